@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { createJiti } from "jiti";
 
-const { editorSchemas } = await createJiti(import.meta.url).import("../src/config/editor-schemas.ts");
+const { editorSchemas } = await createJiti(import.meta.url).import("../src/project/editor-schemas.ts");
 
 const folder = new URL("../schemas/", import.meta.url);
 mkdirSync(folder, { recursive: true });

@@ -1,10 +1,10 @@
 export type { App, AppTool, AppToolContext } from "./agents/app.ts";
 export type { HookContext } from "./agents/hooks.ts";
-export { AgentServeError, type ErrorCode } from "./errors.ts";
+export { AgentServeError, type ErrorCode } from "./base/errors.ts";
 export { type Agent, type AgentDefinition, defineAgent } from "./library/define-agent.ts";
 export { createHarness, type Harness, type HarnessOptions, type Middleware } from "./library/harness.ts";
 export { main } from "./library/main.ts";
 export type { ToolAnswer } from "./library/own-server.ts";
 export type { Run, RunAnswer } from "./library/run.ts";
-export type { RunEvent } from "./run-event.ts";
+export type { RunEvent } from "./run/view.ts";
 export { defineTool, type ToolCallContext, type ToolDefinition } from "./tools/define-tool.ts";

@@ -5,12 +5,12 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { marked } from "marked";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { CARD_FIELDS } from "../src/cards/card-schema.ts";
 import { FLAGS, longName } from "../src/cli/flags.ts";
-import { splitCommandLine } from "../src/config/command-line.ts";
-import { configSchema } from "../src/config/config-schema.ts";
 import { rowsIn } from "../src/fronts/acp/permission-table.ts";
 import { isRemote, PROVIDERS } from "../src/models/providers.ts";
+import { CARD_FIELDS } from "../src/project/cards/card-schema.ts";
+import { splitCommandLine } from "../src/project/config/command-line.ts";
+import { configSchema } from "../src/project/config/config-schema.ts";
 import { agentServe, cleanEnvironment, LAUNCHER, serveHttp } from "./support/serve.js";
 import { workspace } from "./support/workspace.js";
 

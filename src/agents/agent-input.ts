@@ -1,7 +1,7 @@
-import type { AgentCard } from "../cards/card.ts";
-import { AgentServeError } from "../errors.ts";
-import { isJsonObject, type JsonObject, type JsonSchema, propertiesOf } from "../json.ts";
-import type { SchemaChecks } from "../json-schema.ts";
+import { AgentServeError } from "../base/errors.ts";
+import { isJsonObject, type JsonObject, type JsonSchema, propertiesOf } from "../base/json.ts";
+import type { SchemaChecks } from "../base/json-schema.ts";
+import type { AgentCard } from "../project/cards/card.ts";
 
 const MESSAGE_SCHEMA: JsonSchema = {
   type: "object",

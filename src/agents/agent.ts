@@ -1,12 +1,12 @@
-import type { AgentCard, ModelChoice } from "../cards/card.ts";
-import type { Budget } from "../config/config.ts";
-import type { Project } from "../config/project.ts";
-import type { JsonObject, JsonSchema } from "../json.ts";
-import type { SchemaChecks } from "../json-schema.ts";
-import type { Log } from "../log.ts";
-import type { Block, Message } from "../messages.ts";
+import type { JsonObject, JsonSchema } from "../base/json.ts";
+import type { SchemaChecks } from "../base/json-schema.ts";
+import type { Log } from "../base/log.ts";
+import type { Block, Message } from "../messages/messages.ts";
 import type { Caller, Models } from "../models/model.ts";
-import type { Question, RunEvent, RunUsage } from "../run-event.ts";
+import type { AgentCard, ModelChoice } from "../project/cards/card.ts";
+import type { Budget } from "../project/config/config.ts";
+import type { Project } from "../project/project.ts";
+import type { Question, RunEvent, RunUsage } from "../run/view.ts";
 import type { LoadLocalTools, UpstreamContext, Upstreams } from "../tools/sources.ts";
 import type { Answer, Belongings, Host, Scratch, Tool } from "../tools/tool.ts";
 

@@ -1,4 +1,4 @@
-import type { JsonSchema } from "../json.ts";
+import type { JsonSchema } from "../base/json.ts";
 
 /** The form for a question that brings none of its own. */
 export const ANSWER_FORM: JsonSchema = {

@@ -1,7 +1,7 @@
-import type { AppCard } from "../cards/card.ts";
-import { AgentServeError, messageOf, unknownAgent } from "../errors.ts";
-import type { JsonObject } from "../json.ts";
-import { textBlocks, textOf, userMessage } from "../messages.ts";
+import { AgentServeError, messageOf, unknownAgent } from "../base/errors.ts";
+import type { JsonObject } from "../base/json.ts";
+import { textBlocks, textOf, userMessage } from "../messages/messages.ts";
+import type { AppCard } from "../project/cards/card.ts";
 import { parseInput } from "../tools/functions/input-schema.ts";
 import { resultOf } from "../tools/functions/result.ts";
 import type { Agent, Call } from "./agent.ts";

@@ -1,7 +1,7 @@
-import type { AgentCard, Annotations, AppCard } from "../cards/card.ts";
-import type { Project } from "../config/project.ts";
-import { AgentServeError, choiceHint, messageOf } from "../errors.ts";
-import type { JsonObject } from "../json.ts";
+import { AgentServeError, choiceHint, messageOf } from "../base/errors.ts";
+import type { JsonObject } from "../base/json.ts";
+import type { AgentCard, Annotations, AppCard } from "../project/cards/card.ts";
+import type { Project } from "../project/project.ts";
 import type { ToolCallContext } from "../tools/define-tool.ts";
 import { loadExport } from "../tools/load-export.ts";
 import { jsonSchemaOf, type Schema } from "./code-schema.ts";

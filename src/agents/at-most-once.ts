@@ -1,4 +1,4 @@
-import { AgentServeError } from "../errors.ts";
+import { AgentServeError } from "../base/errors.ts";
 import type { Call, Reply } from "./agent.ts";
 
 /** For an agent whose steps we cannot checkpoint. A resumed run gets its reply again, or fails rather than repeat it. */

@@ -1,4 +1,4 @@
-import { AgentServeError } from "../errors.ts";
+import { AgentServeError } from "../base/errors.ts";
 import type { Call } from "./agent.ts";
 
 export const ROOT_STEP = "0";

@@ -1,6 +1,6 @@
-import type { AgentCard } from "../cards/card.ts";
-import { AgentServeError } from "../errors.ts";
-import { textOf } from "../messages.ts";
+import { AgentServeError } from "../base/errors.ts";
+import { textOf } from "../messages/messages.ts";
+import type { AgentCard } from "../project/cards/card.ts";
 import type { AgentInput, Call, Reply, Roster, RunContext } from "./agent.ts";
 import { budgetReached, endRun, ROOT_STEP } from "./budget.ts";
 import { asStep } from "./step.ts";

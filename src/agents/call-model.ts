@@ -1,4 +1,4 @@
-import { type AssistantMessage, textOf } from "../messages.ts";
+import { type AssistantMessage, textOf } from "../messages/messages.ts";
 import type { Model, ModelReply, ModelRequest } from "../models/model.ts";
 import type { Call } from "./agent.ts";
 import { checkBudgets } from "./budget.ts";

@@ -1,6 +1,6 @@
-import { AgentServeError, messageOf } from "../errors.ts";
-import type { JsonSchema } from "../json.ts";
-import { type Check, EXTRA_CHECK } from "../json-schema.ts";
+import { AgentServeError, messageOf } from "../base/errors.ts";
+import type { JsonSchema } from "../base/json.ts";
+import { type Check, EXTRA_CHECK } from "../base/json-schema.ts";
 import type { StandardSchema } from "../tools/define-tool.ts";
 import { describeIssues } from "../tools/standard-issues.ts";
 

@@ -1,8 +1,8 @@
 import { Command, INTERRUPT } from "@langchain/langgraph/web";
-import type { GraphCard } from "../cards/card.ts";
-import { AgentServeError, messageOf } from "../errors.ts";
-import { isJsonObject, type JsonObject, type JsonSchema, parseJson, propertiesOf } from "../json.ts";
-import { type Message, textBlocks, textOf } from "../messages.ts";
+import { AgentServeError, messageOf } from "../base/errors.ts";
+import { isJsonObject, type JsonObject, type JsonSchema, parseJson, propertiesOf } from "../base/json.ts";
+import { type Message, textBlocks, textOf } from "../messages/messages.ts";
+import type { GraphCard } from "../project/cards/card.ts";
 import type { Agent, AgentInput, Call, Reply } from "./agent.ts";
 import { ANSWER_FORM } from "./answer-form.ts";
 import { atMostOnce } from "./at-most-once.ts";

@@ -11,7 +11,7 @@ import {
   START,
   StateGraph,
 } from "@langchain/langgraph/web";
-import type { Question } from "../run-event.ts";
+import type { Question } from "../run/view.ts";
 import type { Call } from "./agent.ts";
 import { JournalSaver } from "./journal-saver.ts";
 

@@ -1,7 +1,7 @@
-import type { HookName, ModuleRef, PlainCard } from "../cards/card.ts";
-import { AgentServeError, messageOf } from "../errors.ts";
-import { isJsonObject } from "../json.ts";
-import { isBlock, type Message } from "../messages.ts";
+import { AgentServeError, messageOf } from "../base/errors.ts";
+import { isJsonObject } from "../base/json.ts";
+import { isBlock, type Message } from "../messages/messages.ts";
+import type { HookName, ModuleRef, PlainCard } from "../project/cards/card.ts";
 
 /** What a hook is given. It may change `messages` and `message` in place, or throw to end the run. */
 export interface HookContext {

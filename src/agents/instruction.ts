@@ -1,4 +1,4 @@
-import type { Instruction, InstructionPart } from "../cards/card.ts";
+import type { Instruction, InstructionPart } from "../project/cards/card.ts";
 
 type Slot = Exclude<InstructionPart, string>;
 

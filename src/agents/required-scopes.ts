@@ -1,4 +1,4 @@
-import type { AgentCard } from "../cards/card.ts";
+import type { AgentCard } from "../project/cards/card.ts";
 
 /** A caller with no list of scopes has them all. */
 export function mayCall(scopes: readonly string[] | undefined, { requiredScopes }: AgentCard): boolean {

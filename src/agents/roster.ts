@@ -1,6 +1,6 @@
-import type { AgentCard, ModelChoice } from "../cards/card.ts";
-import { unknownAgent } from "../errors.ts";
-import { onceEach } from "../once.ts";
+import { unknownAgent } from "../base/errors.ts";
+import { onceEach } from "../base/once.ts";
+import type { AgentCard, ModelChoice } from "../project/cards/card.ts";
 import { createLocalTools } from "../tools/local-tools.ts";
 import type { Agent, Roster } from "./agent.ts";
 

@@ -1,7 +1,7 @@
-import { clip } from "../clip.ts";
-import { messageOf } from "../errors.ts";
-import type { JsonObject } from "../json.ts";
-import type { Step } from "../run-event.ts";
+import { messageOf } from "../base/errors.ts";
+import type { JsonObject } from "../base/json.ts";
+import { clip } from "../base/text.ts";
+import type { Step } from "../run/view.ts";
 import type { Call } from "./agent.ts";
 
 const SHOWN_CHARS = 2000;

@@ -1,7 +1,7 @@
-import { messageOf } from "../errors.ts";
-import type { JsonSchema } from "../json.ts";
-import type { Check } from "../json-schema.ts";
-import { type UserMessage, userMessage } from "../messages.ts";
+import { messageOf } from "../base/errors.ts";
+import type { JsonSchema } from "../base/json.ts";
+import type { Check } from "../base/json-schema.ts";
+import { type UserMessage, userMessage } from "../messages/messages.ts";
 
 export const MOST_REPAIRS = 2;
 

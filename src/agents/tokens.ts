@@ -1,4 +1,4 @@
-import type { Message } from "../messages.ts";
+import type { Message } from "../messages/messages.ts";
 import type { ToolSpec } from "../models/model.ts";
 
 /** Estimates only: a tokenizer for each provider would cost more than the precision is worth. */

@@ -1,8 +1,8 @@
-import { type AgentCard, membersOf } from "../cards/card.ts";
-import { loadProject } from "../config/load-project.ts";
-import type { Problem, Project } from "../config/project.ts";
-import { messageOf } from "../errors.ts";
+import { messageOf } from "../base/errors.ts";
 import type { Harness } from "../harness/harness.ts";
+import { type AgentCard, membersOf } from "../project/cards/card.ts";
+import { loadProject } from "../project/load-project.ts";
+import type { Problem, Project } from "../project/project.ts";
 import { printable } from "../telemetry/terminal-text.ts";
 import type { Invocation } from "./commands.ts";
 import { modelWarnings } from "./model-warnings.ts";

@@ -1,6 +1,6 @@
 import type { Writable } from "node:stream";
-import type { ProjectOptions } from "../config/project.ts";
-import type { Log } from "../log.ts";
+import type { Log } from "../base/log.ts";
+import type { ProjectOptions } from "../project/project.ts";
 import { type Flags, GROUPS, type GroupName, type OWN, type Typed } from "./flags.ts";
 
 /** What a command is given. It resolves to the exit code. */

@@ -1,5 +1,5 @@
-import { textOf } from "../messages.ts";
-import type { RunView } from "../run-event.ts";
+import { textOf } from "../messages/messages.ts";
+import type { RunView } from "../run/view.ts";
 import { oneLine, printable } from "../telemetry/terminal-text.ts";
 import { describeQuestion } from "./terminal/ask-person.ts";
 import { count, table } from "./wording.ts";

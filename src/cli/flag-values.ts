@@ -1,4 +1,4 @@
-import { AgentServeError, choiceHint } from "../errors.ts";
+import { AgentServeError, choiceHint } from "../base/errors.ts";
 
 /** Turns what was typed into a value. `previous` is the value so far, when the flag is repeated. */
 export type Reader<T> = (typed: string, flag: string, previous: T | undefined) => T;

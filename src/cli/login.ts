@@ -1,4 +1,4 @@
-import { loadProject } from "../config/load-project.ts";
+import { loadProject } from "../project/load-project.ts";
 import { login } from "../tools/upstream/login.ts";
 import type { Invocation } from "./commands.ts";
 import { logProblems, projectOptions } from "./open-project.ts";

@@ -1,9 +1,9 @@
-import type { Problem, Project } from "../config/project.ts";
-import { messageOf } from "../errors.ts";
-import type { Log } from "../log.ts";
+import { messageOf } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
 import { baseUrl } from "../models/base-url.ts";
 import { isRemote } from "../models/providers.ts";
 import { resolveTarget } from "../models/target.ts";
+import type { Problem, Project } from "../project/project.ts";
 
 /** Models that no key could make work. They stop calls and not the start, so they are no errors. */
 export function modelWarnings({ cards, config, env }: Project, log: Log): Problem[] {

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { Problem, Project, ProjectOptions } from "../config/project.ts";
+import type { Problem, Project, ProjectOptions } from "../project/project.ts";
 
 const USUAL_FOLDERS = ["agents", "agent-cards", ".claude/agents", ".github/agents"];
 

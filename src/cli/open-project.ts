@@ -1,9 +1,9 @@
-import { resolvePath } from "../config/files.ts";
-import { loadProject } from "../config/load-project.ts";
-import { storeFiles } from "../config/private-files.ts";
-import type { Problem, Project, ProjectOptions } from "../config/project.ts";
-import { AgentServeError } from "../errors.ts";
-import type { Log } from "../log.ts";
+import { AgentServeError } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
+import { storeFiles } from "../project/config/private-files.ts";
+import { resolvePath } from "../project/files/files.ts";
+import { loadProject } from "../project/load-project.ts";
+import type { Problem, Project, ProjectOptions } from "../project/project.ts";
 import type { Invocation } from "./commands.ts";
 import { projectWarnings } from "./project-warnings.ts";
 import { count, describeProblem } from "./wording.ts";

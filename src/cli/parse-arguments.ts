@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { basename, extname } from "node:path";
 import { Command, CommanderError, Help, Option } from "commander";
-import { choiceHint } from "../errors.ts";
-import { VERSION } from "../version.ts";
+import { choiceHint } from "../base/errors.ts";
+import { VERSION } from "../base/version.ts";
 import { COMMANDS, type CommandName, type CommandRow } from "./commands.ts";
 import { usageError } from "./flag-values.ts";
 import { FLAGS, type Flag, type FlagKey, GROUPS, longName, type Typed } from "./flags.ts";

@@ -1,7 +1,7 @@
-import type { Problem, Project } from "../config/project.ts";
-import { choiceHint } from "../errors.ts";
+import { choiceHint } from "../base/errors.ts";
 import { readProfileKey } from "../models/profile-key.ts";
 import { PROVIDERS } from "../models/providers.ts";
+import type { Problem, Project } from "../project/project.ts";
 
 export function profileWarnings({ config }: Project): Problem[] {
   return Object.keys(config.profiles).flatMap((key) => {

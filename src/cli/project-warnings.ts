@@ -1,4 +1,4 @@
-import type { Problem, Project, ProjectOptions } from "../config/project.ts";
+import type { Problem, Project, ProjectOptions } from "../project/project.ts";
 import { noCardsWarning } from "./no-cards.ts";
 import { profileWarnings } from "./profile-warnings.ts";
 

@@ -1,6 +1,6 @@
-import type { ProjectOptions } from "../config/project.ts";
-import { hasCode, messageOf } from "../errors.ts";
-import type { Log } from "../log.ts";
+import { hasCode, messageOf } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
+import type { ProjectOptions } from "../project/project.ts";
 import { createLog } from "../telemetry/create-log.ts";
 import { printable } from "../telemetry/terminal-text.ts";
 import { COMMANDS, type CommandName } from "./commands.ts";

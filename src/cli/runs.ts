@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
-import { loadProject } from "../config/load-project.ts";
-import { AgentServeError } from "../errors.ts";
+import { AgentServeError } from "../base/errors.ts";
 import type { Runs } from "../harness/harness.ts";
-import type { RunView } from "../run-event.ts";
+import { loadProject } from "../project/load-project.ts";
+import type { RunView } from "../run/view.ts";
 import { printable } from "../telemetry/terminal-text.ts";
 import type { Invocation } from "./commands.ts";
 import { runStory, runsTable } from "./describe-runs.ts";

@@ -1,5 +1,5 @@
-import type { Project } from "../config/project.ts";
-import type { Log } from "../log.ts";
+import type { Log } from "../base/log.ts";
+import type { Project } from "../project/project.ts";
 import { someOf } from "./wording.ts";
 
 export function shellAgents({ cards }: Project): string[] {

@@ -1,5 +1,5 @@
-import type { Project } from "../config/project.ts";
 import type { AgentDetails } from "../harness/harness.ts";
+import type { Project } from "../project/project.ts";
 import type { Invocation } from "./commands.ts";
 import { openProject, projectOptions } from "./open-project.ts";
 import { printJson } from "./standard-streams.ts";

@@ -1,6 +1,6 @@
-import type { Project } from "../config/project.ts";
 import { createHarness } from "../harness/create-harness.ts";
 import type { Harness, HarnessOptions } from "../harness/harness.ts";
+import type { Project } from "../project/project.ts";
 import { exitCodeOf, onCrash, onStopSignal } from "./endings.ts";
 import type { Flags } from "./flags.ts";
 

@@ -1,6 +1,6 @@
 import { isAbsolute, relative } from "node:path";
-import { formatProblem } from "../config/problem.ts";
-import type { Problem } from "../config/project.ts";
+import { formatProblem } from "../project/files/problem.ts";
+import type { Problem } from "../project/project.ts";
 import { oneLine } from "../telemetry/terminal-text.ts";
 
 export function count(amount: number, noun: string): string {

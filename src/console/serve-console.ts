@@ -1,8 +1,8 @@
 import { fileURLToPath } from "node:url";
 import { Router } from "express";
+import { VERSION } from "../base/version.ts";
 import type { FrontOptions, HttpFront } from "../fronts/front.ts";
 import { refuse } from "../http/refusal.ts";
-import { VERSION } from "../version.ts";
 
 /** Relative to the bundle in `dist`. */
 const PAGE_FOLDER = fileURLToPath(new URL("console", import.meta.url));

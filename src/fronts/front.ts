@@ -1,7 +1,7 @@
 import type { Router } from "express";
-import type { Problem } from "../config/project.ts";
+import type { Log } from "../base/log.ts";
 import type { Harness } from "../harness/harness.ts";
-import type { Log } from "../log.ts";
+import type { Problem } from "../project/project.ts";
 
 export interface FrontOptions {
   readonly harness: Harness;

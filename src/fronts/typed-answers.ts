@@ -1,5 +1,5 @@
+import { isJsonObject, type JsonObject, type JsonSchema, propertiesOf } from "../base/json.ts";
 import type { Answer } from "../harness/harness.ts";
-import { isJsonObject, type JsonObject, type JsonSchema, propertiesOf } from "../json.ts";
 
 /** Gives nothing when the person has gone, or the question is over. */
 export type Prompt = (text: string) => Promise<string | undefined>;

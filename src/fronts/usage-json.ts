@@ -1,4 +1,4 @@
-import type { RunUsage, Step } from "../run-event.ts";
+import type { RunUsage, Step } from "../run/view.ts";
 
 interface TokensJson {
   readonly input_tokens: number;

@@ -1,12 +1,12 @@
 import { checkedText, inputSchemaOf } from "../agents/agent-input.ts";
 import { mayCall } from "../agents/required-scopes.ts";
-import { type AgentCard, type AppCard, membersOf } from "../cards/card.ts";
-import type { Project } from "../config/project.ts";
-import { AgentServeError, choiceHint, unknownAgent } from "../errors.ts";
-import type { JsonObject } from "../json.ts";
-import { compileSchema, type SchemaChecks } from "../json-schema.ts";
-import { type UserMessage, userMessage } from "../messages.ts";
-import { onceEach } from "../once.ts";
+import { AgentServeError, choiceHint, unknownAgent } from "../base/errors.ts";
+import type { JsonObject } from "../base/json.ts";
+import { compileSchema, type SchemaChecks } from "../base/json-schema.ts";
+import { onceEach } from "../base/once.ts";
+import { type UserMessage, userMessage } from "../messages/messages.ts";
+import { type AgentCard, type AppCard, membersOf } from "../project/cards/card.ts";
+import type { Project } from "../project/project.ts";
 import { annotationsOf } from "../tools/annotations.ts";
 import type { AgentInfo, Principal, RunRequest } from "./harness.ts";
 

@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
-import type { AppCard } from "../cards/card.ts";
-import { messageOf } from "../errors.ts";
-import { once } from "../once.ts";
+import { messageOf } from "../base/errors.ts";
+import { once } from "../base/once.ts";
+import type { AppCard } from "../project/cards/card.ts";
 import type { Store, StoreSource } from "../store/store.ts";
 import { storeSource } from "../store/store-source.ts";
 import { Catalog } from "./catalog.ts";

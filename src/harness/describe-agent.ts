@@ -1,8 +1,8 @@
 import type { Roster } from "../agents/agent.ts";
 import { instructionSource } from "../agents/instruction.ts";
 import { toolTokens } from "../agents/tokens.ts";
-import { type AgentCard, membersOf } from "../cards/card.ts";
-import { messageOf } from "../errors.ts";
+import { messageOf } from "../base/errors.ts";
+import { type AgentCard, membersOf } from "../project/cards/card.ts";
 import type { AgentDetails, AgentOutline, Host } from "./harness.ts";
 import { Instance } from "./instance.ts";
 

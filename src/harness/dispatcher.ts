@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { clip } from "../clip.ts";
-import { AgentServeError, messageOf } from "../errors.ts";
-import { textOf } from "../messages.ts";
-import type { RunEvent, RunView } from "../run-event.ts";
+import { AgentServeError, messageOf } from "../base/errors.ts";
+import { clip } from "../base/text.ts";
+import { textOf } from "../messages/messages.ts";
+import type { RunEvent, RunView } from "../run/view.ts";
 import type { AdoptedRun, RunSignal, Store } from "../store/store.ts";
 import type { Catalog } from "./catalog.ts";
 import { Execution, type Plan, type Services, type StoredRequest } from "./execution.ts";

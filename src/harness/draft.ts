@@ -1,4 +1,4 @@
-import type { Message } from "../messages.ts";
+import type { Message } from "../messages/messages.ts";
 import type { Change, Turn } from "../store/store.ts";
 import type { Scratch } from "../tools/tool.ts";
 import type { Instance } from "./instance.ts";

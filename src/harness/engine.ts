@@ -2,13 +2,13 @@ import type { AgentInput, Reply, Roster, RunContext } from "../agents/agent.ts";
 import { callRoot } from "../agents/call-agent.ts";
 import { runHook } from "../agents/hooks.ts";
 import { createRoster } from "../agents/roster.ts";
-import type { AgentCard, PlainCard } from "../cards/card.ts";
-import type { Project } from "../config/project.ts";
-import { messageOf } from "../errors.ts";
-import type { Log } from "../log.ts";
+import { messageOf } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
+import { once } from "../base/once.ts";
 import { createModels } from "../models/create-models.ts";
 import type { Models } from "../models/model.ts";
-import { once } from "../once.ts";
+import type { AgentCard, PlainCard } from "../project/cards/card.ts";
+import type { Project } from "../project/project.ts";
 import type { UpstreamState, Upstreams } from "../tools/sources.ts";
 import type { Catalog } from "./catalog.ts";
 

@@ -1,10 +1,10 @@
-import type { AgentCard, Annotations } from "../cards/card.ts";
-import type { Project } from "../config/project.ts";
-import type { JsonObject, JsonSchema } from "../json.ts";
-import type { Log } from "../log.ts";
-import type { Block, Message } from "../messages.ts";
+import type { JsonObject, JsonSchema } from "../base/json.ts";
+import type { Log } from "../base/log.ts";
+import type { Block, Message } from "../messages/messages.ts";
 import type { Caller, ToolSpec } from "../models/model.ts";
-import type { RunEvent, RunResult, RunView } from "../run-event.ts";
+import type { AgentCard, Annotations } from "../project/cards/card.ts";
+import type { Project } from "../project/project.ts";
+import type { RunEvent, RunResult, RunView } from "../run/view.ts";
 import type { UpstreamState } from "../tools/sources.ts";
 import type { Answer, Ask, Host } from "../tools/tool.ts";
 

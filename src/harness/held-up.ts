@@ -1,4 +1,4 @@
-import { AgentServeError } from "../errors.ts";
+import { AgentServeError } from "../base/errors.ts";
 import type { Execution } from "./execution.ts";
 import type { Instance } from "./instance.ts";
 

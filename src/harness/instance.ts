@@ -1,4 +1,4 @@
-import type { Message } from "../messages.ts";
+import type { Message } from "../messages/messages.ts";
 import type { Change, InstanceRecord, Store } from "../store/store.ts";
 import type { Belongings, Closable } from "../tools/tool.ts";
 import { TurnQueue } from "./turn-queue.ts";

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
-import { AgentServeError, messageOf } from "../errors.ts";
-import type { JsonObject } from "../json.ts";
-import type { Log } from "../log.ts";
-import { once } from "../once.ts";
+import { AgentServeError, messageOf } from "../base/errors.ts";
+import type { JsonObject } from "../base/json.ts";
+import type { Log } from "../base/log.ts";
+import { once } from "../base/once.ts";
 import type { InstanceRecord, StoreSource } from "../store/store.ts";
 import type { InstanceRef, InstanceScope, Principal } from "./harness.ts";
 import { mintId } from "./ids.ts";

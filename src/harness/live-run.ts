@@ -1,7 +1,7 @@
-import { messageOf } from "../errors.ts";
-import type { Log } from "../log.ts";
-import type { Question, RunEvent, RunResult, RunState, RunUsage, RunView, Step } from "../run-event.ts";
-import { timerDelay } from "../timer-delay.ts";
+import { timerDelay } from "../base/abort.ts";
+import { messageOf } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
+import type { Question, RunEvent, RunResult, RunState, RunUsage, RunView, Step } from "../run/view.ts";
 import type { Answer } from "../tools/tool.ts";
 
 export type RunIdentity = Pick<

@@ -1,8 +1,8 @@
-import type { AgentCard } from "../cards/card.ts";
-import { someOf } from "../clip.ts";
-import { messageOf } from "../errors.ts";
-import type { Log } from "../log.ts";
+import { messageOf } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
+import { someOf } from "../base/text.ts";
 import type { Models } from "../models/model.ts";
+import type { AgentCard } from "../project/cards/card.ts";
 
 const MOST_NAMED = 5;
 

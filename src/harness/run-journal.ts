@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Journal } from "../agents/agent.ts";
-import { hasCode } from "../errors.ts";
-import type { JsonObject } from "../json.ts";
-import type { RunView } from "../run-event.ts";
+import { hasCode } from "../base/errors.ts";
+import type { JsonObject } from "../base/json.ts";
+import type { RunView } from "../run/view.ts";
 import type { AdoptedRun, Lease, Store } from "../store/store.ts";
 
 const RETRY_MS = 500;

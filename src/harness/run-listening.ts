@@ -1,6 +1,5 @@
-import { onAbort } from "../abort.ts";
-import type { RunEvent, RunView } from "../run-event.ts";
-import { timerDelay } from "../timer-delay.ts";
+import { onAbort, timerDelay } from "../base/abort.ts";
+import type { RunEvent, RunView } from "../run/view.ts";
 import type { Execution } from "./execution.ts";
 import type { LiveRun } from "./live-run.ts";
 

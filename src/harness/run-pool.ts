@@ -1,4 +1,4 @@
-import { AgentServeError } from "../errors.ts";
+import { AgentServeError } from "../base/errors.ts";
 
 /** One run's place in the pool. The agents that it calls share it, so a parent cannot wait on its own children. */
 export interface Seat {

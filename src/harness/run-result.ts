@@ -1,8 +1,8 @@
 import type { Reply } from "../agents/agent.ts";
-import { clip } from "../clip.ts";
-import { AgentServeError, messageOf } from "../errors.ts";
-import { textBlocks } from "../messages.ts";
-import type { RunResult, RunUsage, RunView, Step } from "../run-event.ts";
+import { AgentServeError, messageOf } from "../base/errors.ts";
+import { clip } from "../base/text.ts";
+import { textBlocks } from "../messages/messages.ts";
+import type { RunResult, RunUsage, RunView, Step } from "../run/view.ts";
 
 const MOST_STEPS_TOLD = 20;
 

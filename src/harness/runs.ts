@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { AgentServeError, hasCode } from "../errors.ts";
-import { compileSchema } from "../json-schema.ts";
-import type { Question, RunView } from "../run-event.ts";
+import { AgentServeError, hasCode } from "../base/errors.ts";
+import { compileSchema } from "../base/json-schema.ts";
+import type { Question, RunView } from "../run/view.ts";
 import type { RunSignal, StoreSource } from "../store/store.ts";
 import type { Answer } from "../tools/tool.ts";
 import type { Dispatcher } from "./dispatcher.ts";

@@ -1,7 +1,7 @@
 import { isIPv6 } from "node:net";
 import type { Request } from "express";
-import type { Env } from "../config/config.ts";
-import { AgentServeError } from "../errors.ts";
+import { AgentServeError } from "../base/errors.ts";
+import type { Env } from "../project/config/config.ts";
 
 export const LOOPBACK_NAMES = ["localhost", "127.0.0.1", "[::1]"];
 

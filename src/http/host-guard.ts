@@ -1,7 +1,7 @@
 import { isIP } from "node:net";
 import { hostname } from "node:os";
 import type { RequestHandler } from "express";
-import { AgentServeError } from "../errors.ts";
+import { AgentServeError } from "../base/errors.ts";
 import { isLoopback, LOOPBACK_NAMES, listed, urlHost } from "./addresses.ts";
 import type { GuardOptions } from "./http-options.ts";
 import { refuse } from "./refusal.ts";

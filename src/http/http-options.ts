@@ -1,6 +1,6 @@
+import type { Log } from "../base/log.ts";
 import type { HttpFront } from "../fronts/front.ts";
 import type { Caller, Harness, Principal } from "../harness/harness.ts";
-import type { Log } from "../log.ts";
 
 /** Who may reach the fronts, and from where. */
 export interface GuardOptions {

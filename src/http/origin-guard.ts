@@ -1,5 +1,5 @@
 import type { Request, RequestHandler } from "express";
-import { AgentServeError } from "../errors.ts";
+import { AgentServeError } from "../base/errors.ts";
 import { hostOf, LOOPBACK_NAMES, listed } from "./addresses.ts";
 import type { GuardOptions } from "./http-options.ts";
 import { refuse } from "./refusal.ts";

@@ -1,8 +1,8 @@
 import { STATUS_CODES } from "node:http";
 import type { ErrorRequestHandler, Response } from "express";
-import { AgentServeError, type ErrorCode, messageOf } from "../errors.ts";
-import { isJsonObject, type JsonObject } from "../json.ts";
-import type { Log } from "../log.ts";
+import { AgentServeError, type ErrorCode, messageOf } from "../base/errors.ts";
+import { isJsonObject, type JsonObject } from "../base/json.ts";
+import type { Log } from "../base/log.ts";
 
 export interface Refusal {
   readonly code: ErrorCode | "not_found" | "method_not_allowed" | "unavailable";

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer, IncomingMessage, type Server, ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import express, { type Express, Router } from "express";
-import { AgentServeError, hasCode, messageOf, systemCodeOf } from "../errors.ts";
+import { AgentServeError, hasCode, messageOf, systemCodeOf } from "../base/errors.ts";
 import type { HttpFront } from "../fronts/front.ts";
 import { urlHost } from "./addresses.ts";
 import { guardedRoutes, notFound } from "./guarded-routes.ts";

@@ -1,4 +1,4 @@
-import { type Log, silentLog } from "../log.ts";
+import { type Log, silentLog } from "../base/log.ts";
 
 /** For a program that has not said where warnings and errors go. */
 export const consoleLog: Log = {

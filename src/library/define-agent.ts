@@ -1,7 +1,7 @@
 import { jsonSchemaOf, type Schema } from "../agents/code-schema.ts";
-import { toToolName } from "../cards/card-name.ts";
-import { AgentServeError } from "../errors.ts";
-import { isJsonObject, type JsonObject } from "../json.ts";
+import { AgentServeError } from "../base/errors.ts";
+import { isJsonObject, type JsonObject } from "../base/json.ts";
+import { toToolName } from "../project/cards/card-name.ts";
 
 export interface AgentDefinition<Input = string, Output = undefined> {
   readonly name: string;

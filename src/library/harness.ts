@@ -1,12 +1,12 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import type { Env } from "../config/config.ts";
-import { AgentServeError, choiceHint } from "../errors.ts";
+import { AgentServeError, choiceHint } from "../base/errors.ts";
+import type { JsonObject, JsonSchema } from "../base/json.ts";
+import type { Log } from "../base/log.ts";
+import { once } from "../base/once.ts";
 import type { HttpFront } from "../fronts/front.ts";
 import { ANONYMOUS, type InstanceScope } from "../harness/harness.ts";
-import type { JsonObject, JsonSchema } from "../json.ts";
-import type { Log } from "../log.ts";
-import { textBlocks } from "../messages.ts";
-import { once } from "../once.ts";
+import { textBlocks } from "../messages/messages.ts";
+import type { Env } from "../project/config/config.ts";
 import { consoleLog } from "./console-log.ts";
 import { type Agent, type AnyAgent, cardFieldsOf, nameOf } from "./define-agent.ts";
 import type { AgentToolOptions, CallerOptions, ToolAnswer } from "./own-server.ts";

@@ -1,10 +1,10 @@
-import { loadProject } from "../config/load-project.ts";
-import { storeFiles } from "../config/private-files.ts";
-import { formatProblem } from "../config/problem.ts";
-import type { Project, ProjectOptions } from "../config/project.ts";
-import { AgentServeError } from "../errors.ts";
+import { AgentServeError } from "../base/errors.ts";
 import { createHarness } from "../harness/create-harness.ts";
 import type { Harness, HarnessOptions } from "../harness/harness.ts";
+import { storeFiles } from "../project/config/private-files.ts";
+import { formatProblem } from "../project/files/problem.ts";
+import { loadProject } from "../project/load-project.ts";
+import type { Project, ProjectOptions } from "../project/project.ts";
 
 /** Loads the cards and starts a harness on them, or rejects with all that is wrong with them. */
 export async function openHarness(

@@ -1,12 +1,12 @@
 import type { Schema } from "../agents/code-schema.ts";
-import { AgentServeError, unknownAgent } from "../errors.ts";
+import { AgentServeError, unknownAgent } from "../base/errors.ts";
+import { type JsonObject, propertiesOf } from "../base/json.ts";
+import { compileSchema } from "../base/json-schema.ts";
+import { onceEach } from "../base/once.ts";
 import { AgentCalls } from "../fronts/mcp/calls/agent-calls.ts";
 import { refusalResult, type Vocabulary } from "../fronts/mcp/calls/results.ts";
 import { type AgentInfo, ANONYMOUS, type Harness as Inner, type Principal } from "../harness/harness.ts";
-import { type JsonObject, propertiesOf } from "../json.ts";
-import { compileSchema } from "../json-schema.ts";
-import type { Block } from "../messages.ts";
-import { onceEach } from "../once.ts";
+import type { Block } from "../messages/messages.ts";
 import { type AnyAgent, nameOf } from "./define-agent.ts";
 import type { Harness } from "./harness.ts";
 import { callOfContext } from "./tool-context.ts";

@@ -1,10 +1,10 @@
 import { EventEmitter, on } from "node:events";
 import type { Schema } from "../agents/code-schema.ts";
-import { AgentServeError } from "../errors.ts";
+import { AgentServeError } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
 import type { Answer, Harness, RunRequest } from "../harness/harness.ts";
-import type { Log } from "../log.ts";
-import { type Block, textOf } from "../messages.ts";
-import type { RunEvent, RunUsage } from "../run-event.ts";
+import { type Block, textOf } from "../messages/messages.ts";
+import type { RunEvent, RunUsage } from "../run/view.ts";
 
 export interface RunAnswer<Output = unknown> {
   readonly text: string;

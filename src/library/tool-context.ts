@@ -1,11 +1,11 @@
 import { CLIENT_CAPABILITIES_META_KEY } from "@modelcontextprotocol/server";
 import * as z from "zod";
-import { AgentServeError } from "../errors.ts";
+import { LONGEST_TIMER_MS } from "../base/abort.ts";
+import { AgentServeError } from "../base/errors.ts";
+import type { JsonObject } from "../base/json.ts";
 import { type Call, featuresOf } from "../fronts/mcp/calls/call.ts";
 import { progressOf, type RequestContext, retryOf } from "../fronts/mcp/calls/request-context.ts";
 import { ANONYMOUS } from "../harness/harness.ts";
-import type { JsonObject } from "../json.ts";
-import { LONGEST_TIMER_MS } from "../timer-delay.ts";
 import type { CallerOptions } from "./own-server.ts";
 
 interface AuthInfo {

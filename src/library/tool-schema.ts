@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { Schema } from "../agents/code-schema.ts";
-import { AgentServeError } from "../errors.ts";
+import { AgentServeError } from "../base/errors.ts";
 
 /**
  * A schema as both major versions of the SDK take it, which is as zod. JSON Schema is published as it is written and

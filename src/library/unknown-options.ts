@@ -1,4 +1,4 @@
-import { AgentServeError, choiceHint } from "../errors.ts";
+import { AgentServeError, choiceHint } from "../base/errors.ts";
 
 /** A misspelt option would be ignored, and `token` for `tokens` would then leave a server open. */
 export function refuseUnknownOptions<Options extends object>(

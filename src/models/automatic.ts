@@ -1,5 +1,5 @@
-import { AgentServeError, choiceHint } from "../errors.ts";
-import { parseJson } from "../json.ts";
+import { AgentServeError, choiceHint } from "../base/errors.ts";
+import { parseJson } from "../base/json.ts";
 import { baseUrl } from "./base-url.ts";
 import { configuredKey } from "./credentials.ts";
 import { INSTALL_HINT, localIsInstalled } from "./local/installed.ts";

@@ -1,5 +1,5 @@
-import type { Env } from "../config/config.ts";
-import { AgentServeError } from "../errors.ts";
+import { AgentServeError } from "../base/errors.ts";
+import type { Env } from "../project/config/config.ts";
 import type { ProviderSettings } from "./provider-settings.ts";
 import type { RemoteProvider } from "./providers.ts";
 

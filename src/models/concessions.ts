@@ -1,5 +1,5 @@
-import type { JsonObject } from "../json.ts";
-import type { Message } from "../messages.ts";
+import type { JsonObject } from "../base/json.ts";
+import type { Message } from "../messages/messages.ts";
 import type { ModelOptions } from "./model-options.ts";
 import { isMedia, NO_MEDIA, partsOf } from "./parts.ts";
 import { Refusal } from "./provider-errors.ts";

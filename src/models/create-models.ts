@@ -1,6 +1,6 @@
-import type { ModelChoice } from "../cards/card.ts";
-import { hasCode, messageOf } from "../errors.ts";
-import { once } from "../once.ts";
+import { hasCode, messageOf } from "../base/errors.ts";
+import { once } from "../base/once.ts";
+import type { ModelChoice } from "../project/cards/card.ts";
 import { chooseModel } from "./automatic.ts";
 import { Backends } from "./backends.ts";
 import { generateUpToLimit } from "./fragment.ts";

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Env } from "../config/config.ts";
-import { AgentServeError } from "../errors.ts";
+import { AgentServeError } from "../base/errors.ts";
+import type { Env } from "../project/config/config.ts";
 import type { ProviderSettings } from "./provider-settings.ts";
 import type { RemoteProvider } from "./providers.ts";
 

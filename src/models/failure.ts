@@ -1,4 +1,4 @@
-import { AgentServeError } from "../errors.ts";
+import { AgentServeError } from "../base/errors.ts";
 
 /** A failure that the same request may not meet again. It never leaves this folder. */
 export class TransientFailure extends Error {

@@ -1,5 +1,5 @@
-import type { RequestParams } from "../cards/card.ts";
-import { AgentServeError, choiceHint } from "../errors.ts";
+import { AgentServeError, choiceHint } from "../base/errors.ts";
+import type { RequestParams } from "../project/cards/card.ts";
 
 const EFFORTS = ["minimal", "low", "medium", "high", "xhigh", "max"] as const;
 

@@ -1,4 +1,4 @@
-import { AgentServeError, choiceHint } from "../errors.ts";
+import { AgentServeError, choiceHint } from "../base/errors.ts";
 import { ALIASES, providerOf } from "./catalogue.ts";
 import { type ModelOptions, parseOptions } from "./model-options.ts";
 import { PROVIDER_SYNONYMS, PROVIDERS } from "./providers.ts";

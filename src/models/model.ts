@@ -1,6 +1,6 @@
-import type { ModelChoice } from "../cards/card.ts";
-import type { JsonObject, JsonSchema } from "../json.ts";
-import type { AssistantMessage, Message } from "../messages.ts";
+import type { JsonObject, JsonSchema } from "../base/json.ts";
+import type { AssistantMessage, Message } from "../messages/messages.ts";
+import type { ModelChoice } from "../project/cards/card.ts";
 
 export interface ToolSpec {
   readonly name: string;

@@ -1,4 +1,4 @@
-import type { JsonSchema } from "../json.ts";
+import type { JsonSchema } from "../base/json.ts";
 import type { ModelRequest, ToolSpec } from "./model.ts";
 import type { ModelOptions } from "./model-options.ts";
 

@@ -1,4 +1,4 @@
-import type { Block, Message, ToolMessage } from "../messages.ts";
+import type { Block, Message, ToolMessage } from "../messages/messages.ts";
 
 export interface Media {
   readonly mimeType: string;

@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from "node:http";
-import { AgentServeError } from "../errors.ts";
-import { parseJson } from "../json.ts";
+import { AgentServeError } from "../base/errors.ts";
+import { parseJson } from "../base/json.ts";
 import { TransientFailure, tooLong } from "./failure.ts";
 
 /** An error as the provider sent it: an HTTP status with its body, or an event of a stream. */

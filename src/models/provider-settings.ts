@@ -1,8 +1,8 @@
 import type * as z from "zod";
-import type { Config } from "../config/config.ts";
-import { OPTION_KEYS, providerSchema } from "../config/provider-schema.ts";
-import { AgentServeError } from "../errors.ts";
-import { isJsonObject, type JsonObject } from "../json.ts";
+import { AgentServeError } from "../base/errors.ts";
+import { isJsonObject, type JsonObject } from "../base/json.ts";
+import type { Config } from "../project/config/config.ts";
+import { OPTION_KEYS, providerSchema } from "../project/config/provider-schema.ts";
 import { type ModelOptions, parseOptions } from "./model-options.ts";
 import { isRemote, PROVIDERS } from "./providers.ts";
 

@@ -1,6 +1,6 @@
-import type { Env } from "../config/config.ts";
-import { AgentServeError } from "../errors.ts";
-import { type JsonObject, parseJson } from "../json.ts";
+import { AgentServeError } from "../base/errors.ts";
+import { type JsonObject, parseJson } from "../base/json.ts";
+import type { Env } from "../project/config/config.ts";
 import { baseUrl } from "./base-url.ts";
 import { Concessions } from "./concessions.ts";
 import { configuredKey, hubLogin, type Key, missingKey, redact } from "./credentials.ts";

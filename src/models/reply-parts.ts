@@ -1,6 +1,13 @@
 import { randomUUID } from "node:crypto";
-import { isJsonObject, parseJson } from "../json.ts";
-import { type AssistantMessage, type Block, type Message, type ToolCall, textBlocks, textOf } from "../messages.ts";
+import { isJsonObject, parseJson } from "../base/json.ts";
+import {
+  type AssistantMessage,
+  type Block,
+  type Message,
+  type ToolCall,
+  textBlocks,
+  textOf,
+} from "../messages/messages.ts";
 import type { ModelRequest, Usage } from "./model.ts";
 
 function newCallId(): string {

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { AgentServeError, hasCode, messageOf } from "../errors.ts";
-import type { Log } from "../log.ts";
+import { AgentServeError, hasCode, messageOf } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
 import { TransientFailure } from "./failure.ts";
 import type { ModelReply, ModelRequest } from "./model.ts";
 import type { Reply } from "./target.ts";

@@ -1,6 +1,6 @@
-import { AgentServeError, messageOf } from "../errors.ts";
-import type { JsonObject } from "../json.ts";
-import { type Block, type Message, textOf } from "../messages.ts";
+import { AgentServeError, messageOf } from "../base/errors.ts";
+import type { JsonObject } from "../base/json.ts";
+import { type Block, type Message, textOf } from "../messages/messages.ts";
 import { cutOff, declined } from "./failure.ts";
 import { shapeOutput } from "./output-schema.ts";
 import { type Accepts, isMedia, markedText, NO_MEDIA, partsOf } from "./parts.ts";

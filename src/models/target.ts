@@ -1,8 +1,8 @@
-import type { ModelChoice } from "../cards/card.ts";
-import type { Config, Env, ModelOverlay } from "../config/config.ts";
-import { AgentServeError } from "../errors.ts";
-import type { JsonObject } from "../json.ts";
-import type { Log } from "../log.ts";
+import { AgentServeError } from "../base/errors.ts";
+import type { JsonObject } from "../base/json.ts";
+import type { Log } from "../base/log.ts";
+import type { ModelChoice } from "../project/cards/card.ts";
+import type { Config, Env, ModelOverlay } from "../project/config/config.ts";
 import { knownContextWindow } from "./catalogue.ts";
 import type { ModelReply, ModelRequest } from "./model.ts";
 import type { ModelOptions } from "./model-options.ts";

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { AgentServeError, choiceHint } from "../errors.ts";
-import { type AssistantMessage, type Message, textBlocks, textOf } from "../messages.ts";
+import { AgentServeError, choiceHint } from "../base/errors.ts";
+import { type AssistantMessage, type Message, textBlocks, textOf } from "../messages/messages.ts";
 import type { ModelRequest } from "./model.ts";
 import { estimatedUsage, toolCall } from "./reply-parts.ts";
 import type { Backend, Reply } from "./target.ts";

@@ -1,5 +1,5 @@
-import { messageOf } from "../errors.ts";
-import { isJsonObject, type JsonObject, type JsonSchema, propertiesOf } from "../json.ts";
+import { messageOf } from "../base/errors.ts";
+import { isJsonObject, type JsonObject, type JsonSchema, propertiesOf } from "../base/json.ts";
 import type { ToolSpec } from "./model.ts";
 
 const COMBINATORS = ["allOf", "anyOf", "oneOf"] as const;

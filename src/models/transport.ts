@@ -1,8 +1,8 @@
 import http, { type IncomingHttpHeaders, type IncomingMessage } from "node:http";
 import { createParser } from "eventsource-parser";
-import type { Env } from "../config/config.ts";
-import { AgentServeError } from "../errors.ts";
-import { timerDelay } from "../timer-delay.ts";
+import { timerDelay } from "../base/abort.ts";
+import { AgentServeError } from "../base/errors.ts";
+import type { Env } from "../project/config/config.ts";
 import { brokenOff, TransientFailure } from "./failure.ts";
 
 export interface Address {

@@ -1,4 +1,4 @@
-import type { RunView } from "../run-event.ts";
+import type { RunView } from "../run/view.ts";
 import type { Change, Commit, InstanceRecord, Lease, RunRecord, RunSignal, RunWatcher, Store } from "./store.ts";
 import { leaseLost } from "./store-errors.ts";
 

@@ -1,4 +1,4 @@
-import { AgentServeError } from "../errors.ts";
+import { AgentServeError } from "../base/errors.ts";
 
 /** `place` names the store: a file, or an address with no password. */
 export function storeFailed(place: string, reason: string, hint?: string, cause?: unknown): AgentServeError {

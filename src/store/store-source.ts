@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { AgentServeError, messageOf, systemCodeOf } from "../errors.ts";
-import type { Log } from "../log.ts";
+import { AgentServeError, messageOf, systemCodeOf } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
 import type { Store, StoreSource } from "./store.ts";
 import { storeFailed } from "./store-errors.ts";
 

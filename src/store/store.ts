@@ -1,6 +1,6 @@
-import type { JsonObject } from "../json.ts";
-import type { Message } from "../messages.ts";
-import type { RunView } from "../run-event.ts";
+import type { JsonObject } from "../base/json.ts";
+import type { Message } from "../messages/messages.ts";
+import type { RunView } from "../run/view.ts";
 import type { Answer } from "../tools/tool.ts";
 
 export interface InstanceRecord {

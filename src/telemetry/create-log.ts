@@ -1,7 +1,7 @@
 import type { Writable } from "node:stream";
 import pino from "pino";
-import type { JsonObject } from "../json.ts";
-import type { Log } from "../log.ts";
+import type { JsonObject } from "../base/json.ts";
+import type { Log } from "../base/log.ts";
 import { printable } from "./terminal-text.ts";
 
 export interface LogOptions {

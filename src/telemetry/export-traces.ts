@@ -9,8 +9,8 @@ import {
   ConsoleSpanExporter,
   type SpanExporter,
 } from "@opentelemetry/sdk-trace-base";
-import { choiceHint, messageOf } from "../errors.ts";
-import { VERSION } from "../version.ts";
+import { choiceHint, messageOf } from "../base/errors.ts";
+import { VERSION } from "../base/version.ts";
 import type { Tracing, TracingOptions } from "./start-tracing.ts";
 import { traceRuns } from "./trace-runs.ts";
 

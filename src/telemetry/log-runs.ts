@@ -1,9 +1,9 @@
-import { clip } from "../clip.ts";
-import type { ErrorCode } from "../errors.ts";
+import type { ErrorCode } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
+import { clip } from "../base/text.ts";
 import type { RunObserver } from "../harness/harness.ts";
-import type { Log } from "../log.ts";
-import { textOf } from "../messages.ts";
-import type { RunEvent, RunResult, Step } from "../run-event.ts";
+import { textOf } from "../messages/messages.ts";
+import type { RunEvent, RunResult, Step } from "../run/view.ts";
 import { oneLine } from "./terminal-text.ts";
 
 const MOST_CHARACTERS = 2000;

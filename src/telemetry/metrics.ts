@@ -1,6 +1,6 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { HarnessStats, RunObserver } from "../harness/harness.ts";
-import type { Step } from "../run-event.ts";
+import type { Step } from "../run/view.ts";
 
 export interface Metrics {
   readonly observe: RunObserver;

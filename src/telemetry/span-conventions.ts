@@ -1,5 +1,5 @@
 import { type Attributes, SpanKind } from "@opentelemetry/api";
-import type { RunView, Step } from "../run-event.ts";
+import type { RunView, Step } from "../run/view.ts";
 
 /** A span's name and attributes, by OpenTelemetry's conventions for generative AI and for MCP. */
 export interface SpanPlan {

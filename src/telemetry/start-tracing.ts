@@ -1,6 +1,6 @@
-import type { Env } from "../config/config.ts";
+import type { Log } from "../base/log.ts";
 import type { RunObserver } from "../harness/harness.ts";
-import type { Log } from "../log.ts";
+import type { Env } from "../project/config/config.ts";
 
 export interface TracingOptions {
   readonly env: Env;

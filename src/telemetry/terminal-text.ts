@@ -1,4 +1,4 @@
-import { clip } from "../clip.ts";
+import { clip } from "../base/text.ts";
 
 // Control characters but tab and newline, and those that reorder text.
 const UNPRINTABLE = /[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu;

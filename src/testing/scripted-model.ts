@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
-import { AgentServeError } from "../errors.ts";
+import { AgentServeError } from "../base/errors.ts";
 import { type ScriptedReply, sendReply } from "./scripted-reply.ts";
 
 /** The body of a Chat Completions request. `headers` and `signal` are not enumerable, so they stay out of comparisons. */

@@ -1,13 +1,13 @@
 import { PassThrough } from "node:stream";
-import type { Project } from "../config/project.ts";
-import type { JsonSchema } from "../json.ts";
+import type { JsonSchema } from "../base/json.ts";
+import { silentLog } from "../base/log.ts";
+import { VERSION } from "../base/version.ts";
 import { consoleLog } from "../library/console-log.ts";
 import { type AnyAgent, cardFieldsOf, nameOf } from "../library/define-agent.ts";
 import type { HarnessOptions } from "../library/harness.ts";
 import type { ToolAnswer } from "../library/own-server.ts";
-import { silentLog } from "../log.ts";
-import { textOf } from "../messages.ts";
-import { VERSION } from "../version.ts";
+import { textOf } from "../messages/messages.ts";
+import type { Project } from "../project/project.ts";
 import { type Script, type ScriptedModel, scriptedModel } from "./scripted-model.ts";
 
 export interface TestClientOptions

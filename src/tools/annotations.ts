@@ -1,4 +1,10 @@
-import { type AgentCard, type Annotations, type BuiltinTool, membersOf, type PlainCard } from "../cards/card.ts";
+import {
+  type AgentCard,
+  type Annotations,
+  type BuiltinTool,
+  membersOf,
+  type PlainCard,
+} from "../project/cards/card.ts";
 import { isToolDefinition } from "./define-tool.ts";
 
 /** MCP's defaults for missing hints are the cautious ones: not read-only, destructive, open world. */

@@ -1,5 +1,5 @@
-import type { Annotations } from "../cards/card.ts";
-import type { JsonObject, JsonSchema } from "../json.ts";
+import type { JsonObject, JsonSchema } from "../base/json.ts";
+import type { Annotations } from "../project/cards/card.ts";
 
 /** The part of Standard Schema (standardschema.dev) that is used. zod, ArkType and others implement it. */
 export interface StandardSchema<Output = unknown> {

@@ -1,5 +1,5 @@
-import type { ModuleRef } from "../cards/card.ts";
-import { AgentServeError, choiceHint } from "../errors.ts";
+import { AgentServeError, choiceHint } from "../base/errors.ts";
+import type { ModuleRef } from "../project/cards/card.ts";
 
 /** One export of the user's TypeScript or JavaScript module. A module runs once, and again after an edit. */
 export async function loadExport({ path, exportName }: ModuleRef): Promise<unknown> {

@@ -2,8 +2,8 @@ import { readFileSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { fileURLToPath } from "node:url";
 import { createJiti, type Jiti, type ModuleCache } from "jiti";
-import { AgentServeError, messageOf } from "../errors.ts";
-import type { JsonObject } from "../json.ts";
+import { AgentServeError, messageOf } from "../base/errors.ts";
+import type { JsonObject } from "../base/json.ts";
 import { defineTool } from "./define-tool.ts";
 
 /** The user's modules. An edit to any of them drops them all, since they may import each other. */

@@ -1,6 +1,6 @@
-import type { BuiltinTool, PlainCard } from "../cards/card.ts";
-import type { Project } from "../config/project.ts";
-import type { Log } from "../log.ts";
+import type { Log } from "../base/log.ts";
+import type { BuiltinTool, PlainCard } from "../project/cards/card.ts";
+import type { Project } from "../project/project.ts";
 import type { Sandbox } from "./shell/sandbox.ts";
 import type { LoadLocalTools } from "./sources.ts";
 import type { Tool } from "./tool.ts";

@@ -1,4 +1,4 @@
-import type { PlainCard, ServerUse } from "../cards/card.ts";
+import type { PlainCard, ServerUse } from "../project/cards/card.ts";
 import type { Tool, ToolContext } from "./tool.ts";
 
 export type UpstreamContext = Pick<ToolContext, "signal" | "instance" | "caller">;

@@ -1,6 +1,6 @@
-import { AgentServeError } from "../errors.ts";
-import type { JsonSchema } from "../json.ts";
-import { textBlocks } from "../messages.ts";
+import { AgentServeError } from "../base/errors.ts";
+import type { JsonSchema } from "../base/json.ts";
+import { textBlocks } from "../messages/messages.ts";
 import type { ToolResult } from "./tool.ts";
 
 export function objectSchema(properties: Record<string, JsonSchema>, required: readonly string[] = []): JsonSchema {

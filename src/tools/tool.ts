@@ -1,7 +1,7 @@
-import type { Annotations, ServerUse } from "../cards/card.ts";
-import type { JsonObject, JsonSchema } from "../json.ts";
-import type { Block } from "../messages.ts";
+import type { JsonObject, JsonSchema } from "../base/json.ts";
+import type { Block } from "../messages/messages.ts";
 import type { Caller, ModelReply, ModelRequest, ToolSpec } from "../models/model.ts";
+import type { Annotations, ServerUse } from "../project/cards/card.ts";
 
 export interface ToolResult {
   readonly content: readonly Block[];

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { legalName } from "../../src/agents/plain/tool-names.ts";
 import { cutResultsOf, shownContent } from "../../src/agents/plain/tool-output.ts";
 import { Instance } from "../../src/harness/instance.ts";
-import { textBlocks, textOf } from "../../src/messages.ts";
+import { textBlocks, textOf } from "../../src/messages/messages.ts";
 import { asker, calls, expectValidHistory, last, openHarness, said, toolNames } from "../support/harness.js";
 
 const files = {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { silentLog } from "../../src/log.ts";
+import { silentLog } from "../../src/base/log.ts";
 import {
   asker,
   calls,

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { compileRequest } from "../../src/cards/http/request-template.ts";
+import { compileRequest } from "../../src/project/cards/http/request-template.ts";
 
 const RUNS = { seed: 4, numRuns: 1000 };
 const inputSchema = { type: "object", properties: { a: {}, b: {} } };

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { formatProblem } from "../../src/config/problem.ts";
-import { choiceHint } from "../../src/errors.ts";
+import { choiceHint } from "../../src/base/errors.ts";
+import { formatProblem } from "../../src/project/files/problem.ts";
 import { load, loadCard, places, wording } from "../support/project.js";
 import { card } from "../support/workspace.js";
 

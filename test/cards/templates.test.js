@@ -1,6 +1,6 @@
 import { createServer } from "node:http";
 import { expect, test } from "vitest";
-import { webAddress } from "../../src/config/download.ts";
+import { webAddress } from "../../src/project/files/download.ts";
 import { listenInTest } from "../support/loopback.js";
 import { byName, load, loadCard, places, wording } from "../support/project.js";
 import { card } from "../support/workspace.js";

@@ -1,10 +1,10 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { editorSchemas } from "../../src/config/editor-schemas.ts";
-import { formatProblem } from "../../src/config/problem.ts";
-import { expandText } from "../../src/config/variables.ts";
-import { compileSchema } from "../../src/json-schema.ts";
+import { compileSchema } from "../../src/base/json-schema.ts";
+import { expandText } from "../../src/project/config/variables.ts";
+import { editorSchemas } from "../../src/project/editor-schemas.ts";
+import { formatProblem } from "../../src/project/files/problem.ts";
 import { load, loadCard, places, wording } from "../support/project.js";
 import { card, workspace } from "../support/workspace.js";
 

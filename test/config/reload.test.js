@@ -2,9 +2,9 @@ import { EventEmitter, once } from "node:events";
 import { renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { loadProject } from "../../src/config/load-project.ts";
-import { reloadProject } from "../../src/config/reload-project.ts";
-import { watchProject } from "../../src/config/watch-project.ts";
+import { loadProject } from "../../src/project/load-project.ts";
+import { reloadProject } from "../../src/project/reload-project.ts";
+import { watchProject } from "../../src/project/watch-project.ts";
 import { byName, places } from "../support/project.js";
 import { card, workspace, writeFiles } from "../support/workspace.js";
 

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { stringify } from "yaml";
-import { splitCommandLine } from "../../src/config/command-line.ts";
-import { loadProject } from "../../src/config/load-project.ts";
+import { splitCommandLine } from "../../src/project/config/command-line.ts";
+import { loadProject } from "../../src/project/load-project.ts";
 import { byName, load, loadCard, places, wording } from "../support/project.js";
 import { card, workspace, writeFiles } from "../support/workspace.js";
 

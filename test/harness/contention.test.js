@@ -1,6 +1,6 @@
 import { expect, test, vi } from "vitest";
 import { ANONYMOUS } from "../../src/harness/harness.ts";
-import { textOf } from "../../src/messages.ts";
+import { textOf } from "../../src/messages/messages.ts";
 import { eventually } from "../store/records.js";
 import { asker, callThenRelay, heldScript, last, openHarness, said } from "../support/harness.js";
 

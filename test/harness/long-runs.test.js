@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { ANONYMOUS } from "../../src/harness/harness.ts";
-import { textOf } from "../../src/messages.ts";
+import { textOf } from "../../src/messages/messages.ts";
 import { asker, calls, callThenRelay, gate, heldScript, last, never, openHarness, said } from "../support/harness.js";
 
 const files = {

@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { silentLog } from "../../src/base/log.ts";
 import { OPERATIONS } from "../../src/fronts/rest/api-router.ts";
-import { silentLog } from "../../src/log.ts";
 import { call } from "../support/http-calls.js";
 import { mockIssuer } from "../support/issuer.js";
 import { connectHttp, textOf } from "../support/mcp-clients.js";

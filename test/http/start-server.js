@@ -1,8 +1,8 @@
 import { Router } from "express";
 import { onTestFinished } from "vitest";
-import { loadProject } from "../../src/config/load-project.ts";
 import { createHarness } from "../../src/harness/create-harness.ts";
 import { serveHttp } from "../../src/http/serve-http.ts";
+import { loadProject } from "../../src/project/load-project.ts";
 import { card, workspace } from "../support/workspace.js";
 
 /**

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import express from "express";
 import { expect, onTestFinished, test } from "vitest";
-import { textOf as textIn, userMessage } from "../../src/messages.ts";
+import { textOf as textIn, userMessage } from "../../src/messages/messages.ts";
 import { asker } from "../models/support.js";
 import { connectStdio, textOf } from "../support/mcp-clients.js";
 import { smallModel } from "../support/small-model.js";

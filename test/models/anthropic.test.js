@@ -1,6 +1,6 @@
 import assert from "node:assert";
 import { expect, test } from "vitest";
-import { textOf, userMessage } from "../../src/messages.ts";
+import { textOf, userMessage } from "../../src/messages/messages.ts";
 import { ADD, answered, asker, mockProvider, PNG } from "./support.js";
 
 const usage = { input_tokens: 3, cache_read_input_tokens: 100, cache_creation_input_tokens: 10, output_tokens: 1 };

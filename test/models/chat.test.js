@@ -2,7 +2,7 @@ import assert from "node:assert";
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
-import { textOf, userMessage } from "../../src/messages.ts";
+import { textOf, userMessage } from "../../src/messages/messages.ts";
 import { scriptedModel } from "../../src/testing/index.ts";
 import { ADD, answered, asker, chatStream, chunk, EVENT_STREAM, event, generic, mockProvider, PNG } from "./support.js";
 

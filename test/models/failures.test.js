@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { textOf } from "../../src/messages.ts";
+import { textOf } from "../../src/messages/messages.ts";
 import { explainRefusal, Refusal } from "../../src/models/provider-errors.ts";
 import { asker, chatStream, chunk, EVENT_STREAM, event, generic, mockProvider } from "./support.js";
 

@@ -1,6 +1,6 @@
 import { specTypeSchemas } from "@modelcontextprotocol/client";
 import { describe, expect, test } from "vitest";
-import { textOf, userMessage } from "../../src/messages.ts";
+import { textOf, userMessage } from "../../src/messages/messages.ts";
 import { workspace } from "../support/workspace.js";
 import { ADD, answered, asker, mockProvider, PNG } from "./support.js";
 

@@ -1,6 +1,6 @@
 import assert from "node:assert";
 import { expect, test } from "vitest";
-import { textOf, userMessage } from "../../src/messages.ts";
+import { textOf, userMessage } from "../../src/messages/messages.ts";
 import { ADD, answered, asker, chatStream, chunk, generic, mockProvider, PNG } from "./support.js";
 
 const ok = () => chatStream({ content: "ok" });

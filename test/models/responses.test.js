@@ -1,6 +1,6 @@
 import assert from "node:assert";
 import { expect, test } from "vitest";
-import { textOf } from "../../src/messages.ts";
+import { textOf } from "../../src/messages/messages.ts";
 import { ADD, answered, asker, mockProvider, PNG } from "./support.js";
 
 const reasoning = { type: "reasoning", id: "rs_1", summary: [], encrypted_content: "sealed" };

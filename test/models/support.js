@@ -1,7 +1,7 @@
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
-import { userMessage } from "../../src/messages.ts";
+import { userMessage } from "../../src/messages/messages.ts";
 import { createModels } from "../../src/models/create-models.ts";
 import { listenInTest } from "../support/loopback.js";
 

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { compileSchema } from "../../src/json-schema.ts";
+import { compileSchema } from "../../src/base/json-schema.ts";
 import { grammarSchema, withoutStandIns } from "../../src/models/local/grammar-schema.ts";
 import { toolAdapter } from "../../src/models/tool-schemas.ts";
 import { ADD, chatStream, generic } from "./support.js";

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { onTestFinished, vi } from "vitest";
-import { silentLog } from "../../src/log.ts";
+import { silentLog } from "../../src/base/log.ts";
 import { storeSource } from "../../src/store/store-source.ts";
 
 export const never = new AbortController().signal;

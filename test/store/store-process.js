@@ -1,4 +1,4 @@
-import { silentLog } from "../../src/log.ts";
+import { silentLog } from "../../src/base/log.ts";
 import { storeSource } from "../../src/store/store-source.ts";
 
 const source = storeSource({ url: process.argv[2], log: silentLog });

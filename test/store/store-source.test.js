@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { silentLog } from "../../src/log.ts";
+import { silentLog } from "../../src/base/log.ts";
 import { storeSource } from "../../src/store/store-source.ts";
 import { workspace } from "../support/workspace.js";
 import { append, texts } from "./records.js";

@@ -1,10 +1,10 @@
 import { expect, onTestFinished } from "vitest";
 import { stringify } from "yaml";
-import { loadProject } from "../../src/config/load-project.ts";
+import { silentLog } from "../../src/base/log.ts";
 import { createHarness } from "../../src/harness/create-harness.ts";
 import { ANONYMOUS } from "../../src/harness/harness.ts";
-import { silentLog } from "../../src/log.ts";
-import { textOf } from "../../src/messages.ts";
+import { textOf } from "../../src/messages/messages.ts";
+import { loadProject } from "../../src/project/load-project.ts";
 import { scriptedModel } from "../../src/testing/index.ts";
 import { card, workspace } from "./workspace.js";
 

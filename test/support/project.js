@@ -1,5 +1,5 @@
 import { relative } from "node:path";
-import { loadProject } from "../../src/config/load-project.ts";
+import { loadProject } from "../../src/project/load-project.ts";
 import { workspace } from "./workspace.js";
 
 /** Loads a workspace of these files, with no variables. Its `agents` folder, if it has one, holds the cards. */

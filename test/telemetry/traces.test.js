@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
-import { silentLog } from "../../src/log.ts";
+import { silentLog } from "../../src/base/log.ts";
 import { startTracing } from "../../src/telemetry/start-tracing.ts";
 import { attributesOf, expectOneTrace, spansIn, tracedCall } from "./traced-call.js";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { compileSchema } from "../../src/json-schema.ts";
+import { compileSchema } from "../../src/base/json-schema.ts";
 
 test("a small value has each of its faults named, and a large one only the first", async () => {
   const check = await compileSchema({ type: "array", items: { type: "string" } });

@@ -3,7 +3,7 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { wordingOf } from "../../src/fronts/mcp/calls/questions.ts";
-import { textOf } from "../../src/messages.ts";
+import { textOf } from "../../src/messages/messages.ts";
 import { callThenRelay, openHarness } from "../support/harness.js";
 import { listenInTest } from "../support/loopback.js";
 import { httpUpstream } from "../support/mock-upstream.js";

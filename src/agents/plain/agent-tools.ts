@@ -1,9 +1,9 @@
 import pLimit, { type LimitFunction } from "p-limit";
-import { onAbort } from "../../abort.ts";
-import type { AgentCard, PlainCard } from "../../cards/card.ts";
-import { AgentServeError } from "../../errors.ts";
-import { isJsonObject, type JsonSchema } from "../../json.ts";
-import { type Message, userMessage } from "../../messages.ts";
+import { onAbort } from "../../base/abort.ts";
+import { AgentServeError } from "../../base/errors.ts";
+import { isJsonObject, type JsonSchema } from "../../base/json.ts";
+import { type Message, userMessage } from "../../messages/messages.ts";
+import type { AgentCard, PlainCard } from "../../project/cards/card.ts";
 import type { AgentInput, Call, Reply } from "../agent.ts";
 import { argumentsAsText, inputSchemaOf } from "../agent-input.ts";
 import { callAgent } from "../call-agent.ts";

@@ -1,9 +1,8 @@
-import { untilAborted } from "../../abort.ts";
-import { clip } from "../../clip.ts";
-import { choiceHint, messageOf } from "../../errors.ts";
-import { type Message, type ToolCall, type ToolMessage, textBlocks, textOf } from "../../messages.ts";
+import { untilAborted } from "../../base/abort.ts";
+import { choiceHint, messageOf } from "../../base/errors.ts";
+import { clip, visibleText } from "../../base/text.ts";
+import { type Message, type ToolCall, type ToolMessage, textBlocks, textOf } from "../../messages/messages.ts";
 import type { ToolResult } from "../../tools/tool.ts";
-import { visibleText } from "../../visible-text.ts";
 import type { Call } from "../agent.ts";
 import { checkBudgets } from "../budget.ts";
 import { callModel } from "../call-model.ts";

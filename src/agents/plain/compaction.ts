@@ -1,6 +1,6 @@
-import { clip, head } from "../../clip.ts";
-import { AgentServeError, hasCode } from "../../errors.ts";
-import { type Message, textBlocks, textOf, userMessage } from "../../messages.ts";
+import { AgentServeError, hasCode } from "../../base/errors.ts";
+import { clip, head } from "../../base/text.ts";
+import { type Message, textBlocks, textOf, userMessage } from "../../messages/messages.ts";
 import { callModelAside } from "../call-model.ts";
 import { CHARS_PER_TOKEN, messageTokens, toolTokens } from "../tokens.ts";
 import { conversationOf, offeredTools, type Turn, type TurnState } from "./turn.ts";

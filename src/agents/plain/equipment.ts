@@ -1,6 +1,6 @@
-import type { PlainCard, ServerUse } from "../../cards/card.ts";
-import type { Profile } from "../../config/config.ts";
-import { AgentServeError, choiceHint } from "../../errors.ts";
+import { AgentServeError, choiceHint } from "../../base/errors.ts";
+import type { PlainCard, ServerUse } from "../../project/cards/card.ts";
+import type { Profile } from "../../project/config/config.ts";
 import type { UpstreamContext, UpstreamListing } from "../../tools/sources.ts";
 import type { Roster } from "../agent.ts";
 import { renderInstruction } from "../instruction.ts";

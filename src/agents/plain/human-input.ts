@@ -1,4 +1,4 @@
-import { textBlocks } from "../../messages.ts";
+import { textBlocks } from "../../messages/messages.ts";
 import { LOOP_SOURCE, type OfferedTool } from "./offered-tool.ts";
 
 export const humanInputTool: OfferedTool = {

@@ -1,5 +1,12 @@
-import { AgentServeError, hasCode } from "../../errors.ts";
-import { type AssistantMessage, isBlank, type Message, textBlocks, textOf, userMessage } from "../../messages.ts";
+import { AgentServeError, hasCode } from "../../base/errors.ts";
+import {
+  type AssistantMessage,
+  isBlank,
+  type Message,
+  textBlocks,
+  textOf,
+  userMessage,
+} from "../../messages/messages.ts";
 import { callModel } from "../call-model.ts";
 import { runHook } from "../hooks.ts";
 import { MOST_REPAIRS, readStructured, repairRequest } from "../structured-answer.ts";

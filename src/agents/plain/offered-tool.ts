@@ -1,6 +1,6 @@
 import type { LimitFunction } from "p-limit";
-import type { JsonObject } from "../../json.ts";
-import type { Message } from "../../messages.ts";
+import type { JsonObject } from "../../base/json.ts";
+import type { Message } from "../../messages/messages.ts";
 import type { Tool, ToolContext, ToolResult } from "../../tools/tool.ts";
 import type { Call } from "../agent.ts";
 

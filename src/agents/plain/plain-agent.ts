@@ -1,6 +1,6 @@
-import type { PlainCard } from "../../cards/card.ts";
-import type { Message } from "../../messages.ts";
-import { once, onceEach } from "../../once.ts";
+import { once, onceEach } from "../../base/once.ts";
+import type { Message } from "../../messages/messages.ts";
+import type { PlainCard } from "../../project/cards/card.ts";
 import type { Host } from "../../tools/tool.ts";
 import type { Agent, Roster } from "../agent.ts";
 import { compileGraph } from "../graph.ts";

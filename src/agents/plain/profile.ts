@@ -1,6 +1,6 @@
-import type { Config, Profile } from "../../config/config.ts";
 import type { Model } from "../../models/model.ts";
 import { readProfileKey } from "../../models/profile-key.ts";
+import type { Config, Profile } from "../../project/config/config.ts";
 
 /** The model's profile over its provider's: sets unite, and what is unset is inherited. */
 export function profileFor({ profiles }: Config, { provider, name }: Pick<Model, "provider" | "name">): Profile {

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { head } from "../../clip.ts";
-import { type Block, textBlocks } from "../../messages.ts";
+import { head } from "../../base/text.ts";
+import { type Block, textBlocks } from "../../messages/messages.ts";
 import type { Belongings, ToolResult } from "../../tools/tool.ts";
 import { LOOP_SOURCE, type OfferedTool } from "./offered-tool.ts";
 

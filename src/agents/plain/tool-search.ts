@@ -1,5 +1,5 @@
 import MiniSearch from "minisearch";
-import { type Message, textBlocks, textOf } from "../../messages.ts";
+import { type Message, textBlocks, textOf } from "../../messages/messages.ts";
 import { LOOP_SOURCE, type OfferedTool } from "./offered-tool.ts";
 import type { Toolset } from "./toolset.ts";
 

@@ -1,6 +1,6 @@
 import picomatch from "picomatch";
-import type { PlainCard } from "../../cards/card.ts";
-import type { Profile } from "../../config/config.ts";
+import type { PlainCard } from "../../project/cards/card.ts";
+import type { Profile } from "../../project/config/config.ts";
 import type { OfferedTool } from "./offered-tool.ts";
 import { legalName } from "./tool-names.ts";
 

@@ -1,7 +1,7 @@
 import type { LimitFunction } from "p-limit";
-import type { PlainCard } from "../../cards/card.ts";
-import type { Message } from "../../messages.ts";
+import type { Message } from "../../messages/messages.ts";
 import type { Model } from "../../models/model.ts";
+import type { PlainCard } from "../../project/cards/card.ts";
 import type { AgentInput, Call } from "../agent.ts";
 import type { OfferedTool } from "./offered-tool.ts";
 import { cutResultsOf } from "./tool-output.ts";

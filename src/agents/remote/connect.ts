@@ -7,10 +7,10 @@ import {
   RestTransportFactory,
 } from "@a2a-js/sdk/client";
 import { Agent, fetch as undiciFetch } from "undici";
-import type { A2aCard } from "../../cards/card.ts";
-import { AgentServeError } from "../../errors.ts";
-import { isJsonObject } from "../../json.ts";
-import { timerDelay } from "../../timer-delay.ts";
+import { timerDelay } from "../../base/abort.ts";
+import { AgentServeError } from "../../base/errors.ts";
+import { isJsonObject } from "../../base/json.ts";
+import type { A2aCard } from "../../project/cards/card.ts";
 
 const MOST_REDIRECTS = 5;
 const MOST_RESPONSE_BYTES = 64 * 1024 * 1024;

@@ -1,6 +1,6 @@
 import { type Artifact, type Message, type Part, Role, type StreamResponse, TaskState } from "@a2a-js/sdk";
-import { blocksOf } from "../../a2a-parts.ts";
-import { textOf } from "../../messages.ts";
+import { blocksOf } from "../../messages/a2a-parts.ts";
+import { textOf } from "../../messages/messages.ts";
 import type { Call } from "../agent.ts";
 
 /** What the remote agent has told of one task so far. Its text and progress are passed on as they come. */

@@ -1,5 +1,5 @@
-import type { ChainCard } from "../../cards/card.ts";
-import { textBlocks, textOf } from "../../messages.ts";
+import { textBlocks, textOf } from "../../messages/messages.ts";
+import type { ChainCard } from "../../project/cards/card.ts";
 import type { Agent } from "../agent.ts";
 import { asUser, callMember, mediaOf, requestText, type Said, workflowAgent } from "./workflow.ts";
 

@@ -1,7 +1,7 @@
-import type { PlannerCard, RouterCard } from "../../cards/card.ts";
-import { AgentServeError, type ErrorCode } from "../../errors.ts";
-import type { JsonSchema } from "../../json.ts";
-import { type Message, textOf } from "../../messages.ts";
+import { AgentServeError, type ErrorCode } from "../../base/errors.ts";
+import type { JsonSchema } from "../../base/json.ts";
+import { type Message, textOf } from "../../messages/messages.ts";
+import type { PlannerCard, RouterCard } from "../../project/cards/card.ts";
 import type { Call } from "../agent.ts";
 import { callModelAside } from "../call-model.ts";
 import { MOST_REPAIRS, readStructured, repairRequest } from "../structured-answer.ts";

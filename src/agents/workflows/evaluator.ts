@@ -1,6 +1,6 @@
-import { type EvaluatorCard, RATINGS } from "../../cards/card.ts";
-import { hasCode } from "../../errors.ts";
-import { textOf } from "../../messages.ts";
+import { hasCode } from "../../base/errors.ts";
+import { textOf } from "../../messages/messages.ts";
+import { type EvaluatorCard, RATINGS } from "../../project/cards/card.ts";
 import type { Agent } from "../agent.ts";
 import { aboutRequest, callMember, requestText, type Said, type Workflow, workflowAgent } from "./workflow.ts";
 

@@ -1,6 +1,6 @@
-import type { MakerCard } from "../../cards/card.ts";
-import { AgentServeError } from "../../errors.ts";
-import { textOf } from "../../messages.ts";
+import { AgentServeError } from "../../base/errors.ts";
+import { textOf } from "../../messages/messages.ts";
+import type { MakerCard } from "../../project/cards/card.ts";
 import type { Agent } from "../agent.ts";
 import { sortedJson } from "../agent-input.ts";
 import { callMember, type Said, workflowAgent } from "./workflow.ts";

@@ -1,5 +1,5 @@
-import type { Instruction, PlannerCard, RouterCard } from "../../cards/card.ts";
-import { clip } from "../../clip.ts";
+import { clip } from "../../base/text.ts";
+import type { Instruction, PlannerCard, RouterCard } from "../../project/cards/card.ts";
 import type { Call } from "../agent.ts";
 import { renderInstruction } from "../instruction.ts";
 

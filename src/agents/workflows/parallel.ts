@@ -1,6 +1,6 @@
-import { onAbort } from "../../abort.ts";
-import type { ParallelCard } from "../../cards/card.ts";
-import { textBlocks, textOf } from "../../messages.ts";
+import { onAbort } from "../../base/abort.ts";
+import { textBlocks, textOf } from "../../messages/messages.ts";
+import type { ParallelCard } from "../../project/cards/card.ts";
 import type { Agent } from "../agent.ts";
 import { asUser, callMember, mediaOf, requestText, type Said, type Workflow, workflowAgent } from "./workflow.ts";
 

@@ -1,6 +1,6 @@
-import type { PlannerCard } from "../../cards/card.ts";
-import { AgentServeError, messageOf } from "../../errors.ts";
-import { isBlank, type Message, textBlocks, textOf } from "../../messages.ts";
+import { AgentServeError, messageOf } from "../../base/errors.ts";
+import { isBlank, type Message, textBlocks, textOf } from "../../messages/messages.ts";
+import type { PlannerCard } from "../../project/cards/card.ts";
 import type { Agent } from "../agent.ts";
 import { callModel } from "../call-model.ts";
 import { decide } from "./decide.ts";

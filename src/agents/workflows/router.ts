@@ -1,5 +1,5 @@
-import type { RouterCard } from "../../cards/card.ts";
-import { textBlocks } from "../../messages.ts";
+import { textBlocks } from "../../messages/messages.ts";
+import type { RouterCard } from "../../project/cards/card.ts";
 import type { Agent } from "../agent.ts";
 import { decide } from "./decide.ts";
 import { systemWithRoster } from "./member-list.ts";

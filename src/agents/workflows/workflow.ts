@@ -1,5 +1,5 @@
-import type { Block, Message } from "../../messages.ts";
-import { textOf } from "../../messages.ts";
+import type { Block, Message } from "../../messages/messages.ts";
+import { textOf } from "../../messages/messages.ts";
 import type { Agent, AgentInput, Call, Reply } from "../agent.ts";
 import { callAgent } from "../call-agent.ts";
 import { compileGraph } from "../graph.ts";

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import type { Env } from "../../config/config.ts";
-import type { JsonObject } from "../../json.ts";
+import type { JsonObject } from "../../base/json.ts";
+import type { Env } from "../../project/config/config.ts";
 
 interface Machine {
   readonly platform: NodeJS.Platform;

@@ -1,7 +1,7 @@
 import { realpathSync } from "node:fs";
-import type { Env } from "../../config/config.ts";
-import { resolveSource } from "../../config/files.ts";
-import type { Project } from "../../config/project.ts";
+import type { Env } from "../../project/config/config.ts";
+import { resolveSource } from "../../project/files/files.ts";
+import type { Project } from "../../project/project.ts";
 import type { Invocation } from "../commands.ts";
 import { usageError } from "../flag-values.ts";
 import { FLAGS, type Flag, type FlagKey, longName, type Typed } from "../flags.ts";

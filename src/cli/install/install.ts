@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
-import type { Project, ProjectOptions } from "../../config/project.ts";
-import type { Log } from "../../log.ts";
+import type { Log } from "../../base/log.ts";
+import type { Project, ProjectOptions } from "../../project/project.ts";
 import type { Invocation } from "../commands.ts";
 import { choose, usageError } from "../flag-values.ts";
 import { modelWarnings } from "../model-warnings.ts";

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import { writeFileSync } from "atomically";
-import { isJsonObject, type JsonObject } from "../../json.ts";
+import { isJsonObject, type JsonObject } from "../../base/json.ts";
 import type { Client } from "./clients.ts";
 import { jsonSettings } from "./json-settings.ts";
 import { type EntryPath, leftAlone } from "./settings-format.ts";

@@ -1,5 +1,5 @@
-import { AgentServeError } from "../../errors.ts";
-import type { JsonObject } from "../../json.ts";
+import { AgentServeError } from "../../base/errors.ts";
+import type { JsonObject } from "../../base/json.ts";
 
 export type EntryPath = readonly [key: string, name: string];
 

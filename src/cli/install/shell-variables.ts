@@ -1,7 +1,7 @@
-import { settingsInEnv } from "../../config/environment.ts";
-import { loadProject } from "../../config/load-project.ts";
-import type { ProjectOptions } from "../../config/project.ts";
 import { PROVIDER_VARIABLES } from "../../models/providers.ts";
+import { settingsInEnv } from "../../project/config/environment.ts";
+import { loadProject } from "../../project/load-project.ts";
+import type { ProjectOptions } from "../../project/project.ts";
 import { childEnvironment } from "../../tools/process/child-environment.ts";
 
 const OURS = /^(AGENT_SERVE_(MODEL|AUTO_MODEL|STORE)|FAST_AGENT_MODEL)$/;

@@ -3,9 +3,9 @@ import { once } from "node:events";
 import { homedir } from "node:os";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
-import { AgentServeError } from "../../errors.ts";
+import { AgentServeError } from "../../base/errors.ts";
+import { VERSION } from "../../base/version.ts";
 import { childEnvironment } from "../../tools/process/child-environment.ts";
-import { VERSION } from "../../version.ts";
 import type { Client } from "./clients.ts";
 import type { Entry } from "./entry.ts";
 

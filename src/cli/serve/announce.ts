@@ -1,6 +1,6 @@
+import { VERSION } from "../../base/version.ts";
 import type { FrontOptions } from "../../fronts/front.ts";
 import { ANONYMOUS, type Harness, type InstanceScope } from "../../harness/harness.ts";
-import { VERSION } from "../../version.ts";
 import { count, someOf } from "../wording.ts";
 
 const SCOPES: Readonly<Record<InstanceScope, string>> = {

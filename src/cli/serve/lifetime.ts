@@ -1,5 +1,5 @@
-import { systemCodeOf } from "../../errors.ts";
-import type { Log } from "../../log.ts";
+import { systemCodeOf } from "../../base/errors.ts";
+import type { Log } from "../../base/log.ts";
 import { onCrash, onStopSignal } from "../endings.ts";
 
 interface Stop {

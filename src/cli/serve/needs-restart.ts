@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Project } from "../../config/project.ts";
 import { PROVIDER_VARIABLES } from "../../models/providers.ts";
+import type { Project } from "../../project/project.ts";
 
 const READ_AT_START = /^(AGENT_SERVE_(AUTO_MODEL|STORE|TOKENS)$|OTEL_)/;
 

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Problem, Project, ProjectOptions } from "../../config/project.ts";
-import { reloadProject } from "../../config/reload-project.ts";
-import { watchProject } from "../../config/watch-project.ts";
-import { messageOf } from "../../errors.ts";
+import { messageOf } from "../../base/errors.ts";
 import type { Harness } from "../../harness/harness.ts";
+import type { Problem, Project, ProjectOptions } from "../../project/project.ts";
+import { reloadProject } from "../../project/reload-project.ts";
+import { watchProject } from "../../project/watch-project.ts";
 import type { Invocation } from "../commands.ts";
 import { modelWarnings } from "../model-warnings.ts";
 import { logProblems } from "../open-project.ts";

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../../errors.ts";
+import { messageOf } from "../../base/errors.ts";
+import type { Log } from "../../base/log.ts";
 import { createHarness } from "../../harness/create-harness.ts";
 import type { Harness } from "../../harness/harness.ts";
-import type { Log } from "../../log.ts";
 import { logRuns } from "../../telemetry/log-runs.ts";
 import { startTracing } from "../../telemetry/start-tracing.ts";
 import type { Closable } from "../../tools/tool.ts";

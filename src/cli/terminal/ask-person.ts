@@ -1,9 +1,9 @@
+import { propertiesOf } from "../../base/json.ts";
+import { visibleText } from "../../base/text.ts";
 import { fillIn, type Prompt, YES } from "../../fronts/typed-answers.ts";
 import type { Answer } from "../../harness/harness.ts";
-import { propertiesOf } from "../../json.ts";
-import type { Question } from "../../run-event.ts";
+import type { Question } from "../../run/view.ts";
 import { oneLine, printable } from "../../telemetry/terminal-text.ts";
-import { visibleText } from "../../visible-text.ts";
 
 export type { Prompt };
 

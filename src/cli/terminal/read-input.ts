@@ -1,8 +1,8 @@
 import { text as readAll } from "node:stream/consumers";
-import { messageOf } from "../../errors.ts";
+import { messageOf } from "../../base/errors.ts";
+import { isJsonObject } from "../../base/json.ts";
 import type { RunRequest } from "../../harness/harness.ts";
-import { isJsonObject } from "../../json.ts";
-import { textBlocks } from "../../messages.ts";
+import { textBlocks } from "../../messages/messages.ts";
 import { usageError } from "../flag-values.ts";
 
 /** Gives nothing when there is nothing to send and a person to chat with. */

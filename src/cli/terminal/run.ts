@@ -1,7 +1,7 @@
-import { messageOf, unknownAgent } from "../../errors.ts";
+import { messageOf, unknownAgent } from "../../base/errors.ts";
+import type { Log } from "../../base/log.ts";
 import { ANONYMOUS, type Harness, type RunRequest } from "../../harness/harness.ts";
-import type { Log } from "../../log.ts";
-import { textBlocks } from "../../messages.ts";
+import { textBlocks } from "../../messages/messages.ts";
 import { logRuns } from "../../telemetry/log-runs.ts";
 import { startTracing } from "../../telemetry/start-tracing.ts";
 import type { Invocation } from "../commands.ts";

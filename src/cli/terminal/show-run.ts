@@ -1,5 +1,5 @@
-import { textOf } from "../../messages.ts";
-import { describeEvent, type RunEvent, type RunResult } from "../../run-event.ts";
+import { textOf } from "../../messages/messages.ts";
+import { describeEvent, type RunEvent, type RunResult } from "../../run/view.ts";
 import { oneLine, printable } from "../../telemetry/terminal-text.ts";
 import type { Invocation } from "../commands.ts";
 import { isTerminal, printJson } from "../standard-streams.ts";

@@ -1,4 +1,4 @@
-import { isJsonObject, type JsonObject, type JsonSchema, propertiesOf } from "../../json.ts";
+import { isJsonObject, type JsonObject, type JsonSchema, propertiesOf } from "../../base/json.ts";
 
 export interface Field {
   readonly name: string;

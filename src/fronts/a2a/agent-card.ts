@@ -1,10 +1,10 @@
 import { A2A_VERSION_HEADER, AgentCard } from "@a2a-js/sdk";
 import { agentCardHandler } from "@a2a-js/sdk/server/express";
 import type { RequestHandler } from "express";
-import { unknownAgent } from "../../errors.ts";
+import { unknownAgent } from "../../base/errors.ts";
+import type { JsonObject } from "../../base/json.ts";
+import { VERSION } from "../../base/version.ts";
 import type { AgentInfo, Principal } from "../../harness/harness.ts";
-import type { JsonObject } from "../../json.ts";
-import { VERSION } from "../../version.ts";
 import type { FrontOptions } from "../front.ts";
 import { takesArguments } from "./input.ts";
 

@@ -1,11 +1,11 @@
 import { type Message, Role, type SendMessageRequest } from "@a2a-js/sdk";
 import { PushNotificationNotSupportedError } from "@a2a-js/sdk/errors";
-import { blocksOf, dataIn } from "../../a2a-parts.ts";
-import { AgentServeError } from "../../errors.ts";
+import { AgentServeError } from "../../base/errors.ts";
+import { isJsonObject, propertiesOf } from "../../base/json.ts";
 import type { AgentInfo, Answer, RunRequest } from "../../harness/harness.ts";
-import { isJsonObject, propertiesOf } from "../../json.ts";
-import { textOf } from "../../messages.ts";
-import type { Question } from "../../run-event.ts";
+import { blocksOf, dataIn } from "../../messages/a2a-parts.ts";
+import { textOf } from "../../messages/messages.ts";
+import type { Question } from "../../run/view.ts";
 import { fillIn } from "../typed-answers.ts";
 
 const LONGEST_ID = 256;

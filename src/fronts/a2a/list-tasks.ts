@@ -1,7 +1,7 @@
 import { type ListTasksRequest, type ListTasksResponse, TaskState } from "@a2a-js/sdk";
-import { AgentServeError } from "../../errors.ts";
-import { isJsonObject, type JsonObject } from "../../json.ts";
-import type { RunView } from "../../run-event.ts";
+import { AgentServeError } from "../../base/errors.ts";
+import { isJsonObject, type JsonObject } from "../../base/json.ts";
+import type { RunView } from "../../run/view.ts";
 import type { Call } from "./call.ts";
 import { contextOf, FRONT, STATES, taskOf } from "./task.ts";
 

@@ -1,5 +1,5 @@
 import { A2AError, RequestMalformedError, TaskNotFoundError, UnsupportedOperationError } from "@a2a-js/sdk/errors";
-import { AgentServeError, type ErrorCode, messageOf } from "../../errors.ts";
+import { AgentServeError, type ErrorCode, messageOf } from "../../base/errors.ts";
 import type { Call } from "./call.ts";
 
 const ERRORS: Partial<Record<ErrorCode, typeof TaskNotFoundError>> = {

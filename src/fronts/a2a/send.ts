@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import type { Message, SendMessageRequest, StreamResponse, Task } from "@a2a-js/sdk";
-import { AgentServeError, messageOf } from "../../errors.ts";
+import { AgentServeError, messageOf } from "../../base/errors.ts";
 import type { Run, RunRequest } from "../../harness/harness.ts";
-import type { RunView } from "../../run-event.ts";
+import type { RunView } from "../../run/view.ts";
 import type { Call } from "./call.ts";
 import { agentNamed, answerOf, checkedMessage, inputOf } from "./input.ts";
 import { contextOf, FRONT, findRun, taskOf } from "./task.ts";

@@ -1,7 +1,7 @@
 import { type Artifact, type Message, type Part, Role, type Task, TaskState, type TaskStatus } from "@a2a-js/sdk";
-import { dataPart, partOf, textPart } from "../../a2a-parts.ts";
-import { AgentServeError, hasCode } from "../../errors.ts";
-import type { Question, RunResult, RunState, RunView } from "../../run-event.ts";
+import { AgentServeError, hasCode } from "../../base/errors.ts";
+import { dataPart, partOf, textPart } from "../../messages/a2a-parts.ts";
+import type { Question, RunResult, RunState, RunView } from "../../run/view.ts";
 import type { Call } from "./call.ts";
 
 export const FRONT = "a2a";

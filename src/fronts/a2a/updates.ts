@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { PassThrough } from "node:stream";
 import { type Artifact, type StreamResponse, TaskState, type TaskStatus } from "@a2a-js/sdk";
-import { textPart } from "../../a2a-parts.ts";
-import { describeEvent, type RunEvent, type RunView } from "../../run-event.ts";
+import { textPart } from "../../messages/a2a-parts.ts";
+import { describeEvent, type RunEvent, type RunView } from "../../run/view.ts";
 import type { Call } from "./call.ts";
 import { contextOf, findRun, messageIn, responseOf, statusOf, taskOf } from "./task.ts";
 

@@ -9,7 +9,7 @@ import {
   PROTOCOL_VERSION,
   RequestError,
 } from "@agentclientprotocol/sdk";
-import { VERSION } from "../../version.ts";
+import { VERSION } from "../../base/version.ts";
 import type { StdioFront } from "../front.ts";
 import { MODE_OPTION } from "./modes.ts";
 import type { AcpOptions } from "./options.ts";

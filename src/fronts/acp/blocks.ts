@@ -1,7 +1,7 @@
 import type { ContentBlock, SessionUpdate } from "@agentclientprotocol/sdk";
-import { AgentServeError } from "../../errors.ts";
-import type { Block } from "../../messages.ts";
-import { plainBlock } from "../../plain-block.ts";
+import { AgentServeError } from "../../base/errors.ts";
+import type { Block } from "../../messages/messages.ts";
+import { plainBlock } from "../../messages/messages.ts";
 
 export function blocksOf(prompt: readonly ContentBlock[]): Block[] {
   const blocks = prompt.filter((block) => block.type !== "text" || block.text !== "").map(plainBlock);

@@ -1,8 +1,8 @@
 import type { AvailableCommand } from "@agentclientprotocol/sdk";
-import { clip } from "../../clip.ts";
-import { formatProblem } from "../../config/problem.ts";
+import { clip } from "../../base/text.ts";
+import { VERSION } from "../../base/version.ts";
 import { type AgentDetails, ANONYMOUS } from "../../harness/harness.ts";
-import { VERSION } from "../../version.ts";
+import { formatProblem } from "../../project/files/problem.ts";
 import { fenced } from "./blocks.ts";
 import type { Session } from "./session.ts";
 

@@ -1,5 +1,5 @@
 import type { McpServer } from "@agentclientprotocol/sdk";
-import { untilAborted } from "../../abort.ts";
+import { untilAborted } from "../../base/abort.ts";
 import type { Host } from "../../harness/harness.ts";
 import type { AcpOptions } from "./options.ts";
 import type { Session } from "./session.ts";

@@ -1,5 +1,5 @@
 import type { SessionConfigOption, SessionModeState } from "@agentclientprotocol/sdk";
-import { clip } from "../../clip.ts";
+import { clip } from "../../base/text.ts";
 import type { AgentInfo } from "../../harness/harness.ts";
 
 export const MODE_OPTION = "mode";

@@ -1,6 +1,6 @@
 import type { AgentContext, ClientCapabilities } from "@agentclientprotocol/sdk";
+import type { JsonObject } from "../../base/json.ts";
 import type { Host } from "../../harness/harness.ts";
-import type { JsonObject } from "../../json.ts";
 import type { FrontOptions } from "../front.ts";
 
 export interface AcpOptions extends FrontOptions {

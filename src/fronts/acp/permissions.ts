@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
 import { appendFile, mkdir, readFile, realpath, stat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import type { Project } from "../../config/project.ts";
-import { messageOf } from "../../errors.ts";
-import type { Log } from "../../log.ts";
-import { once } from "../../once.ts";
+import { messageOf } from "../../base/errors.ts";
+import type { Log } from "../../base/log.ts";
+import { once } from "../../base/once.ts";
+import type { Project } from "../../project/project.ts";
 import { keyOf, lineOf, type Permission, type Row, rowsIn, TABLE_HEAD, type ToolRef } from "./permission-table.ts";
 
 const TABLE = "auths.md";

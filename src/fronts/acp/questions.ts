@@ -5,9 +5,9 @@ import type {
   PermissionOption,
   RequestPermissionRequest,
 } from "@agentclientprotocol/sdk";
+import { isJsonObject, propertiesOf } from "../../base/json.ts";
 import type { Answer, Ask } from "../../harness/harness.ts";
-import { isJsonObject, propertiesOf } from "../../json.ts";
-import type { Question } from "../../run-event.ts";
+import type { Question } from "../../run/view.ts";
 import { fillIn, type Prompt, YES } from "../typed-answers.ts";
 import { until } from "./host.ts";
 import type { RunUpdates } from "./run-updates.ts";

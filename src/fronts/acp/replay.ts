@@ -1,6 +1,6 @@
 import type { SessionUpdate } from "@agentclientprotocol/sdk";
-import { clip } from "../../clip.ts";
-import { type Message, textOf } from "../../messages.ts";
+import { clip } from "../../base/text.ts";
+import { type Message, textOf } from "../../messages/messages.ts";
 import { builtinSource, outputOf, toolCallOf } from "./tool-calls.ts";
 
 const OUTPUT_CHARS = 2000;

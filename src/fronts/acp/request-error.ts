@@ -1,5 +1,5 @@
 import { RequestError } from "@agentclientprotocol/sdk";
-import { AgentServeError, type ErrorCode, messageOf } from "../../errors.ts";
+import { AgentServeError, type ErrorCode, messageOf } from "../../base/errors.ts";
 
 const INTERNAL = -32603;
 

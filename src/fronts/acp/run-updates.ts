@@ -1,6 +1,6 @@
 import type { ToolCall, ToolCallContent } from "@agentclientprotocol/sdk";
-import { textOf } from "../../messages.ts";
-import type { RunEvent, RunResult, Step } from "../../run-event.ts";
+import { textOf } from "../../messages/messages.ts";
+import type { RunEvent, RunResult, Step } from "../../run/view.ts";
 import { fenced, saying } from "./blocks.ts";
 import type { Session } from "./session.ts";
 import { type CallFacts, outputOf, toolCallOf } from "./tool-calls.ts";

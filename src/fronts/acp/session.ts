@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import type { ContentBlock, SessionUpdate, StopReason } from "@agentclientprotocol/sdk";
-import { onAbort } from "../../abort.ts";
-import { clip } from "../../clip.ts";
-import { unknownAgent } from "../../errors.ts";
+import { onAbort } from "../../base/abort.ts";
+import { unknownAgent } from "../../base/errors.ts";
+import { clip } from "../../base/text.ts";
 import { ANONYMOUS, type Host } from "../../harness/harness.ts";
-import { type Block, textOf } from "../../messages.ts";
+import { type Block, textOf } from "../../messages/messages.ts";
 import { blocksOf, saying } from "./blocks.ts";
 import { AVAILABLE_COMMANDS, COMMANDS, commandIn } from "./commands.ts";
 import { hostOf } from "./host.ts";

@@ -7,8 +7,8 @@ import type {
   NewSessionResponse,
   ResumeSessionRequest,
 } from "@agentclientprotocol/sdk";
-import { clip } from "../../clip.ts";
-import { AgentServeError } from "../../errors.ts";
+import { AgentServeError } from "../../base/errors.ts";
+import { clip } from "../../base/text.ts";
 import { ANONYMOUS } from "../../harness/harness.ts";
 import { lentServers } from "./host.ts";
 import type { Choices } from "./modes.ts";

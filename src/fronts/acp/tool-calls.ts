@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import type { ToolCall, ToolCallContent, ToolKind } from "@agentclientprotocol/sdk";
-import { clip } from "../../clip.ts";
-import type { JsonObject } from "../../json.ts";
+import type { JsonObject } from "../../base/json.ts";
+import { clip } from "../../base/text.ts";
 import { fenced } from "./blocks.ts";
 
 export interface CallFacts {

@@ -1,9 +1,9 @@
 import type { StopReason } from "@agentclientprotocol/sdk";
-import { onAbort } from "../../abort.ts";
-import { AgentServeError, hasCode, messageOf } from "../../errors.ts";
+import { onAbort } from "../../base/abort.ts";
+import { AgentServeError, hasCode, messageOf } from "../../base/errors.ts";
 import { ANONYMOUS, type Answer } from "../../harness/harness.ts";
-import { type Block, textOf } from "../../messages.ts";
-import type { Question, RunEvent, RunResult } from "../../run-event.ts";
+import { type Block, textOf } from "../../messages/messages.ts";
+import type { Question, RunEvent, RunResult } from "../../run/view.ts";
 import { type Asking, ask } from "./questions.ts";
 import { RunUpdates } from "./run-updates.ts";
 import type { Session } from "./session.ts";

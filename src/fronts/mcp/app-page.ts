@@ -1,5 +1,5 @@
 import { readFile } from "node:fs/promises";
-import { VERSION } from "../../version.ts";
+import { VERSION } from "../../base/version.ts";
 
 const FINAL_EXPORTS = /export\s*\{([^}]*)\};?\s*$/;
 

@@ -1,6 +1,6 @@
 import { type Resource, ResourceNotFoundError, type Server } from "@modelcontextprotocol/server";
+import type { JsonObject } from "../../base/json.ts";
 import type { AgentInfo } from "../../harness/harness.ts";
-import type { JsonObject } from "../../json.ts";
 
 const APP_MIME_TYPE = "text/html;profile=mcp-app";
 

@@ -1,7 +1,7 @@
 import type { Tool } from "@modelcontextprotocol/server";
-import { someOf } from "../../clip.ts";
+import { propertiesOf } from "../../base/json.ts";
+import { someOf } from "../../base/text.ts";
 import type { AgentInfo } from "../../harness/harness.ts";
-import { propertiesOf } from "../../json.ts";
 import type { FrontOptions } from "../front.ts";
 import { appMetaOf } from "./apps.ts";
 import type { Vocabulary } from "./calls/results.ts";

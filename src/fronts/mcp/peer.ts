@@ -1,7 +1,7 @@
 import { CLIENT_CAPABILITIES_META_KEY, type Server, type ServerContext } from "@modelcontextprotocol/server";
+import { LONGEST_TIMER_MS } from "../../base/abort.ts";
+import type { JsonObject } from "../../base/json.ts";
 import type { Caller, InstanceRef, Principal } from "../../harness/harness.ts";
-import type { JsonObject } from "../../json.ts";
-import { LONGEST_TIMER_MS } from "../../timer-delay.ts";
 import { type Call, type ClientFeatures, featuresOf } from "./calls/call.ts";
 import { progressOf, retryOf } from "./calls/request-context.ts";
 

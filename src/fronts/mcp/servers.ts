@@ -7,10 +7,10 @@ import {
   type ServerContext,
 } from "@modelcontextprotocol/server";
 import { declaresTasksExtension, TasksExtension } from "@modelcontextprotocol/server/ext/tasks";
-import { AgentServeError, choiceHint, messageOf } from "../../errors.ts";
+import { AgentServeError, choiceHint, messageOf } from "../../base/errors.ts";
+import type { JsonObject } from "../../base/json.ts";
+import { VERSION } from "../../base/version.ts";
 import type { AgentInfo, Principal } from "../../harness/harness.ts";
-import type { JsonObject } from "../../json.ts";
-import { VERSION } from "../../version.ts";
 import type { FrontOptions } from "../front.ts";
 import { APPS_CAPABILITIES, serveApps } from "./apps.ts";
 import { AgentCalls } from "./calls/agent-calls.ts";

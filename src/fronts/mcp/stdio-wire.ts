@@ -7,7 +7,7 @@ import {
   serializeMessage,
   type Transport,
 } from "@modelcontextprotocol/server";
-import { isJsonObject } from "../../json.ts";
+import { isJsonObject } from "../../base/json.ts";
 import { cancelledIdOf, errorMessage, isRequest, isResponse } from "./json-rpc.ts";
 
 /** How long calls in flight may go on after the end of stdin, which is how a client tells a server to stop. */

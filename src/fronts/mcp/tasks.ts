@@ -1,8 +1,8 @@
 import type { InputRequests } from "@modelcontextprotocol/server";
 import type { DetailedTask, Task, TaskStore } from "@modelcontextprotocol/server/ext/tasks";
-import { hasCode } from "../../errors.ts";
+import { hasCode } from "../../base/errors.ts";
 import type { Harness, Principal } from "../../harness/harness.ts";
-import type { RunView } from "../../run-event.ts";
+import type { RunView } from "../../run/view.ts";
 import type { AgentCalls } from "./calls/agent-calls.ts";
 import { requestsOf } from "./calls/attention.ts";
 import { storedFeatures } from "./calls/call.ts";

@@ -1,7 +1,7 @@
-import { shownProblem } from "../../config/shown-source.ts";
-import { unknownAgent } from "../../errors.ts";
+import { unknownAgent } from "../../base/errors.ts";
+import { VERSION } from "../../base/version.ts";
 import type { AgentInfo } from "../../harness/harness.ts";
-import { VERSION } from "../../version.ts";
+import { shownProblem } from "../../project/files/shown-source.ts";
 import { usageJson } from "../usage-json.ts";
 import { type Call, type Operation, operation } from "./operation.ts";
 import * as schemas from "./schemas.ts";

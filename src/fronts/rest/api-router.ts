@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { type Request, type RequestHandler, Router } from "express";
 import type * as z from "zod";
-import { AgentServeError } from "../../errors.ts";
+import { AgentServeError } from "../../base/errors.ts";
 import { refuse } from "../../http/refusal.ts";
 import type { FrontOptions } from "../front.ts";
 import { AGENT_OPERATIONS } from "./agent-operations.ts";

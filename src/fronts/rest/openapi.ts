@@ -1,7 +1,7 @@
 import * as z from "zod";
+import type { JsonObject, JsonSchema } from "../../base/json.ts";
+import { VERSION } from "../../base/version.ts";
 import type { AgentInfo } from "../../harness/harness.ts";
-import type { JsonObject, JsonSchema } from "../../json.ts";
-import { VERSION } from "../../version.ts";
 import { START_RUN } from "./agent-operations.ts";
 import type { Call, Operation } from "./operation.ts";
 import * as schemas from "./schemas.ts";

@@ -1,4 +1,4 @@
-import { AgentServeError } from "../../errors.ts";
+import { AgentServeError } from "../../base/errors.ts";
 import type { Answer } from "../../harness/harness.ts";
 import { hangUpSignal, openEventStream } from "./event-stream.ts";
 import { type Call, type Operation, operation } from "./operation.ts";

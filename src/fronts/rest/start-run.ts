@@ -1,8 +1,8 @@
-import { messageOf } from "../../errors.ts";
+import { messageOf } from "../../base/errors.ts";
 import type { Run, RunRequest } from "../../harness/harness.ts";
 import { refuse } from "../../http/refusal.ts";
-import { textBlocks } from "../../messages.ts";
-import type { RunResult } from "../../run-event.ts";
+import { textBlocks } from "../../messages/messages.ts";
+import type { RunResult } from "../../run/view.ts";
 import { type EventStream, hangUpSignal, openEventStream } from "./event-stream.ts";
 import type { Call } from "./operation.ts";
 import { NEW_CONVERSATION } from "./schemas.ts";

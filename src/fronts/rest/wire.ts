@@ -1,8 +1,8 @@
 import type * as z from "zod";
-import { shownSource } from "../../config/shown-source.ts";
 import type { AgentDetails, AgentInfo } from "../../harness/harness.ts";
-import { textOf } from "../../messages.ts";
-import type { RunEvent, RunResult, RunView, Step } from "../../run-event.ts";
+import { textOf } from "../../messages/messages.ts";
+import { shownSource } from "../../project/files/shown-source.ts";
+import type { RunEvent, RunResult, RunView, Step } from "../../run/view.ts";
 import { tokensJson, usageJson } from "../usage-json.ts";
 import type * as schemas from "./schemas.ts";
 

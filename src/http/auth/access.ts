@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
-import type { Env } from "../../config/config.ts";
-import { AgentServeError, choiceHint } from "../../errors.ts";
+import { AgentServeError, choiceHint } from "../../base/errors.ts";
 import { ANONYMOUS, type Principal } from "../../harness/harness.ts";
+import type { Env } from "../../project/config/config.ts";
 import { isLoopback, listed } from "../addresses.ts";
 import type { GuardOptions } from "../http-options.ts";
 import { loadTokens, type StaticToken, staticToken } from "./static-tokens.ts";

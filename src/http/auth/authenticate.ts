@@ -1,6 +1,6 @@
 import type { Request, RequestHandler, Response } from "express";
-import { messageOf } from "../../errors.ts";
-import type { Log } from "../../log.ts";
+import { messageOf } from "../../base/errors.ts";
+import type { Log } from "../../base/log.ts";
 import { refuse } from "../refusal.ts";
 import type { Access } from "./access.ts";
 import { findHolder } from "./static-tokens.ts";

@@ -1,5 +1,5 @@
-import type { Env } from "../../config/config.ts";
-import { isJsonObject } from "../../json.ts";
+import { isJsonObject } from "../../base/json.ts";
+import type { Env } from "../../project/config/config.ts";
 import { listed, parseWebUrl } from "../addresses.ts";
 import { AUTHORITY_TIMEOUT_MS, type Authority, type Identity } from "./verifier.ts";
 

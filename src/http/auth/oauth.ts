@@ -1,8 +1,8 @@
 import type { Request } from "express";
 import { createRemoteJWKSet, errors, type JWTPayload, type JWTVerifyGetKey, jwtVerify } from "jose";
-import { AgentServeError, messageOf } from "../../errors.ts";
-import { isJsonObject } from "../../json.ts";
-import { once } from "../../once.ts";
+import { AgentServeError, messageOf } from "../../base/errors.ts";
+import { isJsonObject } from "../../base/json.ts";
+import { once } from "../../base/once.ts";
 import { isLoopback, LOOPBACK_NAMES, listed, parseWebUrl } from "../addresses.ts";
 import type { GuardOptions } from "../http-options.ts";
 import { AUTHORITY_TIMEOUT_MS, type Authority } from "./verifier.ts";

@@ -1,8 +1,8 @@
 import { createHash, timingSafeEqual } from "node:crypto";
 import { readFile } from "node:fs/promises";
-import { decodeText } from "../../config/files.ts";
-import { AgentServeError, messageOf } from "../../errors.ts";
+import { AgentServeError, messageOf } from "../../base/errors.ts";
 import { ANONYMOUS, type Principal } from "../../harness/harness.ts";
+import { decodeText } from "../../project/files/files.ts";
 import type { GuardOptions } from "../http-options.ts";
 
 export interface StaticToken {

@@ -1,5 +1,5 @@
 import type { ChatHistoryItem, ChatModelResponse } from "node-llama-cpp";
-import type { Message } from "../../messages.ts";
+import type { Message } from "../../messages/messages.ts";
 import { markedText, plainText } from "../parts.ts";
 
 /** node-llama-cpp keeps all that follows a user's message in one response, with each result inside its call. */

@@ -1,8 +1,8 @@
 import { availableParallelism } from "node:os";
 import type { Llama, LlamaContextSequence } from "node-llama-cpp";
 import pLimit, { type LimitFunction } from "p-limit";
-import { untilAborted } from "../../abort.ts";
-import { AgentServeError } from "../../errors.ts";
+import { untilAborted } from "../../base/abort.ts";
+import { AgentServeError } from "../../base/errors.ts";
 import type { ModelRequest } from "../model.ts";
 import type { ModelsOptions, Target } from "../target.ts";
 import { INSTALL_HINT, localIsInstalled } from "./installed.ts";

@@ -1,5 +1,5 @@
 import type { GbnfJsonSchema } from "node-llama-cpp";
-import { isJsonObject, type JsonObject, type JsonSchema } from "../../json.ts";
+import { isJsonObject, type JsonObject, type JsonSchema } from "../../base/json.ts";
 import { follow } from "../tool-schemas.ts";
 
 const ANYTHING = {

@@ -1,6 +1,6 @@
 import type { ChatModelFunctions, GbnfJsonSchema, LlamaChat, LlamaContextSequence } from "node-llama-cpp";
-import { parseJson } from "../../json.ts";
-import { textOf } from "../../messages.ts";
+import { parseJson } from "../../base/json.ts";
+import { textOf } from "../../messages/messages.ts";
 import { cutOff, tooLong } from "../failure.ts";
 import type { ModelRequest } from "../model.ts";
 import { budgetOf, type ModelOptions } from "../model-options.ts";

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { AgentServeError, messageOf } from "../../errors.ts";
+import { AgentServeError, messageOf } from "../../base/errors.ts";
 import type { ModelsOptions } from "../target.ts";
 
 /** `owner/repo`, with a quantization or a file after it if the default will not do. */

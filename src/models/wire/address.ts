@@ -1,4 +1,4 @@
-import type { Env } from "../../config/config.ts";
+import type { Env } from "../../project/config/config.ts";
 import type { RemoteProvider } from "../providers.ts";
 import type { Target } from "../target.ts";
 import type { Address } from "../transport.ts";

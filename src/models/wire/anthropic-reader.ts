@@ -1,4 +1,4 @@
-import { parseJson } from "../../json.ts";
+import { parseJson } from "../../base/json.ts";
 import { brokenOff, cutOff, declined, TransientFailure, tooLong } from "../failure.ts";
 import { assistantMessage, toolCall } from "../reply-parts.ts";
 import type { Target } from "../target.ts";

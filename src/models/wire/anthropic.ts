@@ -1,5 +1,5 @@
-import type { JsonObject, JsonSchema } from "../../json.ts";
-import type { Message } from "../../messages.ts";
+import type { JsonObject, JsonSchema } from "../../base/json.ts";
+import type { Message } from "../../messages/messages.ts";
 import { budgetOf, effortOf } from "../model-options.ts";
 import { type Accepts, isMedia, NO_MEDIA, partsOf } from "../parts.ts";
 import type { RemoteProvider } from "../providers.ts";

@@ -1,4 +1,4 @@
-import { parseJson } from "../../json.ts";
+import { parseJson } from "../../base/json.ts";
 
 export interface CallDelta {
   readonly index?: number | null;

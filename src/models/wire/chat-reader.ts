@@ -1,5 +1,5 @@
 import type { OpenAIClient } from "@langchain/openai";
-import type { JsonObject } from "../../json.ts";
+import type { JsonObject } from "../../base/json.ts";
 import { brokenOff, cutOff, declined, TransientFailure, tooLong } from "../failure.ts";
 import type { Usage } from "../model.ts";
 import { assistantMessage, toolCall } from "../reply-parts.ts";

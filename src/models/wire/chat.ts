@@ -1,6 +1,6 @@
 import type { OpenAIClient } from "@langchain/openai";
-import type { JsonObject } from "../../json.ts";
-import type { AssistantMessage, Message } from "../../messages.ts";
+import type { JsonObject } from "../../base/json.ts";
+import type { AssistantMessage, Message } from "../../messages/messages.ts";
 import { effortOf, type ModelOptions } from "../model-options.ts";
 import {
   type Accepts,

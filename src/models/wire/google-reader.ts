@@ -1,5 +1,5 @@
-import type { JsonObject } from "../../json.ts";
-import type { Block } from "../../messages.ts";
+import type { JsonObject } from "../../base/json.ts";
+import type { Block } from "../../messages/messages.ts";
 import { brokenOff, cutOff, declined, TransientFailure } from "../failure.ts";
 import type { Media } from "../parts.ts";
 import { assistantMessage, toolCall } from "../reply-parts.ts";

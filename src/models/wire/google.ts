@@ -1,5 +1,5 @@
-import type { JsonObject } from "../../json.ts";
-import type { AssistantMessage } from "../../messages.ts";
+import type { JsonObject } from "../../base/json.ts";
+import type { AssistantMessage } from "../../messages/messages.ts";
 import { budgetOf, effortOf } from "../model-options.ts";
 import { isMedia, NO_MEDIA, type Part, partsOf, plainText, withMediaAfterResults } from "../parts.ts";
 import type { Target } from "../target.ts";

@@ -1,6 +1,6 @@
 import type { OpenAIClient } from "@langchain/openai";
-import { isJsonObject, type JsonObject } from "../../json.ts";
-import type { Message } from "../../messages.ts";
+import { isJsonObject, type JsonObject } from "../../base/json.ts";
+import type { Message } from "../../messages/messages.ts";
 import { brokenOff, cutOff, declined } from "../failure.ts";
 import { effortOf } from "../model-options.ts";
 import {

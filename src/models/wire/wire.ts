@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
-import type { JsonObject } from "../../json.ts";
-import { type AssistantMessage, type Message, textOf } from "../../messages.ts";
+import type { JsonObject } from "../../base/json.ts";
+import { type AssistantMessage, type Message, textOf } from "../../messages/messages.ts";
 import type { Delta, Usage } from "../model.ts";
 import type { Shaping } from "../output-schema.ts";
 import type { Accepts } from "../parts.ts";

@@ -1,5 +1,5 @@
 import pg from "pg";
-import { AgentServeError, messageOf, systemCodeOf } from "../../errors.ts";
+import { AgentServeError, messageOf, systemCodeOf } from "../../base/errors.ts";
 import { storeFailed } from "../store-errors.ts";
 
 export const SCHEMA = "agent_serve";

@@ -1,4 +1,4 @@
-import type { Log } from "../../log.ts";
+import type { Log } from "../../base/log.ts";
 import type { Handover } from "../sql/backend.ts";
 import { migrate } from "../sql/schema.ts";
 import { SqlStore } from "../sql/sql-store.ts";

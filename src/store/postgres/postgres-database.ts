@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
-import { systemCodeOf } from "../../errors.ts";
+import { systemCodeOf } from "../../base/errors.ts";
 import type { Database, Query, Transaction } from "../sql/backend.ts";
 import { storeFailed } from "../store-errors.ts";
 import { clientConfig, isAway, placeOf, postgresFailure, SESSION_SETTINGS } from "./connection.ts";

@@ -1,4 +1,4 @@
-import { hasCode } from "../../errors.ts";
+import { hasCode } from "../../base/errors.ts";
 import type { AdoptedRun, Lease, RunRecord, RunWatcher } from "../store.ts";
 import type { Backend, Orphan, Parameter, Transaction } from "./backend.ts";
 import { keyOf } from "./key-of.ts";

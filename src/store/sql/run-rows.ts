@@ -1,4 +1,4 @@
-import type { RunView } from "../../run-event.ts";
+import type { RunView } from "../../run/view.ts";
 import type { AdoptedRun, Lease, RunRecord, RunSignal, Store } from "../store.ts";
 import { leaseLost } from "../store-errors.ts";
 import type { Query, Transaction } from "./backend.ts";

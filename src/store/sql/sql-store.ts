@@ -1,6 +1,6 @@
-import { messageOf } from "../../errors.ts";
-import type { Log } from "../../log.ts";
-import type { RunView } from "../../run-event.ts";
+import { messageOf } from "../../base/errors.ts";
+import type { Log } from "../../base/log.ts";
+import type { RunView } from "../../run/view.ts";
 import type { Change, Commit, InstanceRecord, Lease, RunRecord, RunSignal, RunWatcher, Store } from "../store.ts";
 import { storeFailed } from "../store-errors.ts";
 import type { Backend, Database, Transaction } from "./backend.ts";

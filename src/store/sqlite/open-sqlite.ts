@@ -1,7 +1,7 @@
 import { accessSync, chmodSync, constants, mkdirSync, realpathSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { systemCodeOf } from "../../errors.ts";
-import type { Log } from "../../log.ts";
+import { systemCodeOf } from "../../base/errors.ts";
+import type { Log } from "../../base/log.ts";
 import type { Database, Handover, Orphan } from "../sql/backend.ts";
 import { FORMAT, migrate, readFormat } from "../sql/schema.ts";
 import { SqlStore } from "../sql/sql-store.ts";

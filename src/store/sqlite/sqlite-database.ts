@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import Libsql from "libsql";
-import { AgentServeError, messageOf, systemCodeOf } from "../../errors.ts";
+import { AgentServeError, messageOf, systemCodeOf } from "../../base/errors.ts";
 import type { Database, Parameter, Query, Transaction } from "../sql/backend.ts";
 import { storeFailed } from "../store-errors.ts";
 

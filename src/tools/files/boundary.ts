@@ -1,5 +1,5 @@
 import { dirname, relative, resolve, sep } from "node:path";
-import type { Project } from "../../config/project.ts";
+import type { Project } from "../../project/project.ts";
 import { refusal } from "../tool-parts.ts";
 import { ownCode } from "./own-code.ts";
 import { isInside, realPath } from "./real-path.ts";

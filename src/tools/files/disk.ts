@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { constants, type Dirent } from "node:fs";
 import * as fs from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { systemCodeOf } from "../../errors.ts";
+import { systemCodeOf } from "../../base/errors.ts";
 import { refusal } from "../tool-parts.ts";
 
 const MOST_FILE_BYTES = 16 * 1024 * 1024;

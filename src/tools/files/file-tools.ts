@@ -1,6 +1,6 @@
-import type { Annotations, BuiltinTool, PlainCard } from "../../cards/card.ts";
-import type { Project } from "../../config/project.ts";
-import type { JsonSchema } from "../../json.ts";
+import type { JsonSchema } from "../../base/json.ts";
+import type { Annotations, BuiltinTool, PlainCard } from "../../project/cards/card.ts";
+import type { Project } from "../../project/project.ts";
 import { READS } from "../annotations.ts";
 import type { Tool, ToolContext } from "../tool.ts";
 import { objectSchema, refusal, textResult } from "../tool-parts.ts";

@@ -1,5 +1,5 @@
-import { head } from "../../clip.ts";
-import type { JsonSchema } from "../../json.ts";
+import type { JsonSchema } from "../../base/json.ts";
+import { head } from "../../base/text.ts";
 
 const MOST_LINE_CHARS = 2_000;
 const MOST_PAGE_CHARS = 60_000;

@@ -1,8 +1,8 @@
 import { readFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import type { Project } from "../../config/project.ts";
-import { modulesOf } from "../../config/sources.ts";
+import type { Project } from "../../project/project.ts";
+import { modulesOf } from "../../project/sources.ts";
 import { isInside, realPath } from "./real-path.ts";
 
 const RELATIVE_IMPORT = /\b(?:from|import|require)\s*\(?\s*["'](\.\.?(?:\/[^"'\n]*)?)["']/g;

@@ -1,6 +1,6 @@
 import { lstat, realpath } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, relative, sep } from "node:path";
-import { systemCodeOf } from "../../errors.ts";
+import { systemCodeOf } from "../../base/errors.ts";
 
 export function isInside(folder: string, path: string): boolean {
   const way = relative(folder, path);

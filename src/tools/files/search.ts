@@ -1,7 +1,7 @@
 import { isAbsolute, posix } from "node:path";
 import picomatch from "picomatch";
-import { head, someOf } from "../../clip.ts";
-import { messageOf } from "../../errors.ts";
+import { messageOf } from "../../base/errors.ts";
+import { head, someOf } from "../../base/text.ts";
 import { refusal } from "../tool-parts.ts";
 import type { Files, Found } from "./files.ts";
 import { linesOf, listOf, shorten } from "./lines.ts";

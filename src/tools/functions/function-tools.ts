@@ -1,8 +1,8 @@
 import { parse } from "node:path";
-import type { ModuleRef, PlainCard } from "../../cards/card.ts";
-import { AgentServeError, messageOf } from "../../errors.ts";
-import { isJsonObject, type JsonObject } from "../../json.ts";
-import { compileSchema } from "../../json-schema.ts";
+import { AgentServeError, messageOf } from "../../base/errors.ts";
+import { isJsonObject, type JsonObject } from "../../base/json.ts";
+import { compileSchema } from "../../base/json-schema.ts";
+import type { ModuleRef, PlainCard } from "../../project/cards/card.ts";
 import { isToolDefinition, type ToolCallContext, type ToolDefinition } from "../define-tool.ts";
 import { loadExport } from "../load-export.ts";
 import type { Tool } from "../tool.ts";

@@ -1,5 +1,5 @@
-import { AgentServeError, messageOf } from "../../errors.ts";
-import { isJsonObject, type JsonObject, type JsonSchema } from "../../json.ts";
+import { AgentServeError, messageOf } from "../../base/errors.ts";
+import { isJsonObject, type JsonObject, type JsonSchema } from "../../base/json.ts";
 import type { StandardSchema } from "../define-tool.ts";
 import { describeIssues } from "../standard-issues.ts";
 import { objectSchema, refusal } from "../tool-parts.ts";

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { isJsonObject, type JsonObject } from "../../json.ts";
-import { type Block, isBlock } from "../../messages.ts";
+import { isJsonObject, type JsonObject } from "../../base/json.ts";
+import { type Block, isBlock } from "../../messages/messages.ts";
 import type { Tool } from "../tool.ts";
 import { inputSchemaOf } from "./input-schema.ts";
 import { resultOf } from "./result.ts";

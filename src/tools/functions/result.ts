@@ -1,5 +1,5 @@
-import { isJsonObject, type JsonObject } from "../../json.ts";
-import { isBlock } from "../../messages.ts";
+import { isJsonObject, type JsonObject } from "../../base/json.ts";
+import { isBlock } from "../../messages/messages.ts";
 import type { ToolResult } from "../tool.ts";
 import { refusal, textResult } from "../tool-parts.ts";
 

@@ -1,7 +1,7 @@
 import type * as t from "@babel/types";
-import type { ModuleRef } from "../../cards/card.ts";
-import { AgentServeError } from "../../errors.ts";
-import type { JsonObject, JsonSchema } from "../../json.ts";
+import { AgentServeError } from "../../base/errors.ts";
+import type { JsonObject, JsonSchema } from "../../base/json.ts";
+import type { ModuleRef } from "../../project/cards/card.ts";
 import type { ToolCallContext } from "../define-tool.ts";
 import { constantOf, namedConstant } from "./constant.ts";
 import { type DocTag, docOf, typeTextOf } from "./doc-comment.ts";

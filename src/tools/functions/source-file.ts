@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { type ParserPlugin, parse } from "@babel/parser";
 import type * as t from "@babel/types";
-import { AgentServeError, messageOf } from "../../errors.ts";
+import { AgentServeError, messageOf } from "../../base/errors.ts";
 import { resolveImport } from "../load-module.ts";
 import { type Doc, docOf, objectTextOf, parseDoc, typeTextOf } from "./doc-comment.ts";
 

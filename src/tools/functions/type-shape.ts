@@ -1,5 +1,5 @@
 import type * as t from "@babel/types";
-import { AgentServeError } from "../../errors.ts";
+import { AgentServeError } from "../../base/errors.ts";
 import { constantOf, enumOf, namedConstant } from "./constant.ts";
 import { docOf } from "./doc-comment.ts";
 import {

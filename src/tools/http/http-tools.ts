@@ -1,7 +1,7 @@
 import { STATUS_CODES } from "node:http";
-import type { HttpToolSpec, PlainCard } from "../../cards/card.ts";
-import { compileRequest } from "../../cards/http/request-template.ts";
-import { AgentServeError, messageOf } from "../../errors.ts";
+import { AgentServeError, messageOf } from "../../base/errors.ts";
+import type { HttpToolSpec, PlainCard } from "../../project/cards/card.ts";
+import { compileRequest } from "../../project/cards/http/request-template.ts";
 import { httpAnnotations } from "../annotations.ts";
 import type { Tool, ToolResult } from "../tool.ts";
 import { refusal, textResult } from "../tool-parts.ts";

@@ -1,5 +1,5 @@
-import type { HttpRequest } from "../../cards/http/request-template.ts";
-import { readBody } from "../../read-body.ts";
+import { readBody } from "../../net/read-body.ts";
+import type { HttpRequest } from "../../project/cards/http/request-template.ts";
 import { refusal } from "../tool-parts.ts";
 
 const MOST_REDIRECTS = 5;

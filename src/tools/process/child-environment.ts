@@ -1,5 +1,5 @@
 import { delimiter, dirname } from "node:path";
-import type { Env } from "../../config/config.ts";
+import type { Env } from "../../project/config/config.ts";
 
 const WINDOWS = process.platform === "win32";
 

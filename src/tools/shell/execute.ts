@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from "node:util";
-import type { PlainCard } from "../../cards/card.ts";
-import type { Project } from "../../config/project.ts";
+import type { PlainCard } from "../../project/cards/card.ts";
+import type { Project } from "../../project/project.ts";
 import { childEnvironment } from "../process/child-environment.ts";
 import type { Tool, ToolContext, ToolResult } from "../tool.ts";
 import { objectSchema, refusal, textResult } from "../tool-parts.ts";

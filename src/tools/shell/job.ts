@@ -1,4 +1,4 @@
-import { messageOf } from "../../errors.ts";
+import { messageOf } from "../../base/errors.ts";
 import { type Launch, ProcessTree } from "../process/process-tree.ts";
 import type { Host } from "../tool.ts";
 import { Output } from "./output.ts";

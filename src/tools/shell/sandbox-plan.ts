@@ -1,7 +1,7 @@
 import { readdir, stat } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
-import type { Project } from "../../config/project.ts";
+import type { Project } from "../../project/project.ts";
 import { boundaryOf, isPrivateName } from "../files/boundary.ts";
 import { isInside, realPath } from "../files/real-path.ts";
 import { refusal } from "../tool-parts.ts";

@@ -1,8 +1,8 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Project } from "../../config/project.ts";
-import type { AgentServeError } from "../../errors.ts";
+import type { AgentServeError } from "../../base/errors.ts";
+import type { Project } from "../../project/project.ts";
 import { isInside, realPath } from "../files/real-path.ts";
 import type { Launch } from "../process/process-tree.ts";
 import { refusal } from "../tool-parts.ts";

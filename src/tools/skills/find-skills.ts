@@ -1,8 +1,8 @@
 import { readdir } from "node:fs/promises";
 import { basename, join } from "node:path";
-import type { Project } from "../../config/project.ts";
-import { messageOf, systemCodeOf } from "../../errors.ts";
-import type { Log } from "../../log.ts";
+import { messageOf, systemCodeOf } from "../../base/errors.ts";
+import type { Log } from "../../base/log.ts";
+import type { Project } from "../../project/project.ts";
 import { realPath } from "../files/real-path.ts";
 import { readSkillFile, type SkillFields } from "./skill-file.ts";
 

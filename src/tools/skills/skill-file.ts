@@ -1,9 +1,9 @@
-import { splitFrontMatter } from "../../cards/front-matter.ts";
-import { parseLooseYaml } from "../../cards/loose-yaml.ts";
-import type { Limits } from "../../config/config.ts";
-import { asText, fieldOf } from "../../config/fields.ts";
-import { Files } from "../../config/files.ts";
-import { AgentServeError, messageOf } from "../../errors.ts";
+import { AgentServeError, messageOf } from "../../base/errors.ts";
+import { splitFrontMatter } from "../../project/cards/front-matter.ts";
+import { parseLooseYaml } from "../../project/cards/loose-yaml.ts";
+import type { Limits } from "../../project/config/config.ts";
+import { asText, fieldOf } from "../../project/files/fields.ts";
+import { Files } from "../../project/files/files.ts";
 
 export interface SkillFields {
   readonly name: string;

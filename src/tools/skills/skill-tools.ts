@@ -1,8 +1,8 @@
 import { isAbsolute, join, resolve } from "node:path";
-import type { PlainCard } from "../../cards/card.ts";
-import type { Project } from "../../config/project.ts";
-import { choiceHint } from "../../errors.ts";
-import type { Log } from "../../log.ts";
+import { choiceHint } from "../../base/errors.ts";
+import type { Log } from "../../base/log.ts";
+import type { PlainCard } from "../../project/cards/card.ts";
+import type { Project } from "../../project/project.ts";
 import { READS } from "../annotations.ts";
 import { boundaryOf } from "../files/boundary.ts";
 import { PAGE_FIELDS, type PageRange, pageOf } from "../files/lines.ts";

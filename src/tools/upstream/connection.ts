@@ -7,9 +7,9 @@ import {
   type Transport,
 } from "@modelcontextprotocol/client";
 import { TasksClientExtension } from "@modelcontextprotocol/client/ext/tasks";
-import { AgentServeError } from "../../errors.ts";
-import { timerDelay } from "../../timer-delay.ts";
-import { VERSION } from "../../version.ts";
+import { timerDelay } from "../../base/abort.ts";
+import { AgentServeError } from "../../base/errors.ts";
+import { VERSION } from "../../base/version.ts";
 import { Callers } from "./callers.ts";
 import { type CallContext, Exchange, type Peer } from "./exchange.ts";
 import { describeFailure, wasNotDelivered } from "./failures.ts";

@@ -1,8 +1,7 @@
 import { InMemoryTransport, type Transport, UnsupportedProtocolVersionError } from "@modelcontextprotocol/client";
-import { untilAborted, within } from "../../abort.ts";
-import type { InProcessServer } from "../../config/config.ts";
-import { AgentServeError } from "../../errors.ts";
-import { LONGEST_TIMER_MS, timerDelay } from "../../timer-delay.ts";
+import { LONGEST_TIMER_MS, timerDelay, untilAborted, within } from "../../base/abort.ts";
+import { AgentServeError } from "../../base/errors.ts";
+import type { InProcessServer } from "../../project/config/config.ts";
 import { Connection, type ConnectionEvents, type Era, type Wire } from "./connection.ts";
 import { describeFailure, httpStatusOf, rootCause } from "./failures.ts";
 import type { Credentials } from "./oauth/credentials.ts";

@@ -1,7 +1,7 @@
 import { createHash, randomUUID } from "node:crypto";
-import type { ServerConfig } from "../../config/config.ts";
-import type { Project } from "../../config/project.ts";
-import type { Log } from "../../log.ts";
+import type { Log } from "../../base/log.ts";
+import type { ServerConfig } from "../../project/config/config.ts";
+import type { Project } from "../../project/project.ts";
 import type { UpstreamContext, UpstreamState, Upstreams } from "../sources.ts";
 import { forwardedToken } from "./hugging-face.ts";
 import { listings } from "./listings.ts";

@@ -1,7 +1,7 @@
 import type { Client, RequestOptions } from "@modelcontextprotocol/client";
 import type { TasksClientExtension } from "@modelcontextprotocol/client/ext/tasks";
-import type { JsonObject } from "../../json.ts";
-import { LONGEST_TIMER_MS, timerDelay } from "../../timer-delay.ts";
+import { LONGEST_TIMER_MS, timerDelay } from "../../base/abort.ts";
+import type { JsonObject } from "../../base/json.ts";
 import type { ToolContext } from "../tool.ts";
 import { redact, type Site, upstreamError } from "./site.ts";
 

@@ -1,5 +1,5 @@
 import { ProtocolError, SdkError, SdkHttpError, SseError, type Transport } from "@modelcontextprotocol/client";
-import { messageOf, systemCodeOf } from "../../errors.ts";
+import { messageOf, systemCodeOf } from "../../base/errors.ts";
 
 const MOST_QUOTED = 500;
 const NEVER_CONNECTED = new Set(["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", "UND_ERR_CONNECT_TIMEOUT"]);

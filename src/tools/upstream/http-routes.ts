@@ -1,6 +1,6 @@
 import { type FetchLike, SdkError, SdkErrorCode, SSEClientTransport, SseError } from "@modelcontextprotocol/client";
 import { Agent } from "undici";
-import type { RemoteServer } from "../../config/config.ts";
+import type { RemoteServer } from "../../project/config/config.ts";
 import type { Route, Routes } from "./connector.ts";
 import { httpStatusOf, rootCause } from "./failures.ts";
 import { HttpWire } from "./http-wire.ts";

@@ -1,5 +1,5 @@
-import type { RemoteServer, ServerConfig } from "../../config/config.ts";
 import type { Caller } from "../../models/model.ts";
+import type { RemoteServer, ServerConfig } from "../../project/config/config.ts";
 import type { Site } from "./site.ts";
 
 /** A Space's own app may use `Authorization`, so the platform reads another header. */

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, extname, join, resolve } from "node:path";
-import type { StdioServer } from "../../config/config.ts";
+import type { StdioServer } from "../../project/config/config.ts";
 import { childEnvironment } from "../process/child-environment.ts";
 import type { Launch } from "../process/process-tree.ts";
 import { type Site, upstreamError } from "./site.ts";

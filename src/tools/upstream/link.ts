@@ -1,5 +1,5 @@
-import { untilAborted } from "../../abort.ts";
-import { AgentServeError } from "../../errors.ts";
+import { untilAborted } from "../../base/abort.ts";
+import { AgentServeError } from "../../base/errors.ts";
 import type { Catalog, Connection } from "./connection.ts";
 
 /** The server certainly did not act on the request, so it may be sent again on a new connection. */

@@ -1,10 +1,10 @@
 import type { Tool as McpTool } from "@modelcontextprotocol/client";
-import type { ServerUse } from "../../cards/card.ts";
-import type { ServerConfig } from "../../config/config.ts";
-import { choiceHint } from "../../errors.ts";
-import { isJsonObject } from "../../json.ts";
-import type { Log } from "../../log.ts";
-import { plainBlock } from "../../plain-block.ts";
+import { choiceHint } from "../../base/errors.ts";
+import { isJsonObject } from "../../base/json.ts";
+import type { Log } from "../../base/log.ts";
+import { plainBlock } from "../../messages/messages.ts";
+import type { ServerUse } from "../../project/cards/card.ts";
+import type { ServerConfig } from "../../project/config/config.ts";
 import type { UpstreamContext, UpstreamListing } from "../sources.ts";
 import type { Tool } from "../tool.ts";
 import { allowedBy } from "./allow-list.ts";

@@ -1,9 +1,9 @@
 import { spawn } from "node:child_process";
 import { discoverOAuthServerInfo } from "@modelcontextprotocol/client";
-import type { RemoteServer } from "../../config/config.ts";
-import type { Project } from "../../config/project.ts";
-import { AgentServeError, choiceHint, messageOf } from "../../errors.ts";
-import type { Log } from "../../log.ts";
+import { AgentServeError, choiceHint, messageOf } from "../../base/errors.ts";
+import type { Log } from "../../base/log.ts";
+import type { RemoteServer } from "../../project/config/config.ts";
+import type { Project } from "../../project/project.ts";
 import { Connector } from "./connector.ts";
 import { type Challenge, type Credentials, challengeOf, oauthFetch } from "./oauth/credentials.ts";
 import { grantPath, readGrant, writeGrant } from "./oauth/grant-file.ts";

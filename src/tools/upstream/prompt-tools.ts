@@ -1,7 +1,6 @@
-import type { ServerUse } from "../../cards/card.ts";
-import { isJsonObject } from "../../json.ts";
-import { textBlocks } from "../../messages.ts";
-import { plainBlock } from "../../plain-block.ts";
+import { isJsonObject } from "../../base/json.ts";
+import { plainBlock, textBlocks } from "../../messages/messages.ts";
+import type { ServerUse } from "../../project/cards/card.ts";
 import { allowedBy } from "./allow-list.ts";
 import type { ServerTool } from "./listings.ts";
 import { upstreamError } from "./site.ts";

@@ -7,8 +7,8 @@ import {
   type ReadResourceResult,
   UrlElicitationRequiredError,
 } from "@modelcontextprotocol/client";
-import { untilAborted } from "../../abort.ts";
-import type { JsonObject } from "../../json.ts";
+import { untilAborted } from "../../base/abort.ts";
+import type { JsonObject } from "../../base/json.ts";
 import type { Exchange } from "./exchange.ts";
 import { answerInputRequests, elicit } from "./server-requests.ts";
 import { awaitTask, callAsLegacyTask } from "./tasks.ts";

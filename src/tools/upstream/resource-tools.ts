@@ -1,6 +1,5 @@
-import type { ServerUse } from "../../cards/card.ts";
-import { type Block, textBlocks } from "../../messages.ts";
-import { plainBlock } from "../../plain-block.ts";
+import { type Block, plainBlock, textBlocks } from "../../messages/messages.ts";
+import type { ServerUse } from "../../project/cards/card.ts";
 import { allowedBy } from "./allow-list.ts";
 import type { CallContext } from "./exchange.ts";
 import type { ServerTool } from "./listings.ts";

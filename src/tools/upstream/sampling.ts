@@ -3,8 +3,7 @@ import type {
   CreateMessageResultWithTools,
   SamplingMessage,
 } from "@modelcontextprotocol/client";
-import { type Block, type Message, textOf } from "../../messages.ts";
-import { plainBlock } from "../../plain-block.ts";
+import { type Block, type Message, plainBlock, textOf } from "../../messages/messages.ts";
 import type { CallContext } from "./exchange.ts";
 import type { Site } from "./site.ts";
 

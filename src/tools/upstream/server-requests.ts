@@ -6,9 +6,9 @@ import {
   isSpecType,
   ProtocolError,
 } from "@modelcontextprotocol/client";
-import { untilAborted } from "../../abort.ts";
-import type { ServerConfig } from "../../config/config.ts";
-import { isJsonObject } from "../../json.ts";
+import { untilAborted } from "../../base/abort.ts";
+import { isJsonObject } from "../../base/json.ts";
+import type { ServerConfig } from "../../project/config/config.ts";
 import { type Callers, runOf } from "./callers.ts";
 import type { CallContext, Exchange, Peer } from "./exchange.ts";
 import { sample } from "./sampling.ts";

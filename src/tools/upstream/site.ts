@@ -1,7 +1,7 @@
-import type { ServerConfig } from "../../config/config.ts";
-import type { Project } from "../../config/project.ts";
-import { AgentServeError } from "../../errors.ts";
-import type { Log } from "../../log.ts";
+import { AgentServeError } from "../../base/errors.ts";
+import type { Log } from "../../base/log.ts";
+import type { ServerConfig } from "../../project/config/config.ts";
+import type { Project } from "../../project/project.ts";
 
 /** All that it takes to reach one server. */
 export interface Site<Server extends ServerConfig = ServerConfig> {

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type JSONRPCMessage, ReadBuffer, serializeMessage } from "@modelcontextprotocol/client";
-import type { StdioServer } from "../../config/config.ts";
+import type { StdioServer } from "../../project/config/config.ts";
 import { type Exit, ProcessTree } from "../process/process-tree.ts";
 import type { Wire } from "./connection.ts";
 import { launchOf } from "./launch.ts";

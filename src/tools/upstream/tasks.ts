@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type CallToolResult, specTypeSchemas } from "@modelcontextprotocol/client";
 import * as z from "zod";
-import type { JsonObject } from "../../json.ts";
+import type { JsonObject } from "../../base/json.ts";
 import type { Exchange } from "./exchange.ts";
 import { answerInputRequests } from "./server-requests.ts";
 

@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { isDeepStrictEqual } from "node:util";
-import { untilAborted } from "../../abort.ts";
+import { untilAborted } from "../../base/abort.ts";
 import type { UpstreamContext, UpstreamState } from "../sources.ts";
 import type { Catalog, Connection } from "./connection.ts";
 import type { Connector } from "./connector.ts";

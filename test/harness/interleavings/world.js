@@ -1,9 +1,9 @@
 import { EventEmitter, once } from "node:events";
 import { join } from "node:path";
 import { vi } from "vitest";
+import { silentLog } from "../../../src/base/log.ts";
 import { mcpOverHttp } from "../../../src/fronts/mcp/http.ts";
 import { serveHttp } from "../../../src/http/serve-http.ts";
-import { silentLog } from "../../../src/log.ts";
 import { initialize, messagesOf, modern, post } from "../../fronts/mcp/wire.js";
 import { calls, gate, last } from "../../support/harness.js";
 

@@ -3,8 +3,8 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { loadProject } from "../../../src/config/load-project.ts";
-import { silentLog } from "../../../src/log.ts";
+import { silentLog } from "../../../src/base/log.ts";
+import { loadProject } from "../../../src/project/load-project.ts";
 import { createUpstreams } from "../../../src/tools/upstream/create-upstreams.ts";
 import { login } from "../../../src/tools/upstream/login.ts";
 

@@ -1,5 +1,5 @@
 import { onTestFinished } from "vitest";
-import { textOf } from "../../../src/messages.ts";
+import { textOf } from "../../../src/messages/messages.ts";
 import { createUpstreams } from "../../../src/tools/upstream/create-upstreams.ts";
 import { httpUpstream, stdioUpstream } from "../../support/mock-upstream.js";
 import { workspace } from "../../support/workspace.js";

@@ -1,6 +1,6 @@
 import type { ComponentChildren, TargetedKeyboardEvent, TargetedSubmitEvent, VNode } from "preact";
 import { useId, useState } from "preact/hooks";
-import type { JsonObject, JsonSchema } from "../../../json.ts";
+import type { JsonObject, JsonSchema } from "../../../base/json.ts";
 import { messageOf } from "../api.ts";
 import { controlName, type Field, fieldsOf, initialText, readFields } from "../form-fields.ts";
 

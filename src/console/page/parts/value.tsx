@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
-import { isJsonObject, type JsonObject } from "../../../json.ts";
-import { visibleText } from "../../../visible-text.ts";
+import { isJsonObject, type JsonObject } from "../../../base/json.ts";
+import { visibleText } from "../../../base/text.ts";
 
 const DEEPEST = 5;
 const MOST_COLUMNS = 6;

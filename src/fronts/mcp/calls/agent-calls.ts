@@ -1,9 +1,9 @@
 import { type InputRequests, MissingRequiredClientCapabilityError } from "@modelcontextprotocol/server";
-import { AgentServeError, hasCode } from "../../../errors.ts";
+import { AgentServeError, hasCode } from "../../../base/errors.ts";
+import { isJsonObject, type JsonObject } from "../../../base/json.ts";
 import type { AgentInfo, Caller, Harness, Principal, Run } from "../../../harness/harness.ts";
-import { isJsonObject, type JsonObject } from "../../../json.ts";
-import { textBlocks } from "../../../messages.ts";
-import type { RunEvent, RunResult, RunView } from "../../../run-event.ts";
+import { textBlocks } from "../../../messages/messages.ts";
+import type { RunEvent, RunResult, RunView } from "../../../run/view.ts";
 import { type AttendedRun, Attention, dismiss, type Outcome } from "./attention.ts";
 import { type Call, type CallResult, isToolResult } from "./call.ts";
 import { answerElicitation, canAsk } from "./questions.ts";

@@ -1,6 +1,6 @@
+import { timerDelay } from "../../../base/abort.ts";
 import type { Runs } from "../../../harness/harness.ts";
-import { describeEvent, type Question, type RunEvent, type RunResult } from "../../../run-event.ts";
-import { timerDelay } from "../../../timer-delay.ts";
+import { describeEvent, type Question, type RunEvent, type RunResult } from "../../../run/view.ts";
 import type { Call, ClientRequest } from "./call.ts";
 import { Progress } from "./progress.ts";
 import { answerElicitation, canAsk, elicitationOf } from "./questions.ts";

@@ -1,6 +1,6 @@
 import type { CallToolResult, InputRequiredResult } from "@modelcontextprotocol/server";
+import { isJsonObject, type JsonObject } from "../../../base/json.ts";
 import type { Caller, InstanceRef, Principal } from "../../../harness/harness.ts";
-import { isJsonObject, type JsonObject } from "../../../json.ts";
 
 /** What a client declared that it can do. Small and plain, because a session stores it. */
 export type ClientFeatures = {

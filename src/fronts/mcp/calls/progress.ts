@@ -1,4 +1,4 @@
-import { clip } from "../../../clip.ts";
+import { clip } from "../../../base/text.ts";
 
 /** Well inside the shortest time-outs that clients reset on progress. */
 const HEARTBEAT_MS = 1000;

@@ -1,8 +1,8 @@
-import { AgentServeError } from "../../../errors.ts";
+import { AgentServeError } from "../../../base/errors.ts";
+import { isJsonObject, type JsonObject } from "../../../base/json.ts";
+import { visibleText } from "../../../base/text.ts";
 import type { Answer, Principal, Runs } from "../../../harness/harness.ts";
-import { isJsonObject, type JsonObject } from "../../../json.ts";
-import type { Question } from "../../../run-event.ts";
-import { visibleText } from "../../../visible-text.ts";
+import type { Question } from "../../../run/view.ts";
 import type { ClientFeatures, ClientRequest } from "./call.ts";
 
 // Some clients accept a form with no fields without showing it, so approving takes a value.

@@ -1,4 +1,4 @@
-import type { JsonObject } from "../../../json.ts";
+import type { JsonObject } from "../../../base/json.ts";
 import type { Call } from "./call.ts";
 
 /** What is read alike from a request's context, whether the server is ours or the user's own. */

@@ -1,8 +1,8 @@
 import type { CallToolResult } from "@modelcontextprotocol/server";
-import type { AgentServeError } from "../../../errors.ts";
-import type { JsonObject } from "../../../json.ts";
-import { textBlocks } from "../../../messages.ts";
-import { describeEvent, type Question, type RunResult, type RunUsage, type RunView } from "../../../run-event.ts";
+import type { AgentServeError } from "../../../base/errors.ts";
+import type { JsonObject } from "../../../base/json.ts";
+import { textBlocks } from "../../../messages/messages.ts";
+import { describeEvent, type Question, type RunResult, type RunUsage, type RunView } from "../../../run/view.ts";
 import { wordingOf } from "./questions.ts";
 
 /** The names that the calling model must use, which give way to those of the cards. */

@@ -1,5 +1,5 @@
-import { AgentServeError } from "../../../errors.ts";
-import type { JsonObject } from "../../../json.ts";
+import { AgentServeError } from "../../../base/errors.ts";
+import type { JsonObject } from "../../../base/json.ts";
 import type { ClientRequest } from "./call.ts";
 
 /** How long a client may leave a request unanswered when the run cannot wait for ever. */

@@ -6,7 +6,7 @@ import type {
   RequestId,
   Transport,
 } from "@modelcontextprotocol/server";
-import { isJsonObject } from "../../../json.ts";
+import { isJsonObject } from "../../../base/json.ts";
 import { cancelledIdOf, isRequest, isResponse } from "../json-rpc.ts";
 import type { Outlet } from "./reply.ts";
 

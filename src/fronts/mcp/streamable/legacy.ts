@@ -8,9 +8,9 @@ import {
   type RequestId,
 } from "@modelcontextprotocol/server";
 import type { Request } from "express";
-import { messageOf } from "../../../errors.ts";
+import { messageOf } from "../../../base/errors.ts";
+import type { Log } from "../../../base/log.ts";
 import type { Harness, Principal } from "../../../harness/harness.ts";
-import type { Log } from "../../../log.ts";
 import type { FrontOptions } from "../../front.ts";
 import { answerElicitation } from "../calls/questions.ts";
 import { cancelledIdOf, isRequest, isResponse } from "../json-rpc.ts";

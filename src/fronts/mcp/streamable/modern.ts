@@ -8,7 +8,7 @@ import {
   ProtocolErrorCode,
 } from "@modelcontextprotocol/server";
 import type { Request as HttpRequest } from "express";
-import type { Log } from "../../../log.ts";
+import type { Log } from "../../../base/log.ts";
 import { isResponse } from "../json-rpc.ts";
 import type { Peer } from "../peer.ts";
 import { MODERN_VERSION, type Servers } from "../servers.ts";

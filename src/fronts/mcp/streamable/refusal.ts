@@ -1,6 +1,6 @@
 import type { Request, Response } from "express";
+import { isJsonObject } from "../../../base/json.ts";
 import type { RequestLocals } from "../../../http/http-options.ts";
-import { isJsonObject } from "../../../json.ts";
 
 export type McpResponse = Response<unknown, RequestLocals>;
 

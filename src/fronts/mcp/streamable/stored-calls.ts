@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { JSONRPCRequest, RequestId } from "@modelcontextprotocol/server";
+import type { JsonObject } from "../../../base/json.ts";
 import type { Principal, Runs } from "../../../harness/harness.ts";
-import type { JsonObject } from "../../../json.ts";
-import type { RunView } from "../../../run-event.ts";
+import type { RunView } from "../../../run/view.ts";
 import { STORE_AFTER_MS } from "../calls/agent-calls.ts";
 
 // With replicas, a session's cancel or reconnection may arrive anywhere. It finds its run by the run's `data`.

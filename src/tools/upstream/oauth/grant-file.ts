@@ -7,8 +7,8 @@ import type {
   StoredOAuthClientInformation,
   StoredOAuthTokens,
 } from "@modelcontextprotocol/client";
-import type { RemoteServer } from "../../../config/config.ts";
-import { systemCodeOf } from "../../../errors.ts";
+import { systemCodeOf } from "../../../base/errors.ts";
+import type { RemoteServer } from "../../../project/config/config.ts";
 import type { Site } from "../site.ts";
 
 /** What a sign-in leaves behind: enough to refresh its tokens without a person. */

@@ -8,8 +8,8 @@ import {
   type OAuthClientProvider,
   validateAuthorizationResponseIssuer,
 } from "@modelcontextprotocol/client";
-import { untilAborted, within } from "../../../abort.ts";
-import type { RemoteServer } from "../../../config/config.ts";
+import { untilAborted, within } from "../../../base/abort.ts";
+import type { RemoteServer } from "../../../project/config/config.ts";
 import { describeFailure } from "../failures.ts";
 import { type Site, upstreamError } from "../site.ts";
 import { type Challenge, oauthFetch } from "./credentials.ts";

@@ -1,6 +1,6 @@
 import { computeScopeUnion, type FetchLike, refreshAuthorization } from "@modelcontextprotocol/client";
-import type { RemoteServer } from "../../../config/config.ts";
-import { type AgentServeError, messageOf } from "../../../errors.ts";
+import { type AgentServeError, messageOf } from "../../../base/errors.ts";
+import type { RemoteServer } from "../../../project/config/config.ts";
 import { placeOf, type Site, upstreamError } from "../site.ts";
 import { type Challenge, type Credentials, challengeOf, oauthFetch } from "./credentials.ts";
 import { type Grant, grantPath, inTurn, readGrant, writeGrant } from "./grant-file.ts";

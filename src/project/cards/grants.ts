@@ -1,0 +1,75 @@
+import { mkdirSync } from "node:fs";
+import { choiceHint, messageOf } from "../../base/errors.ts";
+import { resolvePath } from "../files/files.ts";
+import { fold } from "../files/yaml-document.ts";
+import { BUILTIN_TOOLS, type BuiltinTool, type PlainCard } from "./card.ts";
+import type { Fields } from "./card-schema.ts";
+import type { CardContext } from "./draft.ts";
+
+const WRITES: readonly BuiltinTool[] = ["write_file", "edit_file", "delete"];
+const DEEP: readonly BuiltinTool[] = ["ls", "read_file", ...WRITES, "glob", "grep", "task"];
+
+export interface Asked {
+  /** The prompt asks for subagents. */
+  readonly subagents: boolean;
+  /** The card lists all that it may have, so a flag allows a tool but adds none. */
+  readonly isComplete: boolean;
+}
+
+/** The built-in tools that the card asks for and the operator allows. */
+export function grantTools(
+  fields: Fields<"agent">,
+  asked: Asked,
+  context: CardContext,
+): Pick<PlainCard, "builtinTools" | "filesystem" | "cwd"> {
+  const { options } = context.settings;
+  const filesystem = fields.filesystem ?? "scratch";
+  const hasShell =
+    options.shell !== false && fields.shell !== false && !!(options.shell || options.sandbox || fields.shell);
+  const mayWrite = filesystem === "scratch" || hasShell || options.allowWrite;
+  const mayDelegate = options.subagents !== false && fields.subagents !== false;
+
+  const wanted = new Set(fields.builtin_tools.flatMap((name, at) => toolsNamed(name, at, context)));
+  if (fields.shell || (hasShell && !asked.isComplete)) wanted.add("execute");
+  if (fields.subagents || fields.subagent_model || asked.subagents || options.subagents || options.subagentModel)
+    wanted.add("task");
+  if (!mayDelegate) wanted.delete("task");
+  if (options.shell === false) wanted.delete("execute");
+
+  const isAllowed = (tool: BuiltinTool): boolean =>
+    tool === "execute" ? hasShell : !WRITES.includes(tool) || !!mayWrite;
+  const tools = BUILTIN_TOOLS.filter((tool) => wanted.has(tool));
+  for (const item of tools) if (!isAllowed(item)) context.notices.push({ code: "withheld_tools", item });
+  const builtinTools = tools.filter(isAllowed);
+  const cwd = fields.cwd && resolvePath(context.settings.workspace, fields.cwd);
+  if (cwd && builtinTools.includes("execute")) ensureFolder(cwd, context);
+  return { builtinTools, filesystem, cwd };
+}
+
+function toolsNamed(name: string, at: number, { report }: CardContext): readonly BuiltinTool[] {
+  const tools = fold(name) === "deep" ? DEEP : BUILTIN_TOOLS.filter((tool) => fold(tool) === fold(name));
+  if (tools.length === 0) {
+    const hint = choiceHint(name, [...BUILTIN_TOOLS, "deep"]);
+    report.error(["builtin_tools", at], "invalid_field", `There is no built-in tool "${name}".`, hint);
+  }
+  return tools;
+}
+
+function ensureFolder(cwd: string, { settings, files, report }: CardContext): void {
+  if (files.isFolder(cwd)) return;
+  if (settings.missingShellCwd !== "create") {
+    const say = settings.missingShellCwd === "error" ? report.error : report.warn;
+    say(
+      ["cwd"],
+      "missing_cwd",
+      `The shell's folder ${cwd} does not exist.`,
+      "Make it, or pass --missing-shell-cwd create.",
+    );
+    return;
+  }
+  try {
+    mkdirSync(cwd, { recursive: true });
+  } catch (thrown) {
+    report.error(["cwd"], "missing_cwd", `The shell's folder ${cwd} cannot be made (${messageOf(thrown)}).`);
+  }
+}

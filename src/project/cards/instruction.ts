@@ -1,0 +1,150 @@
+import { isAbsolute, join, resolve } from "node:path";
+import { choiceHint } from "../../base/errors.ts";
+import { countLines } from "../../base/text.ts";
+import { fieldOf } from "../files/fields.ts";
+import { isRemote } from "../files/files.ts";
+import { type Path, reportThrown } from "../files/problem.ts";
+import type { Instruction, InstructionPart } from "./card.ts";
+import { type CardContext, localFolder } from "./draft.ts";
+import type { TypedInput } from "./model-card.ts";
+import { nearPlaceholders } from "./near-placeholders.ts";
+import { PLACEHOLDERS, WITHOUT_VALUE } from "./placeholders.ts";
+import { type Placeholder, tokenize } from "./template.ts";
+
+const BUILT_IN = `You are a helpful agent.
+
+{{serverInstructions}}
+{{agentSkills}}
+{{file_silent:AGENTS.md}}
+{{env}}
+
+Today is {{currentDate}}.`;
+
+const INCLUDES = ["file", "file_silent", "url"];
+const OUR_PLACEHOLDER = /\{\{(currentDate|serverInstructions|agentSkills|(file|file_silent|resource):[^{}\n]+)\}\}/;
+const MOST_INCLUDES = 100;
+
+type At = Path | number;
+
+/** The card's instruction, from its body or its field, with all filled in that is known at load. */
+export async function instructionOf(
+  field: string | undefined,
+  input: TypedInput,
+  context: CardContext,
+): Promise<Instruction> {
+  const { report, settings } = context;
+  const { body: written = "", bodyLine = 1 } = input;
+  const body = written.trim().replace(/^---SYSTEM[ \t]*(\n\s*|$)/, "");
+  const lineAt = (offset: number): number =>
+    bodyLine + countLines(written.slice(0, written.trimEnd().length - body.length + offset));
+  if (field && body) {
+    report.error(["instruction"], "invalid_field", 'The card has both "instruction" and a body.', "Keep one of them.");
+  }
+  if (input.isForeign && body) {
+    const ours = OUR_PLACEHOLDER.exec(body);
+    const message = `${ours?.[0]} stays as written, as this file is read as Claude Code's or Copilot's.`;
+    if (ours) report.warn(lineAt(ours.index), "ignored_field", message, 'Add "type: agent" to make it a card of ours.');
+    return [body];
+  }
+  const turn = /^---(USER|ASSISTANT|RESOURCE)[ \t]*$/m.exec(body);
+  if (turn) {
+    const hint = 'Move the turns to a file, and name it in "messages".';
+    report.error(lineAt(turn.index), "invalid_template", `A card's body cannot hold a ---${turn[1]} turn.`, hint);
+  }
+  const template = field ?? body;
+  const placeOf = (offset: number): At => (field ? ["instruction"] : lineAt(offset));
+  for (const { offset, written, hint } of nearPlaceholders(template, fieldOf(input.data, "tool_input_schema"))) {
+    report.warn(placeOf(offset), "unknown_placeholder", `${written} stays as written.`, hint);
+  }
+  if (template) return render(template, placeOf, input, context);
+  return input.type === "agent" ? render(BUILT_IN, () => [], input, { ...context, folder: settings.workspace }) : [];
+}
+
+async function render(
+  template: string,
+  placeOf: (offset: number) => At,
+  input: TypedInput,
+  context: CardContext,
+): Promise<Instruction> {
+  const parts: InstructionPart[] = [];
+  const add = (part: InstructionPart): void => {
+    const last = parts.at(-1);
+    if (typeof part === "string" && typeof last === "string") parts[parts.length - 1] = last + part;
+    else if (part) parts.push(part);
+  };
+  let includes = 0;
+  for (const token of tokenize(template)) {
+    if (typeof token === "string") {
+      add(token);
+      continue;
+    }
+    let place: At | undefined;
+    // Finding the line means counting from the top, so it is done for a fault only.
+    const at = (): At => {
+      place ??= placeOf(token.offset);
+      return place;
+    };
+    if (!token.argument || !INCLUDES.includes(token.name)) {
+      add(fill(token, at, input, context));
+    } else if (++includes > MOST_INCLUDES) {
+      context.report.error(at(), "limit_reached", `The instruction has more than ${MOST_INCLUDES} includes.`);
+      break;
+    } else {
+      const text = await include(token.name, token.argument.trim(), at, context);
+      for (const inner of tokenize(text)) add(typeof inner === "string" ? inner : fill(inner, at, input, context));
+    }
+  }
+  return parts;
+}
+
+function fill(
+  { name, argument, written }: Placeholder,
+  at: () => At,
+  input: TypedInput,
+  context: CardContext,
+): InstructionPart {
+  const { report } = context;
+  if (WITHOUT_VALUE.includes(name)) {
+    context.notices.push({ code: "ignored_field", item: written });
+    return "";
+  }
+  if (argument === undefined) return PLACEHOLDERS.get(name)?.(context, input) ?? written;
+  if (name !== "resource") return written;
+  const [, server = "", uri] = /^([^:]+):(.+)$/.exec(argument.trim()) ?? [];
+  const servers = input.serverNames ?? [];
+  if (uri && servers.includes(server)) return { slot: "resource", server, uri };
+  const hint = servers.length > 0 ? choiceHint(server, servers) : 'List the server under "servers".';
+  if (uri) report.error(at(), "unknown_server", `${written} names a server that this card does not use.`, hint);
+  else report.error(at(), "invalid_template", `${written} is incomplete.`, "Write {{resource:<server>:<uri>}}.");
+  return "";
+}
+
+async function include(kind: string, target: string, at: () => At, context: CardContext): Promise<string> {
+  const { settings, files, report } = context;
+  const subject = `{{${kind}:${target}}}`;
+  const refuse = (code: string, fault: string, hint: string): string => {
+    if (kind !== "file_silent") report.error(at(), code, `${subject} ${fault}.`, hint);
+    return "";
+  };
+  let source: string | undefined = target;
+  if (kind === "url") {
+    if (!isRemote(target))
+      return refuse("invalid_template", "names no URL", "It must start with https://, http:// or hf://.");
+  } else {
+    const folder = context.folder ?? localFolder(context, at());
+    if (!folder) return "";
+    if (isAbsolute(target))
+      return refuse("invalid_template", "has an absolute path", "Make it relative to the workspace or the card.");
+    const places = [resolve(settings.workspace, target), resolve(folder, target)];
+    // A pack of cards that is made to be a home names its own files through the home's usual name.
+    const inHome = /^\.(?:fast-agent|agent-serve)\/(.+)/.exec(target)?.[1];
+    source = [...places, ...(inHome ? [join(folder, "..", inHome)] : [])].find((place) => files.isFile(place));
+    if (!source) return refuse("missing_file", "names no file", `Looked for ${[...new Set(places)].join(" and ")}.`);
+  }
+  try {
+    return await files.text(source, settings.cardLimit);
+  } catch (thrown) {
+    reportThrown(report, at(), "unreadable", thrown, subject);
+    return "";
+  }
+}

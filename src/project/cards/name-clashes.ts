@@ -1,0 +1,74 @@
+import { dirname } from "node:path";
+import type { Problems } from "../files/problem.ts";
+import { membersOf } from "./card.ts";
+import { toToolName } from "./card-name.ts";
+import type { Draft } from "./draft.ts";
+
+/** Gives each card a name of its own. Where that cannot be, the later cards are reported and lose their card. */
+export function settleNames(drafts: readonly Draft[], problems: Problems): Draft[] {
+  const referred = new Set(drafts.flatMap(({ card }) => (card ? membersOf(card) : [])));
+  const changed = new Map<Draft, Draft | undefined>();
+  for (const [name, group] of byName(drafts)) {
+    const [first, ...others] = group;
+    if (!first || others.length === 0) continue;
+    const folders = group.map(({ source }) => dirname(source ?? ""));
+    const inToolCards = group.filter((_, at) => /[/\\]tool-cards$/.test(folders[at] ?? ""));
+    const [winner] = inToolCards;
+    if (winner && inToolCards.length === 1) {
+      for (const loser of group.filter((draft) => draft !== winner)) {
+        const message = `This card gives way to ${winner.source}, which is also called "${name}".`;
+        problems.warnings.push({ file: loser.source, line: loser.nameLine, code: "duplicate_name", message });
+        changed.set(loser, undefined);
+      }
+    } else if (!referred.has(name) && new Set(folders).size > 1 && group.every(({ source }) => source)) {
+      const names = distinguish(folders).map((folder) => toToolName(folder ? `${name}_${folder}` : name));
+      for (const [at, draft] of group.entries()) changed.set(draft, renamed(draft, names[at] ?? name));
+      const message = `${group.length} cards are called "${name}", and are served as ${names.join(", ")}.`;
+      problems.warnings.push({ file: first.source, line: first.nameLine, code: "duplicate_name", message });
+    }
+  }
+
+  const taken = new Map<string, Draft>();
+  return drafts
+    .flatMap((draft) => (changed.has(draft) ? (changed.get(draft) ?? []) : draft))
+    .flatMap((draft) => {
+      const rival = taken.get(draft.name);
+      if (!rival) taken.set(draft.name, draft);
+      if (!rival) return [draft];
+      const message = `This card and ${rival.source ?? "an agent made in code"} are both called "${draft.name}".`;
+      const hint = 'Give one of them another "name".';
+      problems.errors.push({ file: draft.source, line: draft.nameLine, code: "duplicate_name", message, hint });
+      return [];
+    });
+}
+
+function byName(drafts: readonly Draft[]): Map<string, Draft[]> {
+  const groups = new Map<string, Draft[]>();
+  for (const draft of drafts) {
+    if (!groups.has(draft.name)) groups.set(draft.name, []);
+    groups.get(draft.name)?.push(draft);
+  }
+  return groups;
+}
+
+function renamed(draft: Draft, name: string): Draft {
+  return { ...draft, name, aliases: [], card: draft.card && { ...draft.card, name } };
+}
+
+/** The part of each folder's path that the others lack, which is the same on every machine. */
+function distinguish(folders: readonly string[]): string[] {
+  const paths = folders.map((folder) => folder.split(/[/\\]/));
+  const [first = []] = paths;
+  const shortest = paths.reduce((least, path) => Math.min(least, path.length), first.length);
+  const agreeAt = (at: number): boolean => paths.every((path) => path.at(at) === first.at(at));
+  let start = 0;
+  while (start < shortest && agreeAt(start)) start++;
+  let end = 0;
+  while (start + end < shortest && agreeAt(-end - 1)) end++;
+  return paths.map((path) =>
+    path
+      .slice(start, path.length - end)
+      .map((part) => part.replace(/^\./, ""))
+      .join("_"),
+  );
+}

@@ -1,0 +1,113 @@
+import type { JsonObject } from "../../base/json.ts";
+
+export type Env = Readonly<Record<string, string | undefined>>;
+
+export interface Budget {
+  readonly tokens?: number;
+  readonly toolCalls?: number;
+  readonly modelCalls?: number;
+  readonly seconds?: number;
+}
+
+interface ServerBase {
+  readonly name: string;
+  /** One connection serves every instance. `--share-servers` is already applied. */
+  readonly shared: boolean;
+  readonly protocolMode: "auto" | "modern" | "legacy";
+  /** Seconds that one request may go without an answer or progress. */
+  readonly readTimeoutSeconds?: number;
+  readonly connectTimeoutSeconds?: number;
+  readonly pingIntervalSeconds: number;
+  readonly maxMissedPings: number;
+  readonly includeInstructions: boolean;
+  readonly reconnectOnDisconnect: boolean;
+  readonly roots: readonly { readonly uri: string; readonly name?: string }[];
+  /** Unset: the upstream may not sample. With no model, the calling agent's is used. */
+  readonly sampling?: { readonly model?: string };
+  readonly elicitation: "forms" | "auto-cancel" | "none";
+  readonly implementation?: { readonly name: string; readonly version: string };
+}
+
+export interface StdioServer extends ServerBase {
+  readonly transport: "stdio";
+  /** A program, or the path of a script. */
+  readonly command: string;
+  readonly args: readonly string[];
+  readonly env: Readonly<Record<string, string>>;
+  readonly cwd?: string;
+}
+
+export interface RemoteServer extends ServerBase {
+  readonly transport: "http" | "sse";
+  readonly url: string;
+  readonly headers: Readonly<Record<string, string>>;
+  readonly auth: {
+    readonly oauth: boolean;
+    readonly redirectPort: number;
+    readonly redirectPath: string;
+    readonly scope?: string;
+    readonly persist: boolean;
+    readonly clientMetadataUrl?: string;
+    readonly forward?: "huggingface";
+  };
+}
+
+/** An MCP server of the user's own program. `create` gives a server object for each connection. */
+export interface InProcessServer extends ServerBase {
+  readonly transport: "in-process";
+  readonly create: () => unknown;
+}
+
+export type ServerConfig = StdioServer | RemoteServer | InProcessServer;
+
+export interface Profile {
+  readonly excludedTools: readonly string[];
+  readonly toolDescriptionOverrides: Readonly<Record<string, string>>;
+  readonly systemPromptSuffix?: string;
+  readonly generalPurposeSubagent?: boolean;
+}
+
+/** The `limits:` block. A refusal names the key, in snake case. */
+export interface Limits {
+  readonly cardBytes: number;
+  readonly cardDepth: number;
+  readonly requestBytes: number;
+  readonly modelCalls: number;
+  readonly agentDepth: number;
+  readonly toolResultChars: number;
+  readonly maxRuns: number;
+  readonly maxQueued: number;
+  readonly maxSessions: number;
+}
+
+/** A named model of `<home>/model-overlays/`. It beats an alias, and its settings beat its provider's block. */
+export interface ModelOverlay {
+  /** A model string that names its provider. */
+  readonly model: string;
+  readonly baseUrl?: string;
+  /** Empty: the endpoint takes no key. Unset: the provider's usual key. */
+  readonly apiKey?: string;
+  readonly headers: Readonly<Record<string, string>>;
+  readonly contextWindow?: number;
+}
+
+/** The config file, its secrets file and the environment, merged and checked. */
+export interface Config {
+  readonly servers: Readonly<Record<string, ServerConfig>>;
+  /** The block of each provider that has one, with keys in snake case. */
+  readonly providers: Readonly<Record<string, JsonObject>>;
+  readonly modelOverlays: Readonly<Record<string, ModelOverlay>>;
+  readonly llmRetries: number;
+  readonly profiles: Readonly<Record<string, Profile>>;
+  readonly compaction: {
+    readonly auto: boolean;
+    readonly threshold: number;
+    readonly keepTurns: number;
+    readonly prompt?: string;
+  };
+  readonly shell: { readonly timeoutSeconds: number; readonly outputByteLimit: number };
+  readonly budget: Budget;
+  readonly limits: Limits;
+  /** `harness_app.entrypoint`, with its path made absolute. */
+  readonly harnessApp?: { readonly path: string; readonly exportName: string };
+}

@@ -1,0 +1,114 @@
+import { dirname, join } from "node:path";
+import { type Files, isRemote, resolvePath } from "../files/files.ts";
+import { type Problems, reportTo, within } from "../files/problem.ts";
+import type { ProjectOptions } from "../project.ts";
+import type { Config, Env } from "./config.ts";
+import { CONFIG_NAMES, findConfigFiles, readConfigFile, SECRETS_NAMES, type Search } from "./config-files.ts";
+import { configuredServers } from "./configured-servers.ts";
+import { loadEnv } from "./environment.ts";
+import { mergeConfig, parseConfig } from "./merged-config.ts";
+import { resolveModel, toReferences } from "./model-references.ts";
+import { parseModuleRef } from "./module-ref.ts";
+import { storeFiles } from "./private-files.ts";
+import type { ServerDefaults } from "./server.ts";
+import type { Settings } from "./settings.ts";
+import { toConfig } from "./to-config.ts";
+
+export async function loadSettings(
+  options: ProjectOptions,
+  workspace: string,
+  problems: Problems,
+  files: Files,
+): Promise<Settings> {
+  const env = await loadEnv(workspace, options.env ?? process.env, files, problems);
+  const namedHome = options.home || (!options.workspace && (env.AGENT_SERVE_HOME || env.FAST_AGENT_HOME));
+  const firstHome =
+    options.home === false ? undefined : resolvePath(workspace, namedHome || usualHome(workspace, files));
+  const search = { workspace, home: firstHome, files, problems };
+  const paths = findConfigFiles(options.configPath, search);
+  const merged = mergeConfig(
+    [await readConfigFile(paths.config, search), await readConfigFile(paths.secrets, search)],
+    env,
+  );
+  const report = reportTo(problems, merged.locate);
+  const fields = parseConfig(merged, env, problems);
+  const home = firstHome && !namedHome && fields.home ? resolvePath(workspace, fields.home) : firstHome;
+  const folder = paths.config && !isRemote(paths.config) ? dirname(paths.config) : workspace;
+
+  const references = toReferences(fields.model_references);
+  const flagReport = reportTo(problems, () => ({}));
+  const fromFlag = (model: string | undefined): string | undefined => resolveModel(model, references, flagReport, []);
+  const models = {
+    forced: fromFlag(options.forceModel),
+    flag: options.model?.includes(",") ? undefined : fromFlag(options.model?.trim()),
+    configured:
+      resolveModel(fields.default_model, references, report, ["default_model"]) ??
+      fromFlag(env.AGENT_SERVE_MODEL || env.FAST_AGENT_MODEL),
+  };
+  const serverDefaults: ServerDefaults = {
+    workspace,
+    shared: options.shareServers ?? false,
+    protocolMode: fields.mcp.defaults.protocol_mode,
+    includeInstructions: fields.mcp.defaults.include_instructions,
+    reconnectOnDisconnect: fields.mcp.defaults.reconnect_on_disconnect,
+    autoSampling: fields.mcp.client?.auto_sampling ?? fields.auto_sampling ?? true,
+    resolveModel: (model, to) => model && (models.forced ?? resolveModel(model, references, to, ["sampling", "model"])),
+  };
+  const { servers, serverProblems } = configuredServers(merged, env, serverDefaults, folder);
+
+  if ((fields.default_environment ?? "local") !== "local" && !options.sandbox && options.shell !== false) {
+    const hint = "Remove the setting, or pass --sandbox or --no-shell.";
+    report.error(["default_environment"], "invalid_config", "A shell can only run on this machine.", hint);
+  }
+  const entrypoint = fields.harness_app?.entrypoint;
+  const appFolders = [...new Set([folder, workspace])];
+  const config: Config = {
+    ...toConfig(fields, report),
+    servers,
+    modelOverlays: await overlaysIn(home, env, search),
+    harnessApp: entrypoint ? parseModuleRef(entrypoint, appFolders, files, within(report, "harness_app")) : undefined,
+  };
+  const usualSkills = [...(home ? [join(home, "skills")] : []), ".agents/skills", ".claude/skills"];
+  const skills = options.skillsDir ? [options.skillsDir] : (fields.skills?.directories ?? usualSkills);
+  const agentCards =
+    options.agentCards?.length || options.definitions?.length ? options.agentCards : fields.agent_cards;
+  const unread = [CONFIG_NAMES, SECRETS_NAMES].flatMap((names) => files.listIfReadable(workspace, names));
+  const privateFiles = [
+    ...new Set([
+      ".env",
+      paths.config,
+      paths.secrets,
+      ...unread,
+      ...(options.privateFiles ?? []),
+      ...storeFiles(env.AGENT_SERVE_STORE),
+    ]),
+  ];
+  return {
+    options: { ...options, agentCards },
+    workspace,
+    home,
+    env,
+    config,
+    files,
+    privateFiles: privateFiles.flatMap((path) => (path && !isRemote(path) ? resolvePath(workspace, path) : [])),
+    cardLimit: { bytes: config.limits.cardBytes, setting: "limits.card_bytes" },
+    serverDefaults,
+    serverProblems,
+    references,
+    models,
+    skillFolders: skills.map((path) => resolvePath(workspace, path)),
+    missingShellCwd: options.missingShellCwd ?? fields.shell_execution.missing_cwd_policy,
+  };
+}
+
+function usualHome(workspace: string, files: Files): string {
+  const [ours, theirs] = [join(workspace, ".agent-serve"), join(workspace, ".fast-agent")];
+  return !files.isFolder(ours) && files.isFolder(theirs) ? theirs : ours;
+}
+
+async function overlaysIn(home: string | undefined, env: Env, search: Search): Promise<Config["modelOverlays"]> {
+  const paths = home ? search.files.listIfReadable(join(home, "model-overlays"), /^[^.].*\.ya?ml$/i) : [];
+  if (!home || paths.length === 0) return {};
+  const { loadOverlays } = await import("./model-overlays.ts");
+  return loadOverlays(paths, home, env, search);
+}

@@ -1,0 +1,50 @@
+import * as z from "zod";
+import { anything, count, flag, names, seconds, text, textMap } from "../files/fields.ts";
+
+export const protocolMode = z.enum(["auto", "modern", "legacy"]);
+
+export const serverSchema = z.object({
+  target: text.describe("A URL, a script, an @scope/package or a command line.").optional(),
+  transport: z.enum(["stdio", "http", "sse"]).optional(),
+  command: text.describe("A program, or a script such as ./server.py.").optional(),
+  args: z.array(z.string()).optional(),
+  cwd: text.optional(),
+  env: textMap.describe("Variables for the child, which inherits almost none.").optional(),
+  url: text.optional(),
+  headers: textMap.optional(),
+  access_token: text.describe("Sent as a Bearer token.").optional(),
+  auth: z
+    .object({
+      oauth: flag.default(true),
+      redirect_port: z.number().int().min(0).max(65535).default(3030),
+      redirect_path: text.default("/callback"),
+      scope: names.optional(),
+      persist: z.enum(["keyring", "memory"]).default("keyring"),
+      client_metadata_url: text.optional(),
+      forward: z.enum(["huggingface"]).optional(),
+    })
+    .prefault({}),
+  shared: flag.describe("One connection serves every instance.").default(false),
+  protocol_mode: protocolMode.optional(),
+  read_timeout_seconds: seconds.optional(),
+  connect_timeout_seconds: seconds.optional(),
+  http_timeout_seconds: seconds.optional(),
+  http_read_timeout_seconds: seconds.optional(),
+  read_transport_sse_timeout_seconds: seconds.optional(),
+  ping_interval_seconds: z.number().default(30),
+  max_missed_pings: count.default(3),
+  include_instructions: flag.optional(),
+  reconnect_on_disconnect: flag.optional(),
+  roots: z.array(z.object({ uri: text, name: text.optional(), server_uri_alias: text.optional() })).default([]),
+  sampling: z.object({ model: text.optional() }).optional(),
+  elicitation: z.object({ mode: z.enum(["forms", "auto-cancel", "none"]).default("forms") }).prefault({}),
+  implementation: z.object({ name: text, version: text }).optional(),
+  name: text.optional(),
+  description: anything,
+  load_on_start: anything,
+  management: z.enum(["client", "provider"]).optional(),
+  connector_id: anything,
+  defer_loading: flag.optional(),
+});
+
+export type ServerFields = z.output<typeof serverSchema>;

@@ -1,0 +1,141 @@
+import { AgentServeError } from "../../base/errors.ts";
+import { isJsonObject } from "../../base/json.ts";
+import { type FieldContext, parseFields } from "../files/fields.ts";
+import { resolvePath } from "../files/files.ts";
+import { type Report, reportThrown, warnOfIdleFields } from "../files/problem.ts";
+import type { InProcessServer, RemoteServer, ServerConfig } from "./config.ts";
+import { type Address, commandAddress, targetAddress, urlAddress, webUrl } from "./server-address.ts";
+import { type ServerFields, serverSchema } from "./server-schema.ts";
+
+/** What the config and the flags say of every server. */
+export interface ServerDefaults {
+  readonly workspace: string;
+  readonly shared: boolean;
+  readonly protocolMode: ServerConfig["protocolMode"];
+  readonly includeInstructions: boolean;
+  readonly reconnectOnDisconnect: boolean;
+  readonly autoSampling: boolean;
+  readonly resolveModel: (model: string | undefined, report: Report) => string | undefined;
+}
+
+export interface ServerContext extends FieldContext {
+  readonly defaults: ServerDefaults;
+  /** The folder of the file that names the server, where a script is sought before the workspace. */
+  readonly folder?: string | undefined;
+}
+
+const IDLE_FIELDS = {
+  defer_loading: 'Set "tool_search: true" on the card.',
+  http_read_timeout_seconds: 'Use "read_timeout_seconds".',
+  read_transport_sse_timeout_seconds: 'Use "read_timeout_seconds".',
+};
+
+const GUESSES = new Map([
+  ["type", 'Did you mean "transport"?'],
+  ["timeout", 'Did you mean "read_timeout_seconds"?'],
+]);
+
+/** Checks one server's block. `name` may be a function that makes one from the address. */
+export function parseServer(
+  name: string | ((address: Address) => string),
+  block: unknown,
+  context: ServerContext,
+): ServerConfig | undefined {
+  const given = typeof block === "string" ? { target: block } : block;
+  const fields = parseFields(serverSchema, given, { ...context, misplaced: (key) => GUESSES.get(key) });
+  if (!fields) return undefined;
+  const { report, defaults } = context;
+  warnOfIdleFields(fields, IDLE_FIELDS, report);
+  if (isJsonObject(given) && typeof given.args === "string" && /\s/.test(given.args)) {
+    report.warn(["args"], "invalid_field", '"args" is one argument, with its spaces.', "Write several as a list.");
+  }
+  if (fields.management === "provider") {
+    report.warn(["management"], "ignored_field", "agent-serve connects to this server itself, not the provider.");
+  }
+  try {
+    if (typeof name === "string" && fields.name && fields.name !== name) refuse(`"name" must be "${name}", its key.`);
+    const cwd = resolvePath(defaults.workspace, fields.cwd ?? ".");
+    const address = addressOf(fields, context.folder && !fields.cwd ? [context.folder, cwd] : [cwd], report);
+    const base = commonSettings(typeof name === "string" ? name : (fields.name ?? name(address)), fields, context);
+    if (address.transport === "stdio") return { ...base, ...address, env: fields.env ?? {}, cwd };
+    if (address.transport === "sse" && base.protocolMode === "modern") refuse("SSE has no modern protocol.");
+    return { ...base, ...address, ...credentials(fields) };
+  } catch (thrown) {
+    reportThrown(report, [], "invalid_server", thrown, typeof name === "string" ? `Server "${name}"` : undefined);
+    return undefined;
+  }
+}
+
+export function inProcessServer(name: string, create: () => unknown, context: ServerContext): InProcessServer {
+  return { ...commonSettings(name, serverSchema.parse({}), context), transport: "in-process", create };
+}
+
+function refuse(reason: string, hint?: string): never {
+  throw new AgentServeError("invalid_input", reason, { hint });
+}
+
+function addressOf(fields: ServerFields, folders: readonly string[], report: Report): Address {
+  const { target, transport, url, command, args } = fields;
+  if (fields.connector_id) refuse("A provider's connectors are not supported.", 'Give the server\'s "url".');
+  if (target) {
+    const rival = (["transport", "url", "command", "args"] as const).find((field) => fields[field]);
+    return rival ? refuse(`"target" and "${rival}" cannot both be set.`) : targetAddress(target, folders);
+  }
+  if (url && transport !== "stdio") {
+    if (command) report.warn(["command"], "ignored_field", '"command" is ignored, as the server has a "url".');
+    return urlAddress(url, transport);
+  }
+  if (command && (transport ?? "stdio") === "stdio") return commandAddress([command, ...(args ?? [])], folders);
+  if (transport) refuse(`The ${transport} transport needs "${transport === "stdio" ? "command" : "url"}".`);
+  return refuse("It has no address.", 'Give "target", "url" or "command".');
+}
+
+function commonSettings(
+  name: string,
+  fields: ServerFields,
+  { defaults, report }: ServerContext,
+): Omit<InProcessServer, "transport" | "create"> {
+  if (fields.roots.some(({ uri }) => !uri.startsWith("file://"))) refuse("The URI of a root must start with file://.");
+  const samples = fields.sampling !== undefined || defaults.autoSampling;
+  return {
+    name,
+    shared: fields.shared || defaults.shared,
+    protocolMode: fields.protocol_mode ?? defaults.protocolMode,
+    readTimeoutSeconds: fields.read_timeout_seconds,
+    connectTimeoutSeconds: fields.connect_timeout_seconds ?? fields.http_timeout_seconds,
+    pingIntervalSeconds: Math.max(fields.ping_interval_seconds, 0),
+    maxMissedPings: fields.max_missed_pings,
+    includeInstructions: fields.include_instructions ?? defaults.includeInstructions,
+    reconnectOnDisconnect: fields.reconnect_on_disconnect ?? defaults.reconnectOnDisconnect,
+    roots: fields.roots.map((root) => ({ uri: root.server_uri_alias ?? root.uri, name: root.name })),
+    sampling: samples ? { model: defaults.resolveModel(fields.sampling?.model, report) } : undefined,
+    elicitation: fields.elicitation.mode,
+    implementation: fields.implementation,
+  };
+}
+
+function credentials({
+  headers = {},
+  access_token: token,
+  auth,
+}: ServerFields): Pick<RemoteServer, "headers" | "auth"> {
+  if (token && Object.keys(headers).some((header) => header.toLowerCase() === "authorization")) {
+    refuse('"access_token" and an Authorization header cannot both be set.');
+  }
+  const metadataUrl = auth.client_metadata_url === undefined ? undefined : webUrl(auth.client_metadata_url);
+  if (auth.client_metadata_url && (metadataUrl?.protocol !== "https:" || metadataUrl.pathname === "/")) {
+    refuse("The client metadata URL must be an https:// URL with a path.");
+  }
+  return {
+    headers: token ? { ...headers, Authorization: `Bearer ${token.replace(/^bearer\s+/i, "")}` } : headers,
+    auth: {
+      oauth: auth.oauth,
+      redirectPort: auth.redirect_port,
+      redirectPath: auth.redirect_path,
+      scope: auth.scope?.join(" "),
+      persist: auth.persist !== "memory",
+      clientMetadataUrl: auth.client_metadata_url,
+      forward: auth.forward,
+    },
+  };
+}

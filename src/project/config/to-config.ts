@@ -1,0 +1,97 @@
+import { choiceHint } from "../../base/errors.ts";
+import { isJsonObject, type JsonObject } from "../../base/json.ts";
+import { fieldOf } from "../files/fields.ts";
+import { type Report, warnOfIdleFields } from "../files/problem.ts";
+import { withoutUnset } from "../files/without-unset.ts";
+import { fold } from "../files/yaml-document.ts";
+import { toBudget } from "./budget.ts";
+import type { Config, Profile } from "./config.ts";
+import { ACCEPTED, type ConfigFields, configSchema } from "./config-schema.ts";
+import { PROVIDER_BLOCKS } from "./provider-schema.ts";
+
+const SECONDS_IN: Readonly<Record<string, number>> = { m: 60, h: 3600 };
+
+const IDLE_FIELDS = {
+  plugins: 'Plugins need Python. Give a card "function_tools" or "tool_hooks" in TypeScript.',
+  commands: 'Slash commands need Python. Give a card "function_tools" in TypeScript.',
+};
+
+const AS_FLAG = "It is a flag, which has no setting.";
+const GUESSES = new Map([
+  ["model", 'Did you mean "default_model"?'],
+  ["servers", 'Put them under "mcp.servers".'],
+  ["ollama", 'Did you mean "generic"?'],
+  ["gemini", 'Did you mean "google"?'],
+  ["huggingface", 'Did you mean "hf"?'],
+  ...["host", "port", "transport", "instancescope", "store"].map((key) => [key, AS_FLAG] as const),
+]);
+
+/** The parts of the config that its own fields decide. */
+export function toConfig(fields: ConfigFields, report: Report): Omit<Config, "servers" | "modelOverlays"> {
+  const { limits, compaction } = fields;
+  const { timeout_seconds: timeout, output_byte_limit, missing_cwd_policy: _, ...idle } = fields.shell_execution;
+  warnOfUnknownSettings(fields, report);
+  warnOfIdleFields(fields, IDLE_FIELDS, report);
+  for (const key of Object.keys(idle)) {
+    const hint = choiceHint(key, ["timeout_seconds", "output_byte_limit", "missing_cwd_policy"]);
+    report.warn(["shell_execution", key], "ignored_field", `"shell_execution.${key}" has no effect here.`, hint);
+  }
+  if (isJsonObject(fields.otel) && fields.otel.enabled) {
+    report.warn(["otel"], "ignored_field", '"otel" has no effect here.', "Set OTEL_EXPORTER_OTLP_ENDPOINT.");
+  }
+  return {
+    providers: providerBlocks(fields),
+    llmRetries: fields.llm_retries,
+    profiles: Object.fromEntries(Object.entries(fields.profiles).map(([key, profile]) => [key, toProfile(profile)])),
+    compaction: {
+      auto: compaction.auto,
+      threshold: compaction.threshold,
+      keepTurns: compaction.keep_turns,
+      prompt: compaction.prompt,
+    },
+    shell: {
+      timeoutSeconds: Number.parseFloat(String(timeout)) * (SECONDS_IN[String(timeout).slice(-1)] ?? 1),
+      outputByteLimit: output_byte_limit,
+    },
+    budget: toBudget(fields.budget),
+    limits: {
+      cardBytes: limits.card_bytes,
+      cardDepth: limits.card_depth,
+      requestBytes: limits.request_bytes,
+      modelCalls: limits.model_calls,
+      agentDepth: limits.agent_depth,
+      toolResultChars: limits.tool_result_chars,
+      maxRuns: limits.max_runs,
+      maxQueued: limits.max_queued,
+      maxSessions: limits.max_sessions,
+    },
+  };
+}
+
+function toProfile(profile: ConfigFields["profiles"][string]): Profile {
+  return withoutUnset({
+    excludedTools: profile.excluded_tools,
+    toolDescriptionOverrides: profile.tool_description_overrides,
+    systemPromptSuffix: profile.system_prompt_suffix,
+    generalPurposeSubagent: profile.general_purpose_subagent?.enabled,
+  });
+}
+
+function providerBlocks(fields: ConfigFields): Record<string, JsonObject> {
+  const blocks = Object.entries(fields).flatMap(([key, block]) =>
+    PROVIDER_BLOCKS.includes(key) && isJsonObject(block) ? [[key, withoutUnset(block)] as const] : [],
+  );
+  return Object.fromEntries(blocks);
+}
+
+function warnOfUnknownSettings(fields: ConfigFields, report: Report): void {
+  const known = Object.keys(configSchema.shape);
+  const useful = known.filter((key) => !ACCEPTED.includes(key) && !PROVIDER_BLOCKS.includes(key));
+  for (const [key, block] of Object.entries(fields).filter(([key]) => !known.includes(key))) {
+    const nearest = choiceHint(key, [...useful, ...PROVIDER_BLOCKS]);
+    const isProvider = isJsonObject(block) && (fieldOf(block, "api_key") ?? fieldOf(block, "base_url")) !== undefined;
+    const hint = isProvider && !nearest.startsWith("Did") ? 'Any OpenAI-compatible provider is "generic".' : nearest;
+    const message = `"${key}" is not a known setting, and is ignored.`;
+    report.warn([key], "unknown_field", message, GUESSES.get(fold(key)) ?? hint);
+  }
+}

@@ -1,0 +1,155 @@
+import { readdirSync, readFileSync, realpathSync, type Stats, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { AgentServeError, messageOf } from "../../base/errors.ts";
+
+export interface SizeLimit {
+  readonly bytes: number;
+  /** The setting that raises it. */
+  readonly setting?: string;
+}
+
+/** The files of one load. It remembers how each looked, so that a watcher can tell when to load again. */
+export class Files {
+  readonly #looks = new Map<string, { readonly seen: string; readonly look: () => string }>();
+  /** The files that were read, each with its real path. */
+  readonly read = new Map<string, string>();
+  readonly #admit: ((path: string, real: string) => void) | undefined;
+
+  /** `admit` throws for a file that must not be read. */
+  constructor(admit?: (path: string, real: string) => void) {
+    this.#admit = admit;
+  }
+
+  stat(path: string): Stats | undefined {
+    const stats = statOf(path);
+    this.remember(path, stampOf(stats), () => stampOf(statOf(path)));
+    return stats;
+  }
+
+  isFile(path: string): boolean {
+    return this.stat(path)?.isFile() ?? false;
+  }
+
+  isFolder(path: string): boolean {
+    const look = (): string => String(statOf(path)?.isDirectory() ?? false);
+    const seen = look();
+    this.remember(`folder:${path}`, seen, look);
+    return seen === "true";
+  }
+
+  /** The paths in a folder whose names match, sorted. A missing folder has none. */
+  list(folder: string, names: RegExp): string[] {
+    const look = (): string[] =>
+      statOf(folder)?.isDirectory()
+        ? readdirSync(folder)
+            .filter((name) => names.test(name))
+            .sort()
+        : [];
+    const found = attempt(look);
+    this.remember(`list:${folder}:${names}`, found.join("/"), () => look().join("/"));
+    return found.map((name) => join(folder, name));
+  }
+
+  /** For a folder that nobody named. A host may start us in one that we cannot list. */
+  listIfReadable(folder: string, names: RegExp): string[] {
+    try {
+      return this.list(folder, names);
+    } catch {
+      return [];
+    }
+  }
+
+  bytes(path: string, limit: SizeLimit): Buffer {
+    const stats = this.stat(path);
+    if (!stats) throw new AgentServeError("invalid_input", "There is no such file.");
+    if (!stats.isFile()) throw new AgentServeError("invalid_input", "This is not a file.");
+    checkSize(stats.size, limit);
+    const real = realPathOf(path);
+    this.#admit?.(path, real);
+    this.read.set(path, real);
+    return attempt(() => readFileSync(real));
+  }
+
+  /** The text of a file or a URL, with `\n` for every line end. */
+  async text(source: string, limit: SizeLimit): Promise<string> {
+    if (!isRemote(source)) return decodeText(this.bytes(source, limit));
+    const { download } = await import("./download.ts");
+    return decodeText(await download(source, limit));
+  }
+
+  remember(key: string, seen: string, look: () => string): void {
+    if (!this.#looks.has(key)) this.#looks.set(key, { seen, look });
+  }
+
+  changed(): boolean {
+    for (const { seen, look } of this.#looks.values()) if (look() !== seen) return true;
+    return false;
+  }
+}
+
+/** A path that leads nowhere stays as it is. */
+export function realPathOf(path: string): string {
+  try {
+    return realpathSync.native(path);
+  } catch {
+    return path;
+  }
+}
+
+export function isRemote(source: string): boolean {
+  return /^(https?|hf):\/\//i.test(source);
+}
+
+/** An absolute path for what a person typed: relative to `folder`, from `~`, or a `file:` URL. */
+export function resolvePath(folder: string, path: string): string {
+  if (/^file:\/\//i.test(path)) return pathOfUrl(path);
+  return /^~([/\\]|$)/.test(path) ? join(homedir(), path.slice(1)) : resolve(folder, path);
+}
+
+export function resolveSource(folder: string, source: string): string {
+  return isRemote(source) ? source : resolvePath(folder, source);
+}
+
+export function checkSize(size: number, { bytes, setting }: SizeLimit): void {
+  if (size <= bytes) return;
+  const hint = setting && `Shorten it, or raise ${setting}.`;
+  throw new AgentServeError("limit_reached", `The file is larger than ${bytes} bytes.`, { hint });
+}
+
+export function decodeText(bytes: Uint8Array): string {
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes).replace(/\r\n?/g, "\n");
+  } catch {
+    throw new AgentServeError("invalid_input", "The file is not UTF-8 text.", { hint: "Save it as UTF-8." });
+  }
+}
+
+function pathOfUrl(url: string): string {
+  try {
+    return fileURLToPath(url);
+  } catch (cause) {
+    throw new AgentServeError("usage", `${url} is not the URL of a file on this machine.`, { cause });
+  }
+}
+
+function attempt<T>(read: () => T): T {
+  try {
+    return read();
+  } catch (cause) {
+    throw new AgentServeError("invalid_input", `It cannot be read (${messageOf(cause)}).`, { cause });
+  }
+}
+
+function statOf(path: string): Stats | undefined {
+  try {
+    return statSync(path, { throwIfNoEntry: false });
+  } catch {
+    return undefined;
+  }
+}
+
+function stampOf(stats: Stats | undefined): string {
+  return stats ? `${stats.ino}:${stats.size}:${stats.mtimeMs}:${stats.ctimeMs}` : "";
+}

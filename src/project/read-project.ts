@@ -1,0 +1,90 @@
+import { AgentServeError } from "../base/errors.ts";
+import { flagAgents, selectedDraft, withFlagTools } from "./agent-mode.ts";
+import { findCardFiles } from "./cards/card-files.ts";
+import type { Draft } from "./cards/draft.ts";
+import { parseCard } from "./cards/parse-card.ts";
+import { readCard } from "./cards/read-card.ts";
+import { flagServers, withServers } from "./config/flag-servers.ts";
+import { loadSettings } from "./config/load-settings.ts";
+import type { Settings } from "./config/settings.ts";
+import { Files } from "./files/files.ts";
+import { noProblems, type Problems } from "./files/problem.ts";
+import type { Problem, ProjectOptions } from "./project.ts";
+
+// Enough for downloads to overlap, and few enough that each card's syntax tree is freed young.
+const AT_ONCE = 16;
+
+/** Each card by itself, before it is known whether they fit together. */
+export interface Reading {
+  readonly settings: Settings;
+  /** Those of the config and the flags, which `--skip-invalid` does not excuse. */
+  readonly problems: Problems;
+  readonly drafts: readonly Draft[];
+  /** Gives the flags' servers and card tools to the agent that they are for, which may be a new one. */
+  applyFlags(drafts: readonly Draft[], problems: Problems): readonly Draft[];
+}
+
+/** A file in `known` was a card before, so it is broken rather than no card if it has lost its front matter. */
+export async function readProject(
+  options: ProjectOptions,
+  workspace: string,
+  known?: ReadonlyMap<string, unknown>,
+  files: Files = new Files(),
+): Promise<Reading> {
+  const problems = noProblems();
+  const configured = await loadSettings(options, workspace, problems, files);
+  const servers = flagServers(configured, problems);
+  const settings = withServers(configured, servers);
+  const found = await findCardFiles(settings, problems);
+  const tasks = [
+    ...found.map((file) => () => readCard({ ...file, isNamed: file.isNamed || !!known?.has(file.source) }, settings)),
+    ...(options.definitions ?? []).map((data) => () => parseCard({ data }, settings)),
+  ];
+  const read: (Draft | Problem)[] = [];
+  while (read.length < tasks.length) {
+    read.push(...(await Promise.all(tasks.slice(read.length, read.length + AT_ONCE).map((task) => task()))));
+  }
+  const drafts = read.filter((draft) => "name" in draft);
+  for (const skipped of read) if ("message" in skipped) problems.warnings.push(skipped);
+  if (drafts.length > 0 && options.model?.includes(",")) {
+    const hint = 'Name one model, or write a card of "type: parallel".';
+    throw new AgentServeError("usage", "Several models cannot be used with cards.", { place: "--model", hint });
+  }
+
+  const hasCardTools = drafts.some(({ isCardTool }) => isCardTool);
+  const hasAgents = drafts.some(({ isCardTool }) => !isCardTool) || !!settings.options.agentCards?.length;
+  const needsAgent = !hasAgents || hasCardTools || servers.length > 0 || !!options.instruction;
+  const made = needsAgent ? await flagAgents(settings, servers, problems) : [];
+
+  const unused = Object.keys(settings.config.servers);
+  if (!hasAgents && !hasCardTools && servers.length === 0 && unused.length > 0) {
+    const hint = `Pass --servers ${unused.join(",")}, or name them in a card.`;
+    problems.warnings.push({ code: "unused_servers", message: "No agent uses the config's servers.", hint });
+  }
+
+  const applyFlags: Reading["applyFlags"] = (all, found) => {
+    if (!made[0] || made.length > 1) return [...all, ...made];
+    const agents = all.filter(({ isCardTool }) => !isCardTool);
+    const selected = selectedDraft(agents, made[0].name, !!options.instruction) ?? made[0];
+    const file = selected.source;
+    if (options.instruction && selected !== made[0]) {
+      const message = `This card is also called "${selected.name}", and keeps its own instruction.`;
+      found.errors.push({ file, code: "duplicate_name", message, hint: "Rename the file given to --instruction." });
+    }
+    if (selected.card && selected.card.type !== "agent") {
+      const message = `A ${selected.card.type} card cannot take the servers and card tools of the flags.`;
+      found.errors.push({
+        file,
+        code: "invalid_card",
+        message,
+        hint: `Call it something other than "${selected.name}".`,
+      });
+    }
+    const tools = all.filter(({ isCardTool }) => isCardTool).map(({ name }) => name);
+    const card = selected.card?.type === "agent" ? withFlagTools(selected.card, servers, tools) : selected.card;
+    // A card tool that is left out does not take the agent with it.
+    const changed = { ...selected, card, optionalMembers: [...selected.optionalMembers, ...tools] };
+    return selected === made[0] ? [...all, changed] : all.map((draft) => (draft === selected ? changed : draft));
+  };
+  return { settings, problems, drafts, applyFlags };
+}
