@@ -1,7 +1,8 @@
 import { fileURLToPath } from "node:url";
 import { Router } from "express";
 import { VERSION } from "../base/version.ts";
-import type { FrontOptions, HttpFront } from "../fronts/front.ts";
+import type { FrontOptions } from "../fronts/front.ts";
+import type { HttpFront } from "../http/http-options.ts";
 import { refuse } from "../http/refusal.ts";
 
 /** Relative to the bundle in `dist`. */

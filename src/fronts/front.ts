@@ -1,4 +1,3 @@
-import type { Router } from "express";
 import type { Log } from "../base/log.ts";
 import type { Harness } from "../harness/harness.ts";
 import type { Problem } from "../project/project.ts";
@@ -13,14 +12,6 @@ export interface FrontOptions {
   readonly detachAfterSeconds?: number | undefined;
   /** Loads the cards again, and gives the errors. Set with `--reload`. */
   readonly reload?: (() => Promise<readonly Problem[]>) | undefined;
-}
-
-/** A front on HTTP. Host and origin checks, auth and the JSON parser come before `routes`. */
-export interface HttpFront {
-  readonly routes: Router;
-  /** Discovery documents and static files, which need no auth. */
-  readonly publicRoutes?: Router;
-  close(): Promise<void>;
 }
 
 /** A front on this process's stdin and stdout. */

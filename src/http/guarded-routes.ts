@@ -1,12 +1,11 @@
-import { type RequestHandler, Router } from "express";
+import { json, type RequestHandler, Router } from "express";
 import { findPublicUrl, hostOf } from "./addresses.ts";
 import { decideAccess } from "./auth/access.ts";
 import { authenticate, METADATA_PATH, resourceMetadata } from "./auth/authenticate.ts";
 import { hostGuard } from "./host-guard.ts";
 import type { GuardOptions, HttpServer } from "./http-options.ts";
-import { jsonBody } from "./json-body.ts";
 import { originGuard } from "./origin-guard.ts";
-import { refuse, refuseOnError } from "./refusal.ts";
+import { type Refusal, refuse, refuseOnError } from "./refusal.ts";
 
 const READS = new Set(["GET", "HEAD"]);
 
@@ -45,5 +44,31 @@ export function notFound(hint?: string): RequestHandler {
   return (request, response) => {
     const detail = `There is no ${request.method} ${request.baseUrl}${request.path}.${hint ? ` ${hint}` : ""}`;
     refuse(response, { code: "not_found", detail });
+  };
+}
+
+/** Parses a JSON body of at most `limit` bytes into `request.body`. */
+function jsonBody(limit: number): RequestHandler {
+  const parse = json({ limit, type: ["application/json", "application/*+json"] });
+  const tooLarge: Refusal = {
+    code: "limit_reached",
+    status: 413,
+    detail: `The request body is larger than ${limit} bytes (limits.request_bytes).`,
+  };
+  return (request, response, next) => {
+    // The parser would read all of an oversized body before it refused it, whether or not its length is given.
+    if (Number(request.headers["content-length"]) > limit) return refuse(response, tooLarge);
+    parse(request, response, (error) => {
+      if (response.headersSent) return;
+      if (error?.type === "entity.too.large") return refuse(response, tooLarge);
+      if (error?.type !== "entity.parse.failed") return next(error);
+      refuse(response, { code: "usage", detail: `The request body is not valid JSON: ${error.message}` });
+    });
+    if (request.headers["content-length"] !== undefined || !request.readableFlowing) return;
+    let received = 0;
+    request.on("data", ({ length }: Buffer) => {
+      received += length;
+      if (received > limit && !response.headersSent) refuse(response, tooLarge);
+    });
   };
 }

@@ -1,6 +1,14 @@
+import type { Router } from "express";
 import type { Log } from "../base/log.ts";
-import type { HttpFront } from "../fronts/front.ts";
 import type { Caller, Harness, Principal } from "../harness/harness.ts";
+
+/** A front on HTTP. Host and origin checks, auth and the JSON parser come before `routes`. */
+export interface HttpFront {
+  readonly routes: Router;
+  /** Discovery documents and static files, which need no auth. */
+  readonly publicRoutes?: Router;
+  close(): Promise<void>;
+}
 
 /** Who may reach the fronts, and from where. */
 export interface GuardOptions {

@@ -3,10 +3,9 @@ import { createServer, IncomingMessage, type Server, ServerResponse } from "node
 import type { AddressInfo } from "node:net";
 import express, { type Express, Router } from "express";
 import { AgentServeError, hasCode, messageOf, systemCodeOf } from "../base/errors.ts";
-import type { HttpFront } from "../fronts/front.ts";
 import { urlHost } from "./addresses.ts";
 import { guardedRoutes, notFound } from "./guarded-routes.ts";
-import type { HttpOptions, HttpServer } from "./http-options.ts";
+import type { HttpFront, HttpOptions, HttpServer } from "./http-options.ts";
 import { refuse } from "./refusal.ts";
 
 /** Longer than load balancers keep an idle connection, so that they never use one that we are closing. */

@@ -1,7 +1,8 @@
-import type { FrontOptions, HttpFront } from "../fronts/front.ts";
+import type { FrontOptions } from "../fronts/front.ts";
 import { mcpOverHttp } from "../fronts/mcp/http.ts";
 import { restOverHttp } from "../fronts/rest/rest.ts";
 import { guardedRoutes } from "../http/guarded-routes.ts";
+import type { HttpFront } from "../http/http-options.ts";
 import type { Middleware, MiddlewareOptions } from "./harness.ts";
 
 const OUR_PATHS = /^\/((mcp|ask|api|api\/events|openapi\.json)\/?(\?|$)|api\/(agents|runs)([/?]|$))/i;

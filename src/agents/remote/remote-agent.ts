@@ -11,7 +11,7 @@ import type { Agent, AgentInput, Call, Reply } from "../agent.ts";
 import { atMostOnce } from "../at-most-once.ts";
 import { readStructured } from "../structured-answer.ts";
 import { connect, fetchFor } from "./connect.ts";
-import { exchange } from "./exchange.ts";
+import { delegate } from "./delegate.ts";
 
 const CAUSE_SHOWN = 2000;
 
@@ -25,7 +25,7 @@ export function remoteAgent(card: A2aCard): Agent {
     const contextId = input.history ? "" : contextIn(call.run.history(card.name));
     try {
       const connected = await untilAborted(client(), call.signal);
-      const task = await exchange(card, connected, call, { parts: partsFor(card, input), contextId });
+      const task = await delegate(card, connected, call, { parts: partsFor(card, input), contextId });
       const data = input.outputSchema && dataIn(task.answer);
       const content = data === undefined ? blocksOf(task.answer) : textBlocks(JSON.stringify(data));
       const opaque = { a2a: task.contextId };

@@ -1,17 +1,17 @@
 import { textBlocks, textOf } from "../../messages/messages.ts";
 import type { ChainCard } from "../../project/cards/card.ts";
 import type { Agent } from "../agent.ts";
-import { asUser, callMember, mediaOf, requestText, type Said, workflowAgent } from "./workflow.ts";
+import { asUser, callMember, mediaOf, requestText, type WorkflowAnswer, workflowAgent } from "./workflow.ts";
 
-interface State {
-  readonly replies: readonly Said[];
-  readonly reply?: Said;
+interface ChainState {
+  readonly replies: readonly WorkflowAnswer[];
+  readonly reply?: WorkflowAnswer;
   readonly next: "link" | "end";
 }
 
 /** Each agent gets the reply of the one before. */
 export function chainAgent({ sequence, cumulative }: ChainCard): Agent {
-  return workflowAgent<State>(
+  return workflowAgent<ChainState>(
     { replies: [], next: "link" },
     {
       async link(state, workflow) {

@@ -2,7 +2,14 @@ import { hasCode } from "../../base/errors.ts";
 import { textOf } from "../../messages/messages.ts";
 import { type EvaluatorCard, RATINGS } from "../../project/cards/card.ts";
 import type { Agent } from "../agent.ts";
-import { aboutRequest, callMember, requestText, type Said, type Workflow, workflowAgent } from "./workflow.ts";
+import {
+  aboutRequest,
+  callMember,
+  requestText,
+  type Workflow,
+  type WorkflowAnswer,
+  workflowAgent,
+} from "./workflow.ts";
 
 interface Evaluation {
   readonly rating: (typeof RATINGS)[number];
@@ -28,19 +35,19 @@ const UNREADABLE: Evaluation = {
   needs_improvement: true,
 };
 
-interface State {
+interface EvaluatorState {
   readonly refinements: number;
-  readonly draft: Said;
+  readonly draft: WorkflowAnswer;
   readonly evaluation?: Evaluation;
   /** The best draft so far, and its rank among the ratings. */
-  readonly reply?: Said;
+  readonly reply?: WorkflowAnswer;
   readonly best: number;
   readonly next: "generate" | "evaluate" | "end";
 }
 
 /** One agent writes and another rates, until the rating is good enough or the rewrites are spent. */
 export function evaluatorAgent(card: EvaluatorCard): Agent {
-  const prompt = (lead: string, workflow: Workflow, draft: Said, ...more: string[]): string =>
+  const prompt = (lead: string, workflow: Workflow, draft: WorkflowAnswer, ...more: string[]): string =>
     [
       lead,
       `<request>\n${requestText(workflow)}\n</request>`,
@@ -49,7 +56,7 @@ export function evaluatorAgent(card: EvaluatorCard): Agent {
       ...(card.refinementInstruction ? [card.refinementInstruction] : []),
     ].join("\n\n");
 
-  async function evaluationOf({ draft, refinements }: State, workflow: Workflow): Promise<Evaluation> {
+  async function evaluationOf({ draft, refinements }: EvaluatorState, workflow: Workflow): Promise<Evaluation> {
     const lead = `Evaluate this response to the request. Rate it ${RATINGS.join(", ")}, and say what to improve.`;
     const how = {
       key: `e${refinements}`,
@@ -64,7 +71,7 @@ export function evaluatorAgent(card: EvaluatorCard): Agent {
     }
   }
 
-  return workflowAgent<State>(
+  return workflowAgent<EvaluatorState>(
     { refinements: 0, draft: { content: [] }, best: -1, next: "generate" },
     {
       async generate(state, workflow) {

@@ -3,18 +3,18 @@ import { textOf } from "../../messages/messages.ts";
 import type { MakerCard } from "../../project/cards/card.ts";
 import type { Agent } from "../agent.ts";
 import { sortedJson } from "../agent-input.ts";
-import { callMember, type Said, workflowAgent } from "./workflow.ts";
+import { callMember, type WorkflowAnswer, workflowAgent } from "./workflow.ts";
 
-interface Candidate {
+interface Tally {
   readonly key: string;
-  readonly reply: Said;
+  readonly reply: WorkflowAnswer;
   readonly votes: number;
 }
 
-interface State {
+interface MakerState {
   readonly samples: number;
-  readonly candidates: readonly Candidate[];
-  readonly reply?: Said;
+  readonly candidates: readonly Tally[];
+  readonly reply?: WorkflowAnswer;
   readonly next: "sample" | "end";
 }
 
@@ -33,7 +33,7 @@ const VOTE_KEYS: Record<MakerCard["matchStrategy"], (text: string) => string> = 
 
 /** Asks one agent again and again, until an answer is `k` votes ahead. */
 export function makerAgent(card: MakerCard): Agent {
-  function withVote(candidates: readonly Candidate[], reply: Said): readonly Candidate[] {
+  function withVote(candidates: readonly Tally[], reply: WorkflowAnswer): readonly Tally[] {
     const text = textOf(reply.content);
     if (text.length > (card.redFlagMaxLength ?? Number.POSITIVE_INFINITY)) return candidates;
     const key = VOTE_KEYS[card.matchStrategy](text);
@@ -43,7 +43,7 @@ export function makerAgent(card: MakerCard): Agent {
     );
   }
 
-  return workflowAgent<State>(
+  return workflowAgent<MakerState>(
     { samples: 0, candidates: [], next: "sample" },
     {
       async sample(state, workflow) {

@@ -2,16 +2,24 @@ import { onAbort } from "../../base/abort.ts";
 import { textBlocks, textOf } from "../../messages/messages.ts";
 import type { ParallelCard } from "../../project/cards/card.ts";
 import type { Agent } from "../agent.ts";
-import { asUser, callMember, mediaOf, requestText, type Said, type Workflow, workflowAgent } from "./workflow.ts";
+import {
+  asUser,
+  callMember,
+  mediaOf,
+  requestText,
+  type Workflow,
+  type WorkflowAnswer,
+  workflowAgent,
+} from "./workflow.ts";
 
-interface State {
-  readonly reply?: Said;
+interface ParallelState {
+  readonly reply?: WorkflowAnswer;
   readonly next: "fan_out" | "fan_in" | "end";
 }
 
 /** All agents get the request at once, and one more may combine their replies. */
 export function parallelAgent({ fanOut, fanIn, includeRequest }: ParallelCard): Agent {
-  return workflowAgent<State>(
+  return workflowAgent<ParallelState>(
     { next: "fan_out" },
     {
       async fan_out(_, workflow) {
@@ -39,7 +47,7 @@ export function parallelAgent({ fanOut, fanIn, includeRequest }: ParallelCard): 
 }
 
 /** One failure fails the call, so it stops the others. */
-async function allOrNone(names: readonly string[], { input, call }: Workflow): Promise<Said[]> {
+async function allOrNone(names: readonly string[], { input, call }: Workflow): Promise<WorkflowAnswer[]> {
   const controller = new AbortController();
   const unlink = onAbort(call.signal, () => controller.abort(call.signal.reason));
   const workflow = { input, call: { ...call, signal: controller.signal } };

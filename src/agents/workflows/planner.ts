@@ -5,27 +5,34 @@ import type { Agent } from "../agent.ts";
 import { callModel } from "../call-model.ts";
 import { decide } from "./decide.ts";
 import { systemWithRoster } from "./member-list.ts";
-import { aboutRequest, callMember, requestText, type Said, type Workflow, workflowAgent } from "./workflow.ts";
+import {
+  aboutRequest,
+  callMember,
+  requestText,
+  type Workflow,
+  type WorkflowAnswer,
+  workflowAgent,
+} from "./workflow.ts";
 
 const INSTRUCTION =
   "You reach an objective by planning one step at a time. A step is a set of tasks that can run side by side, each given to the agent best suited to it.";
 
-interface Task {
+interface PlannedTask {
   readonly description: string;
   readonly agent: string;
 }
 
 interface PlannedStep {
   readonly description: string;
-  readonly tasks: readonly (Task & { readonly result?: string })[];
+  readonly tasks: readonly (PlannedTask & { readonly result?: string })[];
   readonly is_complete: boolean;
 }
 
-interface State {
+interface PlannerState {
   readonly done: readonly PlannedStep[];
   readonly planned?: PlannedStep;
   readonly complete?: boolean;
-  readonly reply?: Said;
+  readonly reply?: WorkflowAnswer;
   readonly next: "plan" | "work" | "summarise" | "end";
 }
 
@@ -49,7 +56,7 @@ export function plannerAgent(card: PlannerCard): Agent {
   const remembers = ({ input }: Workflow): boolean => card.useHistory && !input.history;
 
   async function request(
-    state: State,
+    state: PlannerState,
     workflow: Workflow,
     ask: string,
   ): Promise<{ system: string; messages: Message[] }> {
@@ -62,7 +69,7 @@ export function plannerAgent(card: PlannerCard): Agent {
     return { system: await systemWithRoster(card, INSTRUCTION, workflow.call), messages };
   }
 
-  return workflowAgent<State>(
+  return workflowAgent<PlannerState>(
     { done: [], next: "plan" },
     {
       async plan(state, workflow) {
@@ -72,7 +79,7 @@ export function plannerAgent(card: PlannerCard): Agent {
           workflow,
           `Plan the next step, or set is_complete if the objective is met.${left}`,
         );
-        const { tasks = [], ...planned } = await decide<Omit<PlannedStep, "tasks"> & { tasks?: Task[] }>(
+        const { tasks = [], ...planned } = await decide<Omit<PlannedStep, "tasks"> & { tasks?: PlannedTask[] }>(
           card,
           { ...asked, outputSchema },
           workflow.call,
@@ -125,16 +132,16 @@ async function finalAnswer(
 /** Different agents work side by side, and one agent's tasks run in order. A failure is that task's result. */
 function doTasks(
   card: PlannerCard,
-  tasks: readonly Task[],
-  state: State,
+  tasks: readonly PlannedTask[],
+  state: PlannerState,
   workflow: Workflow,
 ): Promise<PlannedStep["tasks"]> {
   const lastOf = new Map<string, Promise<unknown>>();
   const doTask = async (
-    task: Task,
+    task: PlannedTask,
     index: number,
     earlier: Promise<unknown> | undefined,
-  ): Promise<Task & { result: string }> => {
+  ): Promise<PlannedTask & { result: string }> => {
     await earlier;
     const messages = [
       aboutRequest(
@@ -160,7 +167,7 @@ function doTasks(
   );
 }
 
-function situation({ done }: State, workflow: Workflow): string {
+function situation({ done }: PlannerState, workflow: Workflow): string {
   const results = done.flatMap(({ tasks }) =>
     tasks.map(
       ({ agent, description, result }) => `<result agent="${agent}">\nTask: ${description}\n\n${result}\n</result>`,

@@ -3,13 +3,13 @@ import type { RouterCard } from "../../project/cards/card.ts";
 import type { Agent } from "../agent.ts";
 import { decide } from "./decide.ts";
 import { systemWithRoster } from "./member-list.ts";
-import { callMember, type Said, workflowAgent } from "./workflow.ts";
+import { callMember, type WorkflowAnswer, workflowAgent } from "./workflow.ts";
 
 const INSTRUCTION = "You route requests. Choose the one agent that is best suited to the user's request.";
 
-interface State {
+interface RouterState {
   readonly agent?: string;
-  readonly reply?: Said;
+  readonly reply?: WorkflowAnswer;
   readonly next: "route" | "answer" | "end";
 }
 
@@ -24,7 +24,7 @@ export function routerAgent(card: RouterCard): Agent {
     },
     required: ["agent"],
   };
-  return workflowAgent<State>(
+  return workflowAgent<RouterState>(
     { next: "route" },
     {
       async route(_, { input, call }) {

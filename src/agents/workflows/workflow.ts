@@ -10,13 +10,13 @@ export interface Workflow {
 }
 
 /** What a workflow keeps of a member's reply. */
-export interface Said {
+export interface WorkflowAnswer {
   readonly content: readonly Block[];
 }
 
 interface WorkflowState {
   readonly next: string;
-  readonly reply?: Said;
+  readonly reply?: WorkflowAnswer;
 }
 
 export function workflowAgent<State extends WorkflowState>(
@@ -41,7 +41,7 @@ export async function callMember(
   name: string,
   { input, call }: Workflow,
   how: MemberCall,
-): Promise<Said & Pick<Reply, "structured">> {
+): Promise<WorkflowAnswer & Pick<Reply, "structured">> {
   const { key, final, afresh, answers = final, ...own } = how;
   const card = call.roster.card(name);
   const seeds = "seedMessages" in card ? card.seedMessages : [];
@@ -61,15 +61,15 @@ export function requestText({ input }: Workflow): string {
 }
 
 /** A prompt that quotes the request, with the images and files that came with it. */
-export function aboutRequest(text: string, { input }: Workflow, ...replies: Said[]): Message {
+export function aboutRequest(text: string, { input }: Workflow, ...replies: WorkflowAnswer[]): Message {
   return { role: "user", content: [{ type: "text", text }, ...mediaOf([...input.messages, ...replies])] };
 }
 
-export function asUser({ content }: Said): Message {
+export function asUser({ content }: WorkflowAnswer): Message {
   return { role: "user", content: [...content] };
 }
 
 /** Images and the like, which a combined text would lose. */
-export function mediaOf(replies: readonly Said[]): Block[] {
+export function mediaOf(replies: readonly WorkflowAnswer[]): Block[] {
   return replies.flatMap(({ content }) => content.filter(({ type }) => type !== "text"));
 }

@@ -1,6 +1,7 @@
 import type { Readable, Writable } from "node:stream";
-import type { FrontOptions, HttpFront, StdioFront } from "../../fronts/front.ts";
+import type { FrontOptions, StdioFront } from "../../fronts/front.ts";
 import type { InstanceScope } from "../../harness/harness.ts";
+import type { HttpFront } from "../../http/http-options.ts";
 import { choose, usageError } from "../flag-values.ts";
 import type { Flags } from "../flags.ts";
 

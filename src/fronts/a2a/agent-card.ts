@@ -23,13 +23,13 @@ const BEARER = {
 /** Anybody may read the card, so it shows only what needs no scope. */
 const STRANGER: Principal = { name: "", scopes: [] };
 
-interface Site {
+interface CardOrigin {
   readonly baseUrl: string;
   readonly needsToken: boolean;
 }
 
 /** With `only`, the card is that agent's alone. Clients then name it as the tenant, which 0.3 does not have. */
-export function agentCard(name: string, agents: readonly AgentInfo[], site: Site, only?: string): AgentCard {
+export function agentCard(name: string, agents: readonly AgentInfo[], origin: CardOrigin, only?: string): AgentCard {
   const shown = only ? agents.filter((agent) => agent.name === only) : agents;
   if (only && shown.length === 0) {
     const names = agents.map((agent) => agent.name);
@@ -42,11 +42,11 @@ export function agentCard(name: string, agents: readonly AgentInfo[], site: Site
     version: VERSION,
     supportedInterfaces: (only ? ["1.0"] : ["1.0", OLD_VERSION]).flatMap((protocolVersion) =>
       Object.entries(BINDINGS).map(([protocolBinding, path]) => {
-        return { url: site.baseUrl + path, protocolBinding, protocolVersion, tenant: only };
+        return { url: origin.baseUrl + path, protocolBinding, protocolVersion, tenant: only };
       }),
     ),
     capabilities: { streaming: true, pushNotifications: false, extendedAgentCard: true },
-    ...(site.needsToken && BEARER),
+    ...(origin.needsToken && BEARER),
     defaultInputModes: INPUT_MODES,
     defaultOutputModes: ["text/plain", "application/json"],
     skills: shown.map(skillOf),
@@ -70,7 +70,7 @@ function skillOf(agent: AgentInfo): JsonObject {
 export function serveAgentCard({ name, harness }: FrontOptions): RequestHandler {
   return (request, response, next) => {
     const only = request.query.agent === undefined ? undefined : String(request.query.agent);
-    const card = agentCard(name, harness.agents(STRANGER), response.locals as Site, only);
+    const card = agentCard(name, harness.agents(STRANGER), response.locals as CardOrigin, only);
     if (only || (request.get(A2A_VERSION_HEADER) || OLD_VERSION) !== OLD_VERSION) {
       // The SDK's handler would send its own types, in which a security scheme is not what the protocol says.
       return void response.vary(A2A_VERSION_HEADER).set("Cache-Control", "no-cache").json(AgentCard.toJSON(card));

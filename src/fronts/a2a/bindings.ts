@@ -11,11 +11,11 @@ import {
 import { restHandler } from "@a2a-js/sdk/server/express";
 import type { RequestHandler } from "express";
 import { refuse } from "../../http/refusal.ts";
+import { userOf } from "./a2a-request.ts";
 import { JSON_RPC_PATH, OLD_VERSION } from "./agent-card.ts";
-import { visitorOf } from "./call.ts";
 
 export function restBinding(requestHandler: A2ARequestHandler): RequestHandler {
-  const userBuilder = async (request: Parameters<typeof visitorOf>[0]) => visitorOf(request);
+  const userBuilder = async (request: Parameters<typeof userOf>[0]) => userOf(request);
   return restHandler({ requestHandler, userBuilder, legacyCompat: { enabled: true } });
 }
 
@@ -43,7 +43,7 @@ export function jsonRpcBinding(handler: A2ARequestHandler): RequestHandler {
       if (isOld && isV1JsonRpcMethod(body.method)) {
         throw new VersionNotSupportedError(`${body.method} needs the header "${A2A_VERSION_HEADER}: 1.0".`);
       }
-      const context = new ServerCallContext({ user: visitorOf(request), requestedVersion });
+      const context = new ServerCallContext({ user: userOf(request), requestedVersion });
       const answer = await (isOld ? old : current).handle(body, context);
       if (!(Symbol.asyncIterator in answer)) return void response.json(answer);
       for await (const event of answer) {

@@ -2,7 +2,7 @@ import { type ListTasksRequest, type ListTasksResponse, TaskState } from "@a2a-j
 import { AgentServeError } from "../../base/errors.ts";
 import { isJsonObject, type JsonObject } from "../../base/json.ts";
 import type { RunView } from "../../run/view.ts";
-import type { Call } from "./call.ts";
+import type { A2aRequest } from "./a2a-request.ts";
 import { contextOf, FRONT, STATES, taskOf } from "./task.ts";
 
 const RUNS_SEARCHED = 1000;
@@ -12,7 +12,7 @@ const CURSOR = /^\d{15}\.\w+$/;
 
 /** Most recently changed first. A page's token is the place of its last task in that order. */
 export async function listTasks(
-  { harness, principal, response }: Call,
+  { harness, principal, response }: A2aRequest,
   request: ListTasksRequest,
 ): Promise<ListTasksResponse> {
   const { contextId, status, pageSize = PAGE, pageToken, statusTimestampAfter, historyLength } = request;
@@ -45,7 +45,7 @@ export async function listTasks(
 }
 
 /** The protocol demands these fields on every page, and the SDK leaves out each one that is empty. */
-function keepEmptyFields(response: Call["response"]): void {
+function keepEmptyFields(response: A2aRequest["response"]): void {
   const send = response.json.bind(response);
   const whole = (page: unknown): JsonObject => ({ tasks: [], nextPageToken: "", totalSize: 0, ...Object(page) });
   response.json = (body) =>

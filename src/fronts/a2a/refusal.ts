@@ -1,6 +1,6 @@
 import { A2AError, RequestMalformedError, TaskNotFoundError, UnsupportedOperationError } from "@a2a-js/sdk/errors";
 import { AgentServeError, type ErrorCode, messageOf } from "../../base/errors.ts";
-import type { Call } from "./call.ts";
+import type { A2aRequest } from "./a2a-request.ts";
 
 const ERRORS: Partial<Record<ErrorCode, typeof TaskNotFoundError>> = {
   unknown_run: TaskNotFoundError,
@@ -19,7 +19,7 @@ const PASSING: Partial<Record<ErrorCode, number>> = {
 };
 
 /** The error that the SDK is to send. Our own code is in its metadata. */
-export function refusalOf(error: unknown, { log, response }: Call): A2AError {
+export function refusalOf(error: unknown, { log, response }: A2aRequest): A2AError {
   if (error instanceof A2AError) return error;
   if (error instanceof RangeError) return new RequestMalformedError("The message's data is nested too deeply.");
   if (!(error instanceof AgentServeError)) {

@@ -5,8 +5,8 @@ import {
   UnsupportedOperationError,
 } from "@a2a-js/sdk/errors";
 import type { A2ARequestHandler, ServerCallContext } from "@a2a-js/sdk/server";
+import { type A2aOptions, type A2aRequest, requestOf } from "./a2a-request.ts";
 import { agentCard } from "./agent-card.ts";
-import { type Call, callOf, type Served } from "./call.ts";
 import { listTasks } from "./list-tasks.ts";
 import { refusalOf } from "./refusal.ts";
 import { sendAndStream, sendAndWait } from "./send.ts";
@@ -16,19 +16,19 @@ import { listenTo, updatesOf } from "./updates.ts";
 type Updates = AsyncGenerator<StreamResponse, void, undefined>;
 
 /** A2A's operations. The SDK's own handler would keep a second copy of each run, known to one process only. */
-export function requestHandler(served: Served): A2ARequestHandler {
-  const versions = agentCard(served.name, [], { baseUrl: "", needsToken: false });
+export function requestHandler(options: A2aOptions): A2ARequestHandler {
+  const versions = agentCard(options.name, [], { baseUrl: "", needsToken: false });
 
-  function answering<Params, Result>(operate: (call: Call, params: Params) => Promise<Result>) {
+  function answering<Params, Result>(operate: (call: A2aRequest, params: Params) => Promise<Result>) {
     return (params: Params, context: ServerCallContext): Promise<Result> => {
-      const call = callOf(served, context);
+      const call = requestOf(options, context);
       return operate(call, params).catch((error) => Promise.reject(refusalOf(error, call)));
     };
   }
 
-  function streaming<Params>(operate: (call: Call, params: Params) => Promise<Updates>) {
+  function streaming<Params>(operate: (call: A2aRequest, params: Params) => Promise<Updates>) {
     return async function* (params: Params, context: ServerCallContext): Updates {
-      const call = callOf(served, context);
+      const call = requestOf(options, context);
       try {
         yield* await operate(call, params);
       } catch (error) {

@@ -3,13 +3,13 @@ import type { Message, SendMessageRequest, StreamResponse, Task } from "@a2a-js/
 import { AgentServeError, messageOf } from "../../base/errors.ts";
 import type { Run, RunRequest } from "../../harness/harness.ts";
 import type { RunView } from "../../run/view.ts";
-import type { Call } from "./call.ts";
+import type { A2aRequest } from "./a2a-request.ts";
 import { agentNamed, answerOf, checkedMessage, inputOf } from "./input.ts";
 import { contextOf, FRONT, findRun, taskOf } from "./task.ts";
 import { listenTo, updatesOf } from "./updates.ts";
 
 /** A caller who waits has not been told the task's id, so until then a hang-up cancels the run. */
-export async function sendAndWait(call: Call, request: SendMessageRequest): Promise<Task> {
+export async function sendAndWait(call: A2aRequest, request: SendMessageRequest): Promise<Task> {
   const { harness, principal, signal, log } = call;
   const { returnImmediately = false, historyLength } = request.configuration ?? {};
   const message = checkedMessage(request);
@@ -26,7 +26,7 @@ export async function sendAndWait(call: Call, request: SendMessageRequest): Prom
 }
 
 export async function sendAndStream(
-  call: Call,
+  call: A2aRequest,
   request: SendMessageRequest,
 ): Promise<AsyncGenerator<StreamResponse, void, undefined>> {
   const message = checkedMessage(request);
@@ -45,7 +45,7 @@ export async function sendAndStream(
 }
 
 function begin(
-  { harness, principal, response, signal, conversations }: Call,
+  { harness, principal, response, signal, conversations }: A2aRequest,
   request: SendMessageRequest,
   message: Message,
   manner: Pick<RunRequest, "detachable" | "stream">,
@@ -72,14 +72,14 @@ function begin(
 }
 
 /** A caller who is told of a failure never learns the task's id, so the run must not go on. */
-async function store({ harness, principal }: Call, run: Run): Promise<void> {
+async function store({ harness, principal }: A2aRequest, run: Run): Promise<void> {
   await run.detach().catch(async (error: unknown) => {
     await harness.runs.cancel(run.id, principal);
     throw error;
   });
 }
 
-async function answer({ harness, principal }: Call, run: RunView, message: Message): Promise<void> {
+async function answer({ harness, principal }: A2aRequest, run: RunView, message: Message): Promise<void> {
   if (message.contextId && message.contextId !== contextOf(run)) {
     throw new AgentServeError("invalid_input", `Task ${run.id} belongs to another context.`);
   }

@@ -2,7 +2,7 @@ import { type Artifact, type Message, type Part, Role, type Task, TaskState, typ
 import { AgentServeError, hasCode } from "../../base/errors.ts";
 import { dataPart, partOf, textPart } from "../../messages/a2a-parts.ts";
 import type { Question, RunResult, RunState, RunView } from "../../run/view.ts";
-import type { Call } from "./call.ts";
+import type { A2aRequest } from "./a2a-request.ts";
 
 export const FRONT = "a2a";
 
@@ -16,7 +16,7 @@ export const STATES: Readonly<Record<RunState, TaskState>> = {
 };
 
 /** The runs of other fronts have no context, and are no tasks. */
-export async function findRun({ harness, principal }: Call, id: string): Promise<RunView> {
+export async function findRun({ harness, principal }: A2aRequest, id: string): Promise<RunView> {
   const run = await harness.runs
     .get(id, principal)
     .catch((error) => (hasCode(error, "unknown_run") ? undefined : Promise.reject(error)));

@@ -3,13 +3,13 @@ import { PassThrough } from "node:stream";
 import { type Artifact, type StreamResponse, TaskState, type TaskStatus } from "@a2a-js/sdk";
 import { textPart } from "../../messages/a2a-parts.ts";
 import { describeEvent, type RunEvent, type RunView } from "../../run/view.ts";
-import type { Call } from "./call.ts";
+import type { A2aRequest } from "./a2a-request.ts";
 import { contextOf, findRun, messageIn, responseOf, statusOf, taskOf } from "./task.ts";
 
 const HEARTBEAT_MS = 15_000;
 
 /** A run's events from now on, wherever it runs, kept until they are read. */
-export function listenTo({ harness, principal, signal }: Call, id: string): AsyncIterable<RunEvent> {
+export function listenTo({ harness, principal, signal }: A2aRequest, id: string): AsyncIterable<RunEvent> {
   // A failure reaches the reader, if there comes to be one.
   const events = new PassThrough({ objectMode: true }).on("error", () => {});
   harness.runs
@@ -23,7 +23,7 @@ export function listenTo({ harness, principal, signal }: Call, id: string): Asyn
 
 /** The task as it stands, then its changes, until it ends or asks something new. */
 export async function* updatesOf(
-  call: Call,
+  call: A2aRequest,
   first: RunView,
   events: AsyncIterable<RunEvent>,
   { historyLength, endsAtOpenQuestion }: { historyLength?: number | undefined; endsAtOpenQuestion?: boolean } = {},

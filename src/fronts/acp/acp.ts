@@ -9,12 +9,12 @@ import {
   PROTOCOL_VERSION,
   RequestError,
 } from "@agentclientprotocol/sdk";
+import { AgentServeError, type ErrorCode, messageOf } from "../../base/errors.ts";
 import { VERSION } from "../../base/version.ts";
 import type { StdioFront } from "../front.ts";
+import type { AcpOptions } from "./context.ts";
 import { MODE_OPTION } from "./modes.ts";
-import type { AcpOptions } from "./options.ts";
-import { requestError } from "./request-error.ts";
-import { Sessions } from "./sessions.ts";
+import { EditorSessions } from "./sessions.ts";
 
 const AUTH_METHOD = {
   id: "agent-serve-keys",
@@ -34,7 +34,7 @@ export function acpOverStdio(options: AcpOptions, streams: { stdin: Readable; st
   const { name, harness, log } = options;
   const answering = new Set<Promise<unknown>>();
   let capabilities: ClientCapabilities = {};
-  const sessions: Sessions = new Sessions(options, () => ({ client: connection.client, capabilities }));
+  const sessions: EditorSessions = new EditorSessions(options, () => ({ client: connection.client, capabilities }));
 
   function answer<T>(work: () => Promise<T>): Promise<T> {
     const answered = work()
@@ -99,4 +99,20 @@ export function acpOverStdio(options: AcpOptions, streams: { stdin: Readable; st
       connection.close();
     },
   };
+}
+
+const INTERNAL = -32603;
+
+const CODES: Partial<Record<ErrorCode, number>> = {
+  missing_key: -32000,
+  unknown_conversation: -32002,
+  unknown_agent: -32602,
+  invalid_input: -32602,
+};
+
+/** Editors show the message alone, so it holds the whole cause. */
+function requestError(error: unknown): RequestError {
+  if (error instanceof RequestError) return error;
+  const code = error instanceof AgentServeError ? error.code : "internal";
+  return new RequestError(CODES[code] ?? INTERNAL, messageOf(error), { code });
 }

@@ -4,12 +4,12 @@ import { VERSION } from "../../base/version.ts";
 import { type AgentDetails, ANONYMOUS } from "../../harness/harness.ts";
 import { formatProblem } from "../../project/files/problem.ts";
 import { fenced } from "./blocks.ts";
-import type { Session } from "./session.ts";
+import type { SessionContext } from "./context.ts";
 
-interface Command {
+interface SlashCommand {
   readonly description: string;
   /** Gives the reply, as markdown. */
-  run(session: Session): Promise<string>;
+  run(session: SessionContext): Promise<string>;
 }
 
 const SUMMARY_CHARS = 120;
@@ -26,9 +26,9 @@ export const COMMANDS = {
   },
   reload: { description: "Load the cards again", run: reload },
   skip: { description: "Leave the agent's question unanswered", run: async () => "No question is open." },
-} satisfies Record<string, Command>;
+} satisfies Record<string, SlashCommand>;
 
-type CommandName = keyof typeof COMMANDS;
+type SlashCommandName = keyof typeof COMMANDS;
 
 export const AVAILABLE_COMMANDS: AvailableCommand[] = Object.entries(COMMANDS).map(([name, { description }]) => ({
   name,
@@ -36,16 +36,16 @@ export const AVAILABLE_COMMANDS: AvailableCommand[] = Object.entries(COMMANDS).m
 }));
 
 /** A command stands alone. Any other text is for the agent: "/tools is empty" may be about a folder. */
-export function commandIn(text: string): CommandName | undefined {
+export function commandIn(text: string): SlashCommandName | undefined {
   const name = /^\/(\w+)$/.exec(text.trim())?.[1]?.toLowerCase();
-  return name && Object.hasOwn(COMMANDS, name) ? (name as CommandName) : undefined;
+  return name && Object.hasOwn(COMMANDS, name) ? (name as SlashCommandName) : undefined;
 }
 
-function describe({ options, mode, host }: Session): Promise<AgentDetails> {
+function describe({ options, mode, host }: SessionContext): Promise<AgentDetails> {
   return options.harness.describe(mode, ANONYMOUS, { host });
 }
 
-async function status(session: Session): Promise<string> {
+async function status(session: SessionContext): Promise<string> {
   const { options, host, usage, permissions } = session;
   const { name, type, model, problems } = await describe(session);
   const kept = (await permissions.file()) ?? "this session only";
@@ -65,7 +65,7 @@ async function status(session: Session): Promise<string> {
   return [fenced(lines.join("\n")), ...problems].join("\n\n");
 }
 
-async function tools(session: Session): Promise<string> {
+async function tools(session: SessionContext): Promise<string> {
   const { name: agent, tools, members, problems } = await describe(session);
   const lines = tools.map(({ name, source, description }) => {
     return `${name} (${source}): ${clip(description.trim().split("\n", 1)[0] ?? "", SUMMARY_CHARS)}`;
@@ -74,7 +74,7 @@ async function tools(session: Session): Promise<string> {
   return [lines.length > 0 ? fenced(lines.join("\n")) : `${agent} has no tools.${calls}`, ...problems].join("\n\n");
 }
 
-async function reload({ options }: Session): Promise<string> {
+async function reload({ options }: SessionContext): Promise<string> {
   if (!options.reload) return "These agents cannot be loaded again.";
   const errors = await options.reload();
   const names = options.harness.agents(ANONYMOUS).map(({ name }) => name);

@@ -1,8 +1,7 @@
 import type { McpServer } from "@agentclientprotocol/sdk";
 import { untilAborted } from "../../base/abort.ts";
 import type { Host } from "../../harness/harness.ts";
-import type { AcpOptions } from "./options.ts";
-import type { Session } from "./session.ts";
+import type { AcpOptions, SessionContext } from "./context.ts";
 
 type OnTerminal = (terminalId: string, args: readonly string[]) => void;
 
@@ -24,7 +23,11 @@ export function lentServers(servers: readonly McpServer[], cwd: string, options:
 }
 
 /** Adds the editor's files and terminal, as far as it offers them. */
-export function hostOf(session: Session, base: Pick<Host, "workspace" | "servers">, onTerminal: OnTerminal): Host {
+export function hostOf(
+  session: SessionContext,
+  base: Pick<Host, "workspace" | "servers">,
+  onTerminal: OnTerminal,
+): Host {
   const { id: sessionId, editor, options } = session;
   const { client, capabilities } = editor;
   const readFile: Host["readFile"] = async (path, signal) =>

@@ -6,13 +6,13 @@ export const MODE_OPTION = "mode";
 
 const DESCRIPTION_CHARS = 200;
 
-export interface Choices {
+export interface ModeChoices {
   readonly modes: SessionModeState;
   readonly configOptions: SessionConfigOption[];
 }
 
 /** One mode for each agent. They are a config option too, since only that list can change during a session. */
-export function choicesOf(agents: readonly AgentInfo[], current: string): Choices {
+export function choicesOf(agents: readonly AgentInfo[], current: string): ModeChoices {
   const availableModes = agents.map(({ name, title, description }) => ({
     id: name,
     name: title ?? titleCase(name),

@@ -5,7 +5,7 @@ export interface ToolRef {
   readonly source: string;
 }
 
-export interface Row {
+export interface PermissionRow {
   /** The first two cells. */
   readonly key: string;
   readonly permission: Permission;
@@ -33,12 +33,12 @@ export function keyOf({ tool, source }: ToolRef): string {
   return `${cell} | ${tool.startsWith(`${server}__`) ? tool.slice(server.length + 2) : tool}`;
 }
 
-export function lineOf({ key, permission }: Row): string {
+export function lineOf({ key, permission }: PermissionRow): string {
   return `| ${key} | ${permission} |\n`;
 }
 
 /** Any line that is not a row with a known permission is skipped. */
-export function rowsIn(text: string): Row[] {
+export function rowsIn(text: string): PermissionRow[] {
   return text.split(/\r\n?|\n/).flatMap((line) => {
     const cells = line.trim().replace(/^\|/, "").split("|");
     const [server, tool, word] = cells.map((cell) => cell.replaceAll("`", "").trim());

@@ -5,7 +5,15 @@ import { messageOf } from "../../base/errors.ts";
 import type { Log } from "../../base/log.ts";
 import { once } from "../../base/once.ts";
 import type { Project } from "../../project/project.ts";
-import { keyOf, lineOf, type Permission, type Row, rowsIn, TABLE_HEAD, type ToolRef } from "./permission-table.ts";
+import {
+  keyOf,
+  lineOf,
+  type Permission,
+  type PermissionRow,
+  rowsIn,
+  TABLE_HEAD,
+  type ToolRef,
+} from "./permission-table.ts";
 
 const TABLE = "auths.md";
 const HOMES_IN_A_FOLDER = [".agent-serve", ".fast-agent"];
@@ -19,7 +27,7 @@ export class Permissions {
   readonly #project: Pick<Project, "workspace" | "home">;
   readonly #log: Log;
   /** Those that are in no file. They last as long as the session. */
-  readonly #unwritten: Row[] = [];
+  readonly #unwritten: PermissionRow[] = [];
 
   constructor(folder: string, project: Pick<Project, "workspace" | "home">, log: Log) {
     this.#folder = folder;
@@ -43,7 +51,7 @@ export class Permissions {
     const local = file ? HOMES_IN_A_FOLDER.map((name) => join(this.#folder, name, TABLE)) : [];
     const [own = [], ...others] = await Promise.all([file, ...local].map(async (path) => rowsIn(await textIn(path))));
     const key = keyOf(tool);
-    const has = (rows: readonly Row[], permission: Permission): boolean =>
+    const has = (rows: readonly PermissionRow[], permission: Permission): boolean =>
       rows.some((row) => row.key === key && row.permission === permission);
     const trusted = [...own, ...this.#unwritten];
     if (has([...trusted, ...others.flat()], "reject_always")) return "reject_always";
@@ -62,7 +70,7 @@ export class Permissions {
     this.#unwritten.push(row);
   }
 
-  async #append(file: string, row: Row): Promise<void> {
+  async #append(file: string, row: PermissionRow): Promise<void> {
     const text = await textIn(file);
     const head = text.trim() ? "" : `# Tool permissions in ${this.#folder}\n\n${TABLE_HEAD}`;
     await mkdir(dirname(file), { recursive: true, mode: 0o700 });

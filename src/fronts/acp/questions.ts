@@ -9,12 +9,12 @@ import { isJsonObject, propertiesOf } from "../../base/json.ts";
 import type { Answer, Ask } from "../../harness/harness.ts";
 import type { Question } from "../../run/view.ts";
 import { fillIn, type Prompt, YES } from "../typed-answers.ts";
+import type { SessionContext } from "./context.ts";
 import { until } from "./host.ts";
 import type { RunUpdates } from "./run-updates.ts";
-import type { Session } from "./session.ts";
 
-export interface Asking {
-  readonly session: Session;
+export interface QuestionContext {
+  readonly session: SessionContext;
   readonly updates: RunUpdates;
   /** Fires when the question is no longer open. */
   readonly signal: AbortSignal;
@@ -30,13 +30,13 @@ const OPTIONS: readonly PermissionOption[] = [
   { optionId: "reject_always", kind: "reject_always", name: "Always reject" },
 ];
 
-export function ask(question: Question, asking: Asking): Promise<Answer> {
+export function ask(question: Question, asking: QuestionContext): Promise<Answer> {
   if (question.kind === "approval") return askPermission(question, asking);
   const hasDialog = asking.session.editor.capabilities.elicitation?.[question.kind];
   return hasDialog ? elicit(question, asking) : askInChat(question, asking);
 }
 
-async function askPermission(question: Question & { kind: "approval" }, asking: Asking): Promise<Answer> {
+async function askPermission(question: Question & { kind: "approval" }, asking: QuestionContext): Promise<Answer> {
   const { id: sessionId, permissions, editor } = asking.session;
   const { id, agent, tool: name, source, arguments: input, routine } = question;
   const remembered = await permissions.find(question);
@@ -57,7 +57,7 @@ async function askPermission(question: Question & { kind: "approval" }, asking: 
   return { action: kind?.startsWith("allow") ? "accept" : "decline" };
 }
 
-async function elicit(question: Ask, { session, signal }: Asking): Promise<Answer> {
+async function elicit(question: Ask, { session, signal }: QuestionContext): Promise<Answer> {
   const how =
     question.kind === "url"
       ? { mode: "url" as const, url: question.url, elicitationId: randomUUID() }
@@ -68,7 +68,7 @@ async function elicit(question: Ask, { session, signal }: Asking): Promise<Answe
   return { action: "accept", content: "content" in reply && isJsonObject(reply.content) ? reply.content : {} };
 }
 
-async function askInChat(question: Ask, { inChat }: Asking): Promise<Answer> {
+async function askInChat(question: Ask, { inChat }: QuestionContext): Promise<Answer> {
   let opening = question.kind === "url" ? `${question.message}\n\n${question.url}\n\n` : `${question.message}\n\n`;
   const prompt: Prompt = (label) => {
     const text = `${opening}${label}: reply here, or send /skip.`;

@@ -2,12 +2,12 @@ import type { ToolCall, ToolCallContent } from "@agentclientprotocol/sdk";
 import { textOf } from "../../messages/messages.ts";
 import type { RunEvent, RunResult, Step } from "../../run/view.ts";
 import { fenced, saying } from "./blocks.ts";
-import type { Session } from "./session.ts";
-import { type CallFacts, outputOf, toolCallOf } from "./tool-calls.ts";
+import type { SessionContext } from "./context.ts";
+import { outputOf, type ShownCall, toolCallOf } from "./tool-calls.ts";
 
 /** Shows one run in the editor. */
 export class RunUpdates {
-  readonly #session: Session;
+  readonly #session: SessionContext;
   readonly #runId: string;
   /** The calls that have not ended, by step. */
   readonly #calls = new Map<string, ToolCall>();
@@ -15,7 +15,7 @@ export class RunUpdates {
   #said: { readonly stepId: string; text: string } | undefined;
   #midText = false;
 
-  constructor(session: Session, runId: string) {
+  constructor(session: SessionContext, runId: string) {
     this.#session = session;
     this.#runId = runId;
   }
@@ -70,7 +70,7 @@ export class RunUpdates {
     this.#midText = false;
   }
 
-  announce(stepId: string, agent: string, facts: CallFacts, status: "pending" | "in_progress"): ToolCall {
+  announce(stepId: string, agent: string, facts: ShownCall, status: "pending" | "in_progress"): ToolCall {
     const call = { ...toolCallOf(`${this.#runId}:${stepId}`, facts, this.#session.folderOf(agent)), status };
     this.#calls.set(stepId, call);
     this.#session.send({ sessionUpdate: "tool_call", ...call });

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { ContentBlock, SessionUpdate, StopReason } from "@agentclientprotocol/sdk";
+import * as z from "zod";
 import { onAbort } from "../../base/abort.ts";
 import { unknownAgent } from "../../base/errors.ts";
 import { clip } from "../../base/text.ts";
@@ -7,27 +8,25 @@ import { ANONYMOUS, type Host } from "../../harness/harness.ts";
 import { type Block, textOf } from "../../messages/messages.ts";
 import { blocksOf, saying } from "./blocks.ts";
 import { AVAILABLE_COMMANDS, COMMANDS, commandIn } from "./commands.ts";
+import type { AcpOptions, Editor, SessionContext } from "./context.ts";
+import { EditorRun } from "./editor-run.ts";
 import { hostOf } from "./host.ts";
-import { type Choices, choicesOf } from "./modes.ts";
-import type { AcpOptions, Editor } from "./options.ts";
+import { choicesOf, type ModeChoices } from "./modes.ts";
 import { Permissions } from "./permissions.ts";
-import type { SessionData } from "./session-data.ts";
-import { Turn } from "./turn.ts";
 
 const TITLE_CHARS = 80;
 
 /** One thread in the editor. Its prompts take turns. */
-export class Session {
+export class EditorSession implements SessionContext {
   readonly id: string;
   readonly editor: Editor;
   readonly options: AcpOptions;
   readonly host: Host;
   readonly permissions: Permissions;
-  /** Since the session was opened. */
   readonly usage = { inputTokens: 0, outputTokens: 0, modelCalls: 0, toolCalls: 0 };
   #data: SessionData;
   #kept: SessionData | undefined;
-  #turn: Turn | undefined;
+  #run: EditorRun | undefined;
   #queue: Promise<unknown> = Promise.resolve();
   #cancels = 0;
 
@@ -37,7 +36,7 @@ export class Session {
     this.options = options;
     this.#data = data;
     this.permissions = new Permissions(data.cwd, options.harness.project, options.log);
-    this.host = hostOf(this, { workspace: data.cwd, servers }, (id, args) => this.#turn?.showTerminal(id, args));
+    this.host = hostOf(this, { workspace: data.cwd, servers }, (id, args) => this.#run?.showTerminal(id, args));
   }
 
   /** The default agent, until another is chosen, and again if a reload takes that one away. */
@@ -47,7 +46,7 @@ export class Session {
     return (chosen ?? agents.find(({ isDefault }) => isDefault) ?? agents[0])?.name ?? "";
   }
 
-  choices(): Choices {
+  choices(): ModeChoices {
     return choicesOf(this.options.harness.agents(ANONYMOUS), this.mode);
   }
 
@@ -60,7 +59,6 @@ export class Session {
     this.announceAgents();
   }
 
-  /** Where an agent's file tools work. Unset if its files are virtual. */
   folderOf(agent: string): string | undefined {
     const card = this.options.harness.project.cards.find(({ name }) => name === agent);
     return card?.type === "agent" && card.filesystem === "scratch" ? undefined : this.#data.cwd;
@@ -86,7 +84,7 @@ export class Session {
     const isCancelled = (): boolean => signal.aborted || this.#cancels !== cancels;
     const stopReason = this.#queue.then(async () => {
       if (isCancelled()) return "cancelled";
-      const unlink = onAbort(signal, () => this.#turn?.cancel());
+      const unlink = onAbort(signal, () => this.#run?.cancel());
       const reason = await this.#take(content, isCancelled).finally(unlink);
       return isCancelled() ? "cancelled" : reason;
     });
@@ -97,34 +95,34 @@ export class Session {
   /** Ends the turn in progress, and the prompts that wait behind it. */
   cancel(): void {
     this.#cancels++;
-    this.#turn?.cancel();
+    this.#run?.cancel();
   }
 
   async clear(): Promise<void> {
-    this.#turn?.cancel();
-    await this.#turn?.over;
+    this.#run?.cancel();
+    await this.#run?.over;
     if (this.#data.spokenTo.length > 0) await this.options.harness.conversations.clear(this.id, ANONYMOUS);
   }
 
   async #take(content: readonly Block[], isCancelled: () => boolean): Promise<StopReason> {
     const text = textOf(content);
     const command = commandIn(text);
-    if (this.#turn?.awaitsReply && (!command || command === "skip")) {
-      return this.#turn.reply(command ? undefined : text);
+    if (this.#run?.awaitsReply && (!command || command === "skip")) {
+      return this.#run.reply(command ? undefined : text);
     }
     if (command) {
       this.send(saying(await COMMANDS[command].run(this)));
       return "end_turn";
     }
     // One whose question lapsed may still be at work.
-    await this.#turn?.finish();
+    await this.#run?.finish();
     const { mode } = this;
     const title = this.#data.title ?? (clip(text.trim().split(/\r?\n/, 1)[0] ?? "", TITLE_CHARS) || undefined);
     if (title !== this.#data.title) this.send({ sessionUpdate: "session_info_update", title });
     await this.#keep({ mode, title, spokenTo: [...this.#data.spokenTo.filter((agent) => agent !== mode), mode] });
     if (isCancelled()) return "cancelled";
-    this.#turn = new Turn(this, mode, content);
-    return this.#turn.next();
+    this.#run = new EditorRun(this, mode, content);
+    return this.#run.next();
   }
 
   async #keep(change: Partial<SessionData>): Promise<void> {
@@ -135,3 +133,15 @@ export class Session {
     this.#kept = data;
   }
 }
+
+/** What is stored with a session's conversation. The editor's servers are not, as they may hold keys. */
+export const sessionData = z.object({
+  front: z.literal("acp"),
+  cwd: z.string(),
+  title: z.string().optional(),
+  mode: z.string().optional(),
+  /** The agents that were prompted, the latest last. Others may have a history too, as members of a workflow. */
+  spokenTo: z.array(z.string()),
+});
+
+export type SessionData = z.output<typeof sessionData>;

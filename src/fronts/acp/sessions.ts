@@ -10,29 +10,28 @@ import type {
 import { AgentServeError } from "../../base/errors.ts";
 import { clip } from "../../base/text.ts";
 import { ANONYMOUS } from "../../harness/harness.ts";
+import type { AcpOptions, Editor } from "./context.ts";
 import { lentServers } from "./host.ts";
-import type { Choices } from "./modes.ts";
-import type { AcpOptions, Editor } from "./options.ts";
+import type { ModeChoices } from "./modes.ts";
 import { replayOf } from "./replay.ts";
-import { Session } from "./session.ts";
-import { type SessionData, sessionData } from "./session-data.ts";
+import { EditorSession, type SessionData, sessionData } from "./session.ts";
 
 /** The sessions that this editor has open. Each is a conversation of the harness, and has its id. */
-export class Sessions {
+export class EditorSessions {
   readonly #options: AcpOptions;
   readonly #editor: () => Editor;
-  readonly #open = new Map<string, Session>();
+  readonly #open = new Map<string, EditorSession>();
 
   constructor(options: AcpOptions, editor: () => Editor) {
     this.#options = options;
     this.#editor = editor;
   }
 
-  find(id: string): Session | undefined {
+  find(id: string): EditorSession | undefined {
     return this.#open.get(id);
   }
 
-  get(id: string): Session {
+  get(id: string): EditorSession {
     return this.find(id) ?? unknownSession(id);
   }
 
@@ -40,17 +39,17 @@ export class Sessions {
     const data: SessionData = { front: "acp", cwd: await existingFolder(cwd), spokenTo: [] };
     const servers = lentServers(mcpServers, data.cwd, this.#options);
     const sessionId = await this.#options.harness.conversations.create(ANONYMOUS, data);
-    return { sessionId, ...this.#begin(new Session(sessionId, data, servers, this.#editor(), this.#options)) };
+    return { sessionId, ...this.#begin(new EditorSession(sessionId, data, servers, this.#editor(), this.#options)) };
   }
 
-  async reopen(request: ResumeSessionRequest, { replay }: { replay: boolean }): Promise<Choices> {
+  async reopen(request: ResumeSessionRequest, { replay }: { replay: boolean }): Promise<ModeChoices> {
     const { sessionId, mcpServers = [] } = request;
     const cwd = await existingFolder(request.cwd);
     const servers = lentServers(mcpServers, cwd, this.#options);
     const { data, histories } = await this.#options.harness.conversations.read(sessionId, ANONYMOUS);
     const kept = sessionData.safeParse(data).data ?? unknownSession(sessionId);
     this.find(sessionId)?.cancel();
-    const session = new Session(sessionId, { ...kept, cwd }, servers, this.#editor(), this.#options);
+    const session = new EditorSession(sessionId, { ...kept, cwd }, servers, this.#editor(), this.#options);
     for (const agent of replay ? kept.spokenTo : []) {
       for (const update of replayOf(histories[agent] ?? [], agent, session.folderOf(agent))) session.send(update);
     }
@@ -76,7 +75,7 @@ export class Sessions {
     for (const session of this.#open.values()) session.cancel();
   }
 
-  #begin(session: Session): Choices {
+  #begin(session: EditorSession): ModeChoices {
     this.#open.set(session.id, session);
     // An editor drops updates for a session until the reply has told it of that session.
     setImmediate(() => session.announceCommands());

@@ -4,7 +4,7 @@ import type { JsonObject } from "../../base/json.ts";
 import { clip } from "../../base/text.ts";
 import { fenced } from "./blocks.ts";
 
-export interface CallFacts {
+export interface ShownCall {
   readonly name: string;
   readonly source: string | undefined;
   readonly input: JsonObject;
@@ -32,7 +32,7 @@ export function builtinSource(name: string): string | undefined {
 }
 
 /** How an editor shows a call. `folder` is where its paths start, if they are real ones. */
-export function toolCallOf(toolCallId: string, call: CallFacts, folder: string | undefined): ToolCall {
+export function toolCallOf(toolCallId: string, call: ShownCall, folder: string | undefined): ToolCall {
   const { name, source = "", input } = call;
   const [kind = KINDS_BY_SOURCE[source] ?? "other", about] = (source === "builtin" && BUILTINS.get(name)) || [];
   const shown = { toolCallId, name, title: name, kind, rawInput: input };

@@ -1,6 +1,7 @@
 import { classifyInboundRequest, ProtocolErrorCode } from "@modelcontextprotocol/server";
 import { type Request, Router } from "express";
-import type { FrontOptions, HttpFront } from "../front.ts";
+import type { HttpFront } from "../../http/http-options.ts";
+import type { FrontOptions } from "../front.ts";
 import { Servers } from "./servers.ts";
 import { LegacyHttp } from "./streamable/legacy.ts";
 import { ModernHttp } from "./streamable/modern.ts";

@@ -1,5 +1,6 @@
 import { Router } from "express";
-import type { FrontOptions, HttpFront } from "../front.ts";
+import type { HttpFront } from "../../http/http-options.ts";
+import type { FrontOptions } from "../front.ts";
 
 /** `/ask`, `/api` and `/openapi.json`. Their code and schemas load with the first request for them. */
 export function restOverHttp(options: FrontOptions): HttpFront {

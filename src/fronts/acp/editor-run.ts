@@ -4,9 +4,9 @@ import { AgentServeError, hasCode, messageOf } from "../../base/errors.ts";
 import { ANONYMOUS, type Answer } from "../../harness/harness.ts";
 import { type Block, textOf } from "../../messages/messages.ts";
 import type { Question, RunEvent, RunResult } from "../../run/view.ts";
-import { type Asking, ask } from "./questions.ts";
+import type { SessionContext } from "./context.ts";
+import { ask, type QuestionContext } from "./questions.ts";
 import { RunUpdates } from "./run-updates.ts";
-import type { Session } from "./session.ts";
 
 /** An editor that fills in forms by itself would give the same wrong answer for ever. */
 const MOST_ATTEMPTS = 5;
@@ -20,10 +20,10 @@ interface OpenPrompt {
  * One run. It mostly spans one prompt, but a question that the editor has no form for ends the prompt early, and the
  * next prompt is the reply. In between, an editor expects no updates, so they are held.
  */
-export class Turn {
+export class EditorRun {
   /** Never rejects. */
   readonly over: Promise<unknown>;
-  readonly #session: Session;
+  readonly #session: SessionContext;
   readonly #stop = new AbortController();
   readonly #open = new Map<string, AbortController>();
   readonly #held: RunEvent[] = [];
@@ -33,7 +33,7 @@ export class Turn {
   #reply: ((text: string | undefined) => void) | undefined;
   #ended = false;
 
-  constructor(session: Session, agent: string, content: readonly Block[]) {
+  constructor(session: SessionContext, agent: string, content: readonly Block[]) {
     this.#session = session;
     const { harness, noPermissions } = session.options;
     this.over = harness
@@ -118,7 +118,7 @@ export class Turn {
   async #settle(question: Question): Promise<void> {
     const { harness, log } = this.#session.options;
     const signal = this.#open.get(question.id)?.signal ?? this.#stop.signal;
-    const asking: Asking = {
+    const asking: QuestionContext = {
       ...{ session: this.#session, updates: this.#run.updates, signal },
       inChat: (text) => this.#askInChat(text, signal),
       cancelTurn: () => this.cancel(),

@@ -21,7 +21,7 @@ const FAILURES: Partial<Record<TaskState, string>> = {
   [TaskState.TASK_STATE_CANCELED]: "its task was cancelled there",
 };
 
-interface Exchange {
+interface Delegation {
   readonly card: A2aCard;
   readonly client: Client;
   readonly call: Call;
@@ -30,7 +30,7 @@ interface Exchange {
 }
 
 /** Takes one message to a completed task. A task that is left unfinished, for whatever reason, is cancelled. */
-export async function exchange(
+export async function delegate(
   card: A2aCard,
   client: Client,
   call: Call,
@@ -38,7 +38,7 @@ export async function exchange(
 ): Promise<RemoteTask> {
   const task = new RemoteTask(call, contextId);
   const options = { signal: call.signal, serviceParameters: { ...call.run.traceOf(call.stepId) } };
-  const state: Exchange = { card, client, call, task, options };
+  const state: Delegation = { card, client, call, task, options };
   try {
     await send(state, parts);
     for (let asked = 0; task.needsInput; asked++) {
@@ -58,7 +58,7 @@ export async function exchange(
 }
 
 /** Resolves when the task has ended, or waits for us. */
-async function send(state: Exchange, parts: Part[]): Promise<void> {
+async function send(state: Delegation, parts: Part[]): Promise<void> {
   const { card, client, task, options } = state;
   const { id: taskId, contextId } = task;
   const request = SendMessageRequest.fromJSON({
@@ -80,7 +80,7 @@ async function send(state: Exchange, parts: Part[]): Promise<void> {
   if (mayBeStale || isAtWork(task)) await poll(state);
 }
 
-async function stream({ client, task, options }: Exchange, request: SendMessageRequest): Promise<void> {
+async function stream({ client, task, options }: Delegation, request: SendMessageRequest): Promise<void> {
   try {
     for await (const { payload } of client.sendMessageStream(request, options)) {
       task.take(payload);
@@ -95,7 +95,7 @@ async function stream({ client, task, options }: Exchange, request: SendMessageR
 }
 
 /** An agent that is away, as in a restart, has `request_timeout_seconds` to come back. */
-async function poll({ card, client, call, task, options }: Exchange): Promise<void> {
+async function poll({ card, client, call, task, options }: Delegation): Promise<void> {
   let heard = Date.now();
   let pause = FIRST_POLL_MS;
   do {
@@ -111,7 +111,7 @@ async function poll({ card, client, call, task, options }: Exchange): Promise<vo
   } while (isAtWork(task));
 }
 
-async function ask({ card, call, task }: Exchange, asked: number): Promise<Part[]> {
+async function ask({ card, call, task }: Delegation, asked: number): Promise<Part[]> {
   const { run, stepId, agent, signal } = call;
   const { schema } = questionOf(task);
   const message = task.remarkText || `"${card.name}" needs more input.`;
