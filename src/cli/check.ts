@@ -4,7 +4,7 @@ import { type AgentCard, membersOf } from "../project/cards/card.ts";
 import { loadProject } from "../project/load-project.ts";
 import type { Problem, Project } from "../project/project.ts";
 import { printable } from "../telemetry/terminal-text.ts";
-import type { Invocation } from "./commands.ts";
+import type { Invocation } from "./invocation.ts";
 import { modelWarnings } from "./model-warnings.ts";
 import { projectOptions } from "./open-project.ts";
 import { projectWarnings } from "./project-warnings.ts";

@@ -1,35 +1,35 @@
 import { AgentServeError, choiceHint } from "../base/errors.ts";
 
 /** Turns what was typed into a value. `previous` is the value so far, when the flag is repeated. */
-export type Reader<T> = (typed: string, flag: string, previous: T | undefined) => T;
+export type FlagReader<T> = (typed: string, flag: string, previous: T | undefined) => T;
 
 export function usageError(place: string | undefined, reason: string, hint?: string): AgentServeError {
   return new AgentServeError("usage", reason, { place, hint });
 }
 
-export const on: Reader<boolean> = () => true;
+export const on: FlagReader<boolean> = () => true;
 
-export const off: Reader<boolean> = () => false;
+export const off: FlagReader<boolean> = () => false;
 
-export const times: Reader<number> = (_typed, _flag, previous = 0) => previous + 1;
+export const times: FlagReader<number> = (_typed, _flag, previous = 0) => previous + 1;
 
-export const text: Reader<string> = (typed, flag) => {
+export const text: FlagReader<string> = (typed, flag) => {
   if (typed.trim() === "") throw usageError(flag, "The value is empty.");
   return typed;
 };
 
 /** For a flag whose second use would otherwise drop the first without a word. */
-export const once: Reader<string> = (typed, flag, previous) => {
+export const once: FlagReader<string> = (typed, flag, previous) => {
   if (previous !== undefined) throw usageError(flag, "It can be given only once.");
   return text(typed, flag, undefined);
 };
 
-export const each: Reader<readonly string[]> = (typed, flag, previous = []) => [
+export const each: FlagReader<readonly string[]> = (typed, flag, previous = []) => [
   ...previous,
   text(typed, flag, undefined),
 ];
 
-export const commaList: Reader<readonly string[]> = (typed, flag, previous = []) => [
+export const commaList: FlagReader<readonly string[]> = (typed, flag, previous = []) => [
   ...previous,
   ...typed.split(",").map((item) => text(item, flag, undefined).trim()),
 ];
@@ -40,11 +40,11 @@ export function choose<T extends string>(typed: string, place: string | undefine
   return chosen;
 }
 
-export function oneOf<const T extends string>(...choices: T[]): Reader<T> {
+export function oneOf<const T extends string>(...choices: T[]): FlagReader<T> {
   return (typed, flag) => choose(typed, flag, choices);
 }
 
-export function wholeNumber(least: number, most: number = Number.MAX_SAFE_INTEGER): Reader<number> {
+export function wholeNumber(least: number, most: number = Number.MAX_SAFE_INTEGER): FlagReader<number> {
   const range = most === Number.MAX_SAFE_INTEGER ? `of ${least} or more` : `from ${least} to ${most}`;
   return (typed, flag) => {
     const value = /^\d+$/.test(typed) ? Number(typed) : Number.NaN;
@@ -71,7 +71,7 @@ function secondsIn(typed: string, bareUnit: string): number {
 }
 
 /** Gives seconds. The default for `mostDays` is the longest that a Node timer can wait. */
-export function duration({ bareUnit = "s", zero = false, mostDays = 24 } = {}): Reader<number> {
+export function duration({ bareUnit = "s", zero = false, mostDays = 24 } = {}): FlagReader<number> {
   return (typed, flag) => {
     const seconds = secondsIn(typed, bareUnit);
     if (Number.isNaN(seconds)) throw usageError(flag, `"${typed}" is not a duration.`, "Write 90s, 15m, 2h or 7d.");
@@ -81,7 +81,7 @@ export function duration({ bareUnit = "s", zero = false, mostDays = 24 } = {}): 
   };
 }
 
-export const rate: Reader<{ runs: number; seconds: number }> = (typed, flag) => {
+export const rate: FlagReader<{ runs: number; seconds: number }> = (typed, flag) => {
   const [, runs, period = "m"] = /^(\d{1,9})(?:\/(.+))?$/.exec(typed) ?? [];
   const seconds = secondsIn(/^\d/.test(period) ? period : `1${period}`, "s");
   if (!(Number(runs) > 0 && seconds > 0)) {

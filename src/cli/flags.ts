@@ -2,11 +2,11 @@ import {
   commaList,
   duration,
   each,
+  type FlagReader,
   off,
   on,
   once,
   oneOf,
-  type Reader,
   rate,
   text,
   times,
@@ -27,7 +27,7 @@ export interface Flag<T = unknown> {
   readonly path?: boolean;
 }
 
-function flag<T>(spec: string, read: Reader<T>, help: string, more: Partial<Flag<T>> = {}): Flag<T> {
+function flag<T>(spec: string, read: FlagReader<T>, help: string, more: Partial<Flag<T>> = {}): Flag<T> {
   return { spec, read, help, ...more };
 }
 
@@ -186,7 +186,7 @@ export type FlagKey = keyof typeof FLAGS;
 export type Flags = { readonly [Key in FlagKey]?: ReturnType<(typeof FLAGS)[Key]["read"]> };
 
 /** One flag as it stood on the command line. */
-export interface Typed {
+export interface GivenFlag {
   readonly key: FlagKey;
   readonly value: string | undefined;
 }

@@ -1,6 +1,6 @@
 import { loadProject } from "../project/load-project.ts";
 import { login } from "../tools/upstream/login.ts";
-import type { Invocation } from "./commands.ts";
+import type { Invocation } from "./invocation.ts";
 import { logProblems, projectOptions } from "./open-project.ts";
 
 export async function signIn(invocation: Invocation): Promise<number> {

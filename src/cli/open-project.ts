@@ -4,7 +4,7 @@ import { storeFiles } from "../project/config/private-files.ts";
 import { resolvePath } from "../project/files/files.ts";
 import { loadProject } from "../project/load-project.ts";
 import type { Problem, Project, ProjectOptions } from "../project/project.ts";
-import type { Invocation } from "./commands.ts";
+import type { Invocation } from "./invocation.ts";
 import { projectWarnings } from "./project-warnings.ts";
 import { count, describeProblem } from "./wording.ts";
 

@@ -5,23 +5,23 @@ import { choiceHint } from "../base/errors.ts";
 import { VERSION } from "../base/version.ts";
 import { COMMANDS, type CommandName, type CommandRow } from "./commands.ts";
 import { usageError } from "./flag-values.ts";
-import { FLAGS, type Flag, type FlagKey, GROUPS, longName, type Typed } from "./flags.ts";
+import { FLAGS, type Flag, type FlagKey, type Flags, type GivenFlag, GROUPS, longName } from "./flags.ts";
 
-export interface Parsed {
+export interface CommandLine {
   /** Unset when none was named. */
   readonly command: CommandName | undefined;
   readonly operands: readonly string[];
-  readonly typed: readonly Typed[];
+  readonly typed: readonly GivenFlag[];
 }
 
 const FIRST_STEPS = ["init", 'run assistant "Hello"', "install claude-code", "--agent-cards .claude/agents --watch"];
 const OPERAND_ERRORS = ["commander.missingArgument", "commander.excessArguments"];
 
 /** Gives nothing when the help or the version was asked for, and has been printed. */
-export function parseArguments(argv: readonly string[], { inCode = false } = {}): Parsed | undefined {
+export function parseArguments(argv: readonly string[], { inCode = false } = {}): CommandLine | undefined {
   refuseExpandedGlob(argv);
-  const typed: Typed[] = [];
-  let parsed: Parsed | undefined;
+  const typed: GivenFlag[] = [];
+  let parsed: CommandLine | undefined;
 
   const program = new Command("agent-serve")
     .description("Serve a folder of markdown AgentCards as an MCP server: one file, one agent, one tool.")
@@ -100,7 +100,7 @@ function flagsOf(row: CommandRow): { key: FlagKey; heading: string }[] {
 }
 
 /** Flags are noted as they come, because commander would fold `--shell` and `--no-shell` into one value. */
-function addFlags(command: Command, row: CommandRow, typed: Typed[]): void {
+function addFlags(command: Command, row: CommandRow, typed: GivenFlag[]): void {
   for (const { key, heading } of flagsOf(row)) {
     const { spec, help, alias, hidden = false }: Flag = FLAGS[key];
     const options = [new Option(spec, alias ? `${help} (or ${alias})` : help).hideHelp(hidden)];
@@ -143,4 +143,25 @@ function reworded(error: CommanderError): string {
     .split("\n");
   const sentence = `${problem.charAt(0).toUpperCase()}${problem.slice(1).replace(/\.?$/, ".")}`;
   return suggestion ? `${sentence} ${suggestion.slice(1, -1)}` : sentence;
+}
+
+/** Conflicts among the options of a project are found when it loads. */
+const CONFLICTS: readonly (readonly [FlagKey, FlagKey])[] = [
+  ["home", "noHome"],
+  ["shell", "noShell"],
+  ["subagents", "noSubagents"],
+  ["transport", "serve"],
+  ["quiet", "verbose"],
+];
+
+export function readFlags(typed: readonly GivenFlag[]): Flags {
+  const flags: Record<string, unknown> = {};
+  for (const { key, value } of typed) {
+    const flag: Flag = FLAGS[key];
+    flags[key] = flag.read(value ?? "", longName(key), flags[key]);
+  }
+  for (const [one, other] of CONFLICTS) {
+    if (one in flags && other in flags) throw usageError(longName(one), `It cannot be used with ${longName(other)}.`);
+  }
+  return flags;
 }

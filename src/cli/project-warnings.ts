@@ -1,7 +1,34 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { choiceHint } from "../base/errors.ts";
+import { readProfileKey } from "../models/profile-key.ts";
+import { PROVIDERS } from "../models/providers.ts";
 import type { Problem, Project, ProjectOptions } from "../project/project.ts";
-import { noCardsWarning } from "./no-cards.ts";
-import { profileWarnings } from "./profile-warnings.ts";
 
 export function projectWarnings(project: Project, options: ProjectOptions): Problem[] {
   return [...project.warnings, ...noCardsWarning(project, options), ...profileWarnings(project)];
+}
+
+const USUAL_FOLDERS = ["agents", "agent-cards", ".claude/agents", ".github/agents"];
+
+/** With no cards there is one plain agent, which looks like success to somebody who forgot to name theirs. */
+function noCardsWarning({ cards, config, workspace }: Project, source: ProjectOptions): Problem[] {
+  const isPlain =
+    cards.length === 1 && cards.every((card) => !card.source && card.type === "agent" && !card.servers[0]);
+  if (!isPlain || source.definitions || source.instruction || config.harnessApp) return [];
+  const folder = USUAL_FOLDERS.find((name) => existsSync(join(workspace, name)));
+  if (!folder && source.model) return [];
+  const hint = folder
+    ? `Did you mean to add "--agent-cards ${folder}"?`
+    : "Name them with --agent-cards, or run agent-serve init.";
+  return [{ code: "no_cards", message: "No cards were found, so there is one plain agent.", hint }];
+}
+
+function profileWarnings({ config }: Project): Problem[] {
+  return Object.keys(config.profiles).flatMap((key) => {
+    const { provider } = readProfileKey(key);
+    if (PROVIDERS.has(provider)) return [];
+    const message = `The profile "${key}" applies to no model, as its key is not provider or provider:model.`;
+    return { code: "invalid_config", message, hint: choiceHint(provider, [...PROVIDERS.keys()]) };
+  });
 }

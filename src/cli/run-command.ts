@@ -6,8 +6,7 @@ import { printable } from "../telemetry/terminal-text.ts";
 import { COMMANDS, type CommandName } from "./commands.ts";
 import { usageError } from "./flag-values.ts";
 import { type Flags, longName } from "./flags.ts";
-import { parseArguments } from "./parse-arguments.ts";
-import { readFlags } from "./read-flags.ts";
+import { parseArguments, readFlags } from "./parse-arguments.ts";
 import { type ClaimedStdout, claimStdout } from "./standard-streams.ts";
 
 export interface CommandOptions {

@@ -1,6 +1,6 @@
 import type { AgentDetails } from "../harness/harness.ts";
 import type { Project } from "../project/project.ts";
-import type { Invocation } from "./commands.ts";
+import type { Invocation } from "./invocation.ts";
 import { openProject, projectOptions } from "./open-project.ts";
 import { printJson } from "./standard-streams.ts";
 import { withHarness } from "./with-harness.ts";

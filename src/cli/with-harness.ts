@@ -1,8 +1,8 @@
 import { createHarness } from "../harness/create-harness.ts";
 import type { Harness, HarnessOptions } from "../harness/harness.ts";
 import type { Project } from "../project/project.ts";
-import { exitCodeOf, onCrash, onStopSignal } from "./endings.ts";
 import type { Flags } from "./flags.ts";
+import { exitCodeOf, onCrash, onStopSignal } from "./signals.ts";
 
 /** The variable keeps a database's password out of the process list. */
 export function namedStore(flags: Flags, project: Project): string | undefined {

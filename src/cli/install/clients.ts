@@ -9,7 +9,7 @@ interface Machine {
   readonly env: Env;
 }
 
-export interface Client {
+export interface ClientApp {
   readonly title: string;
   /** The settings that hold for all of the user's projects. */
   file(machine: Machine): string;
@@ -81,9 +81,9 @@ const ROWS = {
     fields: { type: "custom" },
     transport: "acp",
   },
-} satisfies Record<string, Client>;
+} satisfies Record<string, ClientApp>;
 
-export const CLIENTS: Readonly<Record<keyof typeof ROWS, Client>> = ROWS;
+export const CLIENTS: Readonly<Record<keyof typeof ROWS, ClientApp>> = ROWS;
 
 function appData({ platform, home, env }: Machine): string {
   if (platform === "win32") return env.APPDATA || join(home, "AppData", "Roaming");

@@ -2,12 +2,12 @@ import { realpathSync } from "node:fs";
 import type { Env } from "../../project/config/config.ts";
 import { resolveSource } from "../../project/files/files.ts";
 import type { Project } from "../../project/project.ts";
-import type { Invocation } from "../commands.ts";
 import { usageError } from "../flag-values.ts";
-import { FLAGS, type Flag, type FlagKey, longName, type Typed } from "../flags.ts";
-import type { Client } from "./clients.ts";
+import { FLAGS, type Flag, type FlagKey, type GivenFlag, longName } from "../flags.ts";
+import type { Invocation } from "../invocation.ts";
+import type { ClientApp } from "./clients.ts";
 
-export interface Entry {
+export interface ServerCommand {
   readonly command: string;
   readonly args: readonly string[];
 }
@@ -17,7 +17,11 @@ const NOT_PASSED_ON = new Set<FlagKey>(["print", "workspace", "transport", "serv
 const SECRET_NAME = /key|token|secret|password/i;
 
 /** The command that starts this server from any folder, with no PATH. */
-export function entryFor(client: Client, { flags, typed, definitions }: Invocation, project: Project): Entry {
+export function entryFor(
+  client: ClientApp,
+  { flags, typed, definitions }: Invocation,
+  project: Project,
+): ServerCommand {
   const { workspace, home, env } = project;
   if (flags.transport?.some((name) => name !== client.transport) || flags.host || flags.port !== undefined) {
     const reason = `${client.title} starts the server itself, with --transport ${client.transport}.`;
@@ -42,7 +46,7 @@ export function entryFor(client: Client, { flags, typed, definitions }: Invocati
   };
 }
 
-function wordsOf({ key, value }: Typed, workspace: string): string[] {
+function wordsOf({ key, value }: GivenFlag, workspace: string): string[] {
   if (value === undefined) return [longName(key)];
   const { path }: Flag = FLAGS[key];
   return [longName(key), path ? resolveSource(workspace, value) : value];
@@ -51,7 +55,7 @@ function wordsOf({ key, value }: Typed, workspace: string): string[] {
 const SHORTEST_SECRET = 8;
 
 /** Clients' settings get synced, shared and pasted into bug reports. */
-function refuseSecret({ key, value = "" }: Typed, env: Env): void {
+function refuseSecret({ key, value = "" }: GivenFlag, env: Env): void {
   const inUrl = /:\/\/[^/\s@]*:[^/\s@]+@|[?&][\w-]*(key|token|secret|password)=/i.test(value);
   const literalToken = key === "auth" && !/^\$(\w+|\{\w+\})$/.test(value);
   const known = Object.entries(env).some(

@@ -1,17 +1,20 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
 import type { Log } from "../../base/log.ts";
+import { PROVIDER_VARIABLES } from "../../models/providers.ts";
+import { settingsInEnv } from "../../project/config/environment.ts";
+import { loadProject } from "../../project/load-project.ts";
 import type { Project, ProjectOptions } from "../../project/project.ts";
-import type { Invocation } from "../commands.ts";
+import { childEnvironment } from "../../tools/process/child-environment.ts";
 import { choose, usageError } from "../flag-values.ts";
+import type { Invocation } from "../invocation.ts";
 import { modelWarnings } from "../model-warnings.ts";
 import { logProblems, openProject, projectOptions } from "../open-project.ts";
 import { warnOfShell } from "../shell-warning.ts";
 import { count, someOf } from "../wording.ts";
-import { CLIENTS, type Client } from "./clients.ts";
+import { CLIENTS, type ClientApp } from "./clients.ts";
 import { entryFor } from "./entry.ts";
 import { FORMATS, openSettings } from "./settings-file.ts";
-import { shellOnlyVariables } from "./shell-variables.ts";
 import { tryEntry } from "./try-entry.ts";
 
 export async function install(invocation: Invocation): Promise<number> {
@@ -58,16 +61,35 @@ export async function uninstall(invocation: Invocation): Promise<number> {
   return 0;
 }
 
-function targetOf({ operands, flags }: Invocation): { client: Client; file: string; name: string } {
+function targetOf({ operands, flags }: Invocation): { client: ClientApp; file: string; name: string } {
   const client = CLIENTS[choose(operands[0] ?? "", undefined, Object.keys(CLIENTS) as (keyof typeof CLIENTS)[])];
   const { name = "agent-serve" } = flags;
   if (!/^[a-z0-9][\w-]*$/i.test(name)) throw usageError("--name", "Clients take only letters, digits, - and _.");
   return { client, name, file: client.file({ platform: process.platform, home: homedir(), env: process.env }) };
 }
 
-async function warnOfShellVariables(source: ProjectOptions, project: Project, client: Client, log: Log): Promise<void> {
+async function warnOfShellVariables(
+  source: ProjectOptions,
+  project: Project,
+  client: ClientApp,
+  log: Log,
+): Promise<void> {
   const missing = await shellOnlyVariables(source);
   if (missing.length === 0) return;
   const advice = `Put those that your agents need in ${join(project.workspace, ".env")}`;
   log.warn(`${client.title} may not see what is set only in this shell: ${someOf(missing)}. ${advice}`);
+}
+
+const OURS = /^(AGENT_SERVE_(MODEL|AUTO_MODEL|STORE)|FAST_AGENT_MODEL)$/;
+
+/** The variables that the server would heed here, and that it lacks when a client starts it. */
+async function shellOnlyVariables(source: ProjectOptions): Promise<string[]> {
+  const { env, warnings } = await loadProject({ ...source, env: childEnvironment(process.env) });
+  const unset = warnings.filter(({ code }) => code === "unset_variable").map(({ message }) => message);
+  const matters = (name: string): boolean =>
+    PROVIDER_VARIABLES.has(name) ||
+    OURS.test(name) ||
+    settingsInEnv({ [name]: process.env[name] }).length > 0 ||
+    unset.some((message) => message.includes(` ${name} `));
+  return Object.keys(process.env).filter((name) => process.env[name] && !env[name] && matters(name));
 }

@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import { writeFileSync } from "atomically";
 import { isJsonObject, type JsonObject } from "../../base/json.ts";
-import type { Client } from "./clients.ts";
+import type { ClientApp } from "./clients.ts";
 import { jsonSettings } from "./json-settings.ts";
 import { type EntryPath, leftAlone } from "./settings-format.ts";
 import { tomlSettings } from "./toml-settings.ts";
@@ -19,7 +19,7 @@ export interface SettingsFile {
 }
 
 /** Throws if the file cannot be understood. */
-export function openSettings(client: Client, file: string, name: string): SettingsFile {
+export function openSettings(client: ClientApp, file: string, name: string): SettingsFile {
   const format = FORMATS[client.format];
   const path: EntryPath = [client.key, name];
   const bytes = existsSync(file) ? readFileSync(file) : Buffer.alloc(0);

@@ -6,19 +6,19 @@ import { text } from "node:stream/consumers";
 import { AgentServeError } from "../../base/errors.ts";
 import { VERSION } from "../../base/version.ts";
 import { childEnvironment } from "../../tools/process/child-environment.ts";
-import type { Client } from "./clients.ts";
-import type { Entry } from "./entry.ts";
+import type { ClientApp } from "./clients.ts";
+import type { ServerCommand } from "./entry.ts";
 
-interface Listing {
+interface ListReply {
   readonly tools?: readonly { readonly name: string }[];
   readonly modes?: { readonly availableModes: readonly { readonly id: string }[] };
 }
 
-type Send = (method: string, params: object, options?: { notify: true }) => Promise<Listing>;
+type Send = (method: string, params: object, options?: { notify: true }) => Promise<ListReply>;
 
 const clientInfo = { name: "agent-serve-install", version: VERSION };
 
-const LISTERS: Record<Client["transport"], (send: Send, workspace: string) => Promise<string[]>> = {
+const LISTERS: Record<ClientApp["transport"], (send: Send, workspace: string) => Promise<string[]>> = {
   async stdio(send) {
     await send("initialize", { protocolVersion: "2025-11-25", capabilities: {}, clientInfo });
     await send("notifications/initialized", {}, { notify: true });
@@ -35,7 +35,11 @@ const LISTERS: Record<Client["transport"], (send: Send, workspace: string) => Pr
 const PATIENCE_MS = 60_000;
 
 /** Starts the entry as a desktop program would, in another folder and without this shell's variables. */
-export async function tryEntry({ command, args }: Entry, client: Client, workspace: string): Promise<string[]> {
+export async function tryEntry(
+  { command, args }: ServerCommand,
+  client: ClientApp,
+  workspace: string,
+): Promise<string[]> {
   // Listing tools needs no model, so none is looked for or downloaded.
   const env = { ...childEnvironment(process.env), AGENT_SERVE_AUTO_MODEL: "off" };
   const child = spawn(command, [...args, "--log-format", "text"], {

@@ -1,8 +1,8 @@
 import { systemCodeOf } from "../../base/errors.ts";
 import type { Log } from "../../base/log.ts";
-import { onCrash, onStopSignal } from "../endings.ts";
+import { onCrash, onStopSignal } from "../signals.ts";
 
-interface Stop {
+interface StopRequest {
   readonly reason: string;
   /** Runs in progress get time to finish. */
   readonly drain?: boolean;
@@ -10,10 +10,10 @@ interface Stop {
 }
 
 export interface Lifetime {
-  readonly stopped: Promise<Stop>;
+  readonly stopped: Promise<StopRequest>;
   /** Resolves when a second signal says not to wait. */
   readonly hurried: Promise<void>;
-  stop(stop: Stop): void;
+  stop(stop: StopRequest): void;
 }
 
 const PARENT_POLL_MS = 1000;
@@ -22,9 +22,9 @@ const ECHO_MS = 500;
 
 /** Gathers every reason for a server to end. With `onHangUp`, SIGHUP is not one. */
 export function watchLifetime(log: Log, onHangUp: (() => void) | undefined): Lifetime {
-  let stop!: (stop: Stop) => void;
+  let stop!: (stop: StopRequest) => void;
   let hurry!: () => void;
-  const stopped = new Promise<Stop>((resolve) => {
+  const stopped = new Promise<StopRequest>((resolve) => {
     stop = resolve;
   });
   const hurried = new Promise<void>((resolve) => {

@@ -6,8 +6,8 @@ import { createMetrics } from "../../telemetry/metrics.ts";
 import type { Flags } from "../flags.ts";
 import { warnOfShell } from "../shell-warning.ts";
 import { shellWord } from "../wording.ts";
-import { announce } from "./announce.ts";
 import type { Endpoint } from "./endpoint.ts";
+import { announce } from "./endpoint.ts";
 import type { PortTransport } from "./transports.ts";
 
 // Kubernetes and ECS send SIGKILL 30 s after SIGTERM.

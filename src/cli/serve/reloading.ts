@@ -1,17 +1,17 @@
 import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../../base/errors.ts";
 import type { Harness } from "../../harness/harness.ts";
+import { PROVIDER_VARIABLES } from "../../models/providers.ts";
 import type { Problem, Project, ProjectOptions } from "../../project/project.ts";
 import { reloadProject } from "../../project/reload-project.ts";
 import { watchProject } from "../../project/watch-project.ts";
-import type { Invocation } from "../commands.ts";
+import type { Invocation } from "../invocation.ts";
 import { modelWarnings } from "../model-warnings.ts";
 import { logProblems } from "../open-project.ts";
 import { projectWarnings } from "../project-warnings.ts";
 import { shellAgents, warnOfShell } from "../shell-warning.ts";
 import { someOf } from "../wording.ts";
-import { describeTools } from "./announce.ts";
-import { needsRestart } from "./needs-restart.ts";
+import { describeTools } from "./endpoint.ts";
 
 export interface Reloading {
   /** Never rejects. Gives the errors. */
@@ -56,5 +56,28 @@ export function startReloading(harness: Harness, source: ProjectOptions, { flags
       return last;
     },
     close: () => void watcher?.close(),
+  };
+}
+
+const READ_AT_START = /^(AGENT_SERVE_(AUTO_MODEL|STORE|TOKENS)$|OTEL_)/;
+
+/** The names of what differs between two projects, and is read only at the start. */
+function needsRestart(started: Project, next: Project): string[] {
+  const [before, after] = [fixedAtStart(started), fixedAtStart(next)];
+  return Object.keys({ ...before, ...after }).filter((name) => !isDeepStrictEqual(before[name], after[name]));
+}
+
+function fixedAtStart({ config, env }: Project): Record<string, unknown> {
+  const variables = Object.entries(env).filter(([name]) => PROVIDER_VARIABLES.has(name) || READ_AT_START.test(name));
+  return {
+    ...Object.fromEntries(variables),
+    ...config.providers,
+    "model-overlays": config.modelOverlays,
+    llm_retries: config.llmRetries,
+    harness_app: config.harnessApp,
+    "limits.request_bytes": config.limits.requestBytes,
+    "limits.max_runs": config.limits.maxRuns,
+    "limits.max_queued": config.limits.maxQueued,
+    "limits.max_sessions": config.limits.maxSessions,
   };
 }

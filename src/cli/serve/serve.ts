@@ -6,7 +6,7 @@ import type { Harness } from "../../harness/harness.ts";
 import { logRuns } from "../../telemetry/log-runs.ts";
 import { startTracing } from "../../telemetry/start-tracing.ts";
 import type { Closable } from "../../tools/tool.ts";
-import type { Invocation } from "../commands.ts";
+import type { Invocation } from "../invocation.ts";
 import { openProject, projectOptions } from "../open-project.ts";
 import { namedStore } from "../with-harness.ts";
 import { watchLifetime } from "./lifetime.ts";

@@ -1,8 +1,8 @@
-import type { Invocation } from "../commands.ts";
 import { type FlagKey, GROUPS, longName } from "../flags.ts";
+import type { Invocation } from "../invocation.ts";
 import { warnOfShell } from "../shell-warning.ts";
-import { announce } from "./announce.ts";
 import type { Endpoint } from "./endpoint.ts";
+import { announce } from "./endpoint.ts";
 import { type Lifetime, onParentGone } from "./lifetime.ts";
 import type { StdioTransport } from "./transports.ts";
 

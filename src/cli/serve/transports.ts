@@ -5,21 +5,21 @@ import type { HttpFront } from "../../http/http-options.ts";
 import { choose, usageError } from "../flag-values.ts";
 import type { Flags } from "../flags.ts";
 
-interface Row {
+interface TransportBase {
   readonly protocol: string;
   /** The only scope that the protocol allows. */
   readonly scope?: InstanceScope;
 }
 
 /** Any number of these share one port. */
-export interface PortTransport extends Row {
+export interface PortTransport extends TransportBase {
   readonly over: "port";
   /** Where a client is pointed. */
   readonly path: string;
   fronts(options: FrontOptions, flags: Flags): Promise<HttpFront[]>;
 }
 
-export interface StdioTransport extends Row {
+export interface StdioTransport extends TransportBase {
   readonly over: "stdio";
   /** Its caller is the operator, who may reload with no `--reload`. */
   readonly reloads?: boolean;
@@ -63,14 +63,14 @@ const TRANSPORTS = {
   },
 } satisfies Record<string, PortTransport | StdioTransport>;
 
-export interface Chosen {
+export interface ChosenTransports {
   readonly stdio: StdioTransport | undefined;
   readonly onPort: readonly PortTransport[];
   readonly scope: InstanceScope;
 }
 
 /** A transport may also follow the command: `serve stdio`. */
-export function chooseTransports(flags: Flags, operands: readonly string[]): Chosen {
+export function chooseTransports(flags: Flags, operands: readonly string[]): ChosenTransports {
   const choices = Object.keys(TRANSPORTS) as (keyof typeof TRANSPORTS)[];
   const named = [
     ...operands.map((name) => choose(name, "serve", choices)),

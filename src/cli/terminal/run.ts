@@ -4,10 +4,10 @@ import { ANONYMOUS, type Harness, type RunRequest } from "../../harness/harness.
 import { textBlocks } from "../../messages/messages.ts";
 import { logRuns } from "../../telemetry/log-runs.ts";
 import { startTracing } from "../../telemetry/start-tracing.ts";
-import type { Invocation } from "../commands.ts";
-import { exitCodeOf } from "../endings.ts";
+import type { Invocation } from "../invocation.ts";
 import { openProject, projectOptions } from "../open-project.ts";
 import { warnOfShell } from "../shell-warning.ts";
+import { exitCodeOf } from "../signals.ts";
 import { namedStore, withHarness } from "../with-harness.ts";
 import { Keyboard } from "./keyboard.ts";
 import { readInput } from "./read-input.ts";

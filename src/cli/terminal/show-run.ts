@@ -1,7 +1,7 @@
 import { textOf } from "../../messages/messages.ts";
 import { describeEvent, type RunEvent, type RunResult } from "../../run/view.ts";
 import { oneLine, printable } from "../../telemetry/terminal-text.ts";
-import type { Invocation } from "../commands.ts";
+import type { Invocation } from "../invocation.ts";
 import { isTerminal, printJson } from "../standard-streams.ts";
 
 export interface RunDisplay {

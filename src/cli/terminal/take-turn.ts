@@ -1,7 +1,7 @@
 import { hasCode, messageOf } from "../../base/errors.ts";
 import { ANONYMOUS, type Answer, type Harness, type RunRequest } from "../../harness/harness.ts";
 import type { Question, RunResult } from "../../run/view.ts";
-import type { Invocation } from "../commands.ts";
+import type { Invocation } from "../invocation.ts";
 import { askPerson, describeQuestion } from "./ask-person.ts";
 import type { Keyboard } from "./keyboard.ts";
 import { showRun } from "./show-run.ts";

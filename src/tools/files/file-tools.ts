@@ -5,12 +5,11 @@ import { READS } from "../annotations.ts";
 import type { Tool, ToolContext } from "../tool.ts";
 import { objectSchema, refusal, textResult } from "../tool-parts.ts";
 import { type Boundary, boundaryOf } from "./boundary.ts";
-import type { Files } from "./files.ts";
+import type { FileSystem } from "./file-system.ts";
 import { listOf, PAGE_FIELDS, type PageRange, pageOf } from "./lines.ts";
-import { type Replacement, replaceText } from "./replace-text.ts";
 import { scratchFiles } from "./scratch-files.ts";
 import { type GlobQuery, type GrepQuery, glob, grep } from "./search.ts";
-import { type Edits, workspaceFiles } from "./workspace-files.ts";
+import { type FileLocks, workspaceFiles } from "./workspace-files.ts";
 
 const MOST_ENTRIES = 1_000;
 
@@ -19,10 +18,10 @@ interface FileTool {
   readonly description: string;
   readonly inputSchema: JsonSchema;
   readonly annotations: Annotations;
-  run(files: Files, args: never, signal: AbortSignal): Promise<string>;
+  run(files: FileSystem, args: never, signal: AbortSignal): Promise<string>;
 }
 
-type At<Rest = unknown> = Rest & { readonly file_path: string };
+type WithPath<Rest = unknown> = Rest & { readonly file_path: string };
 
 const text = { type: "string" };
 const flag = { type: "boolean" };
@@ -51,13 +50,13 @@ const FILE_TOOLS: Partial<Record<BuiltinTool, FileTool>> = {
     description: "Read a text file of {files}, with line numbers.",
     inputSchema: objectSchema({ file_path, ...PAGE_FIELDS }, ["file_path"]),
     annotations: READS,
-    run: async (files, args: At<PageRange>) => pageOf(await files.read(args.file_path), args, true),
+    run: async (files, args: WithPath<PageRange>) => pageOf(await files.read(args.file_path), args, true),
   },
   write_file: {
     description: "Create or replace a file of {files}.",
     inputSchema: objectSchema({ file_path, content: text }, ["file_path", "content"]),
     annotations: changes(true),
-    async run(files, args: At<{ content: string }>) {
+    async run(files, args: WithPath<{ content: string }>) {
       if (args.file_path.endsWith("/")) {
         throw refusal(`${args.file_path} names a folder.`, "Write a file in it, and the folder is made too.");
       }
@@ -72,7 +71,7 @@ const FILE_TOOLS: Partial<Record<BuiltinTool, FileTool>> = {
       ["file_path", "old_string", "new_string"],
     ),
     annotations: changes(false),
-    async run(files, args: At<Replacement>) {
+    async run(files, args: WithPath<Replacement>) {
       await files.edit(args.file_path, (old) => replaceText(old, args));
       return `Edited ${args.file_path}.`;
     },
@@ -81,7 +80,7 @@ const FILE_TOOLS: Partial<Record<BuiltinTool, FileTool>> = {
     description: "Delete a file or an empty folder of {files}.",
     inputSchema: objectSchema({ file_path }, ["file_path"]),
     annotations: changes(true),
-    async run(files, args: At) {
+    async run(files, args: WithPath) {
       await files.remove(args.file_path);
       return `Deleted ${args.file_path}.`;
     },
@@ -103,10 +102,10 @@ const FILE_TOOLS: Partial<Record<BuiltinTool, FileTool>> = {
   },
 };
 
-export function fileTools(card: PlainCard, project: Project, edits: Edits): Tool[] {
+export function fileTools(card: PlainCard, project: Project, edits: FileLocks): Tool[] {
   const isScratch = card.filesystem === "scratch";
   let own: Promise<Boundary> | undefined;
-  const filesFor = async (context: ToolContext): Promise<Files> => {
+  const filesFor = async (context: ToolContext): Promise<FileSystem> => {
     if (isScratch) return scratchFiles(context.scratch);
     if (context.host) return workspaceFiles(await boundaryOf(context.host.workspace, project), edits, context);
     own ??= boundaryOf(project.workspace, project);
@@ -128,4 +127,29 @@ export function fileTools(card: PlainCard, project: Project, edits: Edits): Tool
       },
     ];
   });
+}
+
+const MOST_RESULT_CHARS = 32_000_000;
+
+interface Replacement {
+  readonly old_string: string;
+  readonly new_string: string;
+  readonly replace_all?: boolean;
+}
+
+function replaceText(text: string, { old_string, new_string, replace_all }: Replacement): string {
+  // The model is shown lines without their endings, and writes \n whatever the file has.
+  const withCrlf = (part: string): string => part.replace(/\r?\n/g, "\r\n");
+  const isCrlf = text.includes("\r\n") && text.includes(withCrlf(old_string));
+  const [from, to] = isCrlf ? [withCrlf(old_string), withCrlf(new_string)] : [old_string, new_string];
+  const parts = text.split(from);
+  const count = parts.length - 1;
+  if (count === 0) throw refusal("old_string is not in the file.", "Copy it exactly, without line numbers.");
+  if (count > 1 && !replace_all) {
+    throw refusal(`old_string is in the file ${count} times.`, "Add the lines around it, or set replace_all.");
+  }
+  if (text.length + count * (to.length - from.length) > MOST_RESULT_CHARS) {
+    throw refusal(`The file would have over ${MOST_RESULT_CHARS} characters.`);
+  }
+  return parts.join(to);
 }

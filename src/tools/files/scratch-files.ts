@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import type { Scratch } from "../tool.ts";
 import { refusal } from "../tool-parts.ts";
-import type { Files, Found } from "./files.ts";
+import type { FileSystem, FoundFile } from "./file-system.ts";
 
 const MOST_FILES = 1_000;
 const MOST_CHARS = 16_000_000;
@@ -10,8 +10,8 @@ const MOST_PATH_CHARS = 1_024;
 const absolute = (path: string): string => posix.resolve("/", path.replaceAll("\\", "/"));
 
 /** The instance's virtual files. A folder exists as long as a file is in it. */
-export function scratchFiles(scratch: Scratch): Files {
-  const inside = (folder: string): Found[] => {
+export function scratchFiles(scratch: Scratch): FileSystem {
+  const inside = (folder: string): FoundFile[] => {
     const prefix = folder === "/" ? "/" : `${folder}/`;
     return scratch
       .paths()
@@ -39,7 +39,7 @@ export function scratchFiles(scratch: Scratch): Files {
     scratch.set(path, text);
   };
 
-  const walk = (path: string): Found[] => {
+  const walk = (path: string): FoundFile[] => {
     if (scratch.get(path) !== undefined) return [{ path, below: posix.basename(path) }];
     const found = inside(path);
     if (found.length === 0 && path !== "/") throw refusal(`${path} does not exist.`);

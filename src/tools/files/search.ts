@@ -3,7 +3,7 @@ import picomatch from "picomatch";
 import { messageOf } from "../../base/errors.ts";
 import { head, someOf } from "../../base/text.ts";
 import { refusal } from "../tool-parts.ts";
-import type { Files, Found } from "./files.ts";
+import type { FileSystem, FoundFile } from "./file-system.ts";
 import { linesOf, listOf, shorten } from "./lines.ts";
 import { Matcher } from "./matcher.ts";
 
@@ -36,7 +36,7 @@ async function withMatcher(signal: AbortSignal, search: (matcher: Matcher) => Pr
 }
 
 /** The pattern's fixed start is a path like any other, and the rest only filters what is found below it. */
-async function find(files: Files, matcher: Matcher, query: GlobQuery): Promise<Found[]> {
+async function find(files: FileSystem, matcher: Matcher, query: GlobQuery): Promise<FoundFile[]> {
   const { path } = query;
   const pattern = query.pattern.replace(PLAIN_PARENTHESES, "\\($1\\)");
   const { glob, negated } = picomatch.scan(pattern);
@@ -48,14 +48,14 @@ async function find(files: Files, matcher: Matcher, query: GlobQuery): Promise<F
   return hits.flatMap(({ index }) => found[index] ?? []);
 }
 
-export function glob(files: Files, query: GlobQuery, signal: AbortSignal): Promise<string> {
+export function glob(files: FileSystem, query: GlobQuery, signal: AbortSignal): Promise<string> {
   return withMatcher(signal, async (matcher) => {
     const paths = (await find(files, matcher, query)).map(({ path }) => path);
     return listOf(paths, MOST_PATHS, "No files match.");
   });
 }
 
-export function grep(files: Files, query: GrepQuery, signal: AbortSignal): Promise<string> {
+export function grep(files: FileSystem, query: GrepQuery, signal: AbortSignal): Promise<string> {
   const expression = compile(query);
   const most = query.files_only ? MOST_PATHS : MOST_MATCHES;
   return withMatcher(signal, async (matcher) => {
@@ -66,7 +66,7 @@ export function grep(files: Files, query: GrepQuery, signal: AbortSignal): Promi
     for (let start = 0; start < found.length && matches.length <= most; start += FILES_AT_ONCE) {
       const batch = found.slice(start, start + FILES_AT_ONCE);
       // Among many files, one that is binary or too large is passed over. Alone, its error is the answer.
-      const read = ({ path }: Found): Promise<string[]> =>
+      const read = ({ path }: FoundFile): Promise<string[]> =>
         files.read(path).then(linesOf, (error: unknown) => {
           if (found.length === 1) throw error;
           skipped.push(path);

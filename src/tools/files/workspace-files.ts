@@ -5,7 +5,7 @@ import type { ToolContext } from "../tool.ts";
 import { refusal } from "../tool-parts.ts";
 import type { Boundary } from "./boundary.ts";
 import { explained, readFolder, readText, removeEntry, writeText } from "./disk.ts";
-import type { Entry, Files, Found } from "./files.ts";
+import type { FileSystem, FolderEntry, FoundFile } from "./file-system.ts";
 
 const MOST_FILES_WALKED = 200_000;
 
@@ -13,13 +13,13 @@ const MOST_FILES_WALKED = 200_000;
 const SKIPPED_FOLDERS: ReadonlySet<string> = new Set([".git", "node_modules", ".venv", "__pycache__"]);
 
 /** The last change that was begun on each real path, so that changes to one file take turns. */
-export type Edits = Map<string, Promise<unknown>>;
+export type FileLocks = Map<string, Promise<unknown>>;
 
 export function workspaceFiles(
   boundary: Boundary,
-  edits: Edits,
+  edits: FileLocks,
   { host, signal }: Pick<ToolContext, "host" | "signal">,
-): Files {
+): FileSystem {
   // An editor knows its files by the folder that it opened, which may be a link.
   const inEditor = (real: string): string => join(boundary.folder, relative(boundary.root, real));
 
@@ -43,7 +43,7 @@ export function workspaceFiles(
     });
 
   /** Unset for what an agent may not know of. */
-  const entryOf = async (folder: string, dirent: Dirent): Promise<Entry | undefined> => {
+  const entryOf = async (folder: string, dirent: Dirent): Promise<FolderEntry | undefined> => {
     const { name } = dirent;
     const path = join(folder, name);
     if (boundary.isPrivate(path)) return undefined;
@@ -54,8 +54,8 @@ export function workspaceFiles(
       .catch(() => undefined);
   };
 
-  const walk = async (start: string): Promise<Found[]> => {
-    const found: Found[] = [];
+  const walk = async (start: string): Promise<FoundFile[]> => {
+    const found: FoundFile[] = [];
     const add = (real: string, below: string): void => {
       if (found.push({ path: relative(boundary.root, real).replaceAll(sep, "/"), below }) > MOST_FILES_WALKED) {
         throw refusal(`There are over ${MOST_FILES_WALKED} files to search.`, "Give a narrower path.");
