@@ -1,7 +1,7 @@
 import { Ajv, type Options } from "ajv";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import formats from "ajv-formats";
-import { isJsonObject } from "./json.ts";
+import { inKeyOrder } from "./digest.ts";
 
 // Checking a schema against the meta-schema costs far more than compiling it, and each keyword checks its own value.
 const OPTIONS: Options = {
@@ -38,8 +38,4 @@ function regExpOf(pattern: string, flags: string): RegExp {
   } catch {
     return new RegExp(pattern);
   }
-}
-
-function inKeyOrder(_key: string, value: unknown): unknown {
-  return isJsonObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
 }

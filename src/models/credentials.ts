@@ -46,12 +46,3 @@ export function missingKey(id: string, provider: string, entry: RemoteProvider):
   const hint = `Set ${entry.keyVariables[0]} in the environment or in .env, or ${provider}.api_key in the config. --force-model runs every card on another model.`;
   return new AgentServeError("missing_key", "There is no API key.", { place: id, hint });
 }
-
-/** Providers quote a refused key back, whole or with its middle starred out. */
-export function redact(text: string, secrets: readonly string[]): string {
-  const literal = (secret: string): string => secret.replace(/[^\w]/g, "\\$&");
-  const patterns = secrets
-    .filter(Boolean)
-    .map((secret) => (secret.length < 8 ? `(?<!\\w)${literal(secret)}(?!\\w)` : literal(secret)));
-  return text.replace(new RegExp([...patterns, "[\\w-]{0,16}\\*{4,}\\w{2,8}"].join("|"), "g"), "[redacted]");
-}

@@ -1,9 +1,10 @@
 import { AgentServeError } from "../base/errors.ts";
 import { type JsonObject, parseJson } from "../base/json.ts";
+import { redactMessage, secretsIn } from "../base/redact.ts";
 import type { Env } from "../project/config/config.ts";
 import { baseUrl } from "./base-url.ts";
 import { Concessions } from "./concessions.ts";
-import { configuredKey, hubLogin, type Key, missingKey, redact } from "./credentials.ts";
+import { configuredKey, hubLogin, type Key, missingKey } from "./credentials.ts";
 import { TransientFailure } from "./failure.ts";
 import type { ModelRequest } from "./model.ts";
 import { shapeOutput } from "./output-schema.ts";
@@ -64,14 +65,11 @@ export async function remoteBackend(target: Target, entry: RemoteProvider, conte
 
   function explain(error: unknown, key: Key): unknown {
     if (!(error instanceof Refusal)) return error;
-    const headers = Object.entries(settings.default_headers ?? {}).filter(([name]) =>
-      /auth|key|token|secret/i.test(name),
-    );
-    const secrets = [
-      key.value === entry.defaultKey ? "" : key.value,
-      ...headers.map(([, value]) => value.replace(/^\w+ /, "")),
-    ];
-    return explainRefusal(error, (text) => redact(text, secrets), { 401: `Check ${key.source}.`, 404: checkBase });
+    const secrets = [key.value === entry.defaultKey ? "" : key.value, ...secretsIn(settings.default_headers, 1)];
+    return explainRefusal(error, (text) => redactMessage(text, secrets), {
+      401: `Check ${key.source}.`,
+      404: checkBase,
+    });
   }
 
   async function exchange(address: Address, body: JsonObject, request: ModelRequest): Promise<Reply> {

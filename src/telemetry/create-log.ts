@@ -2,6 +2,7 @@ import type { Writable } from "node:stream";
 import pino from "pino";
 import type { JsonObject } from "../base/json.ts";
 import type { Log } from "../base/log.ts";
+import { SECRET_FIELDS } from "../base/redact.ts";
 import { printable } from "./terminal-text.ts";
 
 export interface LogOptions {
@@ -14,7 +15,6 @@ export interface LogOptions {
 }
 
 const MOST_UNREAD_BYTES = 8 * 1024 * 1024;
-const SECRET_FIELDS = ["authorization", "apiKey", "api_key", "token", "secret", "password", "headers", "env"];
 
 export function createLog(options: LogOptions): Log {
   const { stream } = options;
@@ -25,7 +25,7 @@ export function createLog(options: LogOptions): Log {
       base: null,
       timestamp: pino.stdTimeFunctions.isoTime,
       formatters: { level: (level) => ({ level }) },
-      redact: SECRET_FIELDS,
+      redact: [...SECRET_FIELDS],
     },
     {
       write(line: string): void {

@@ -16,6 +16,8 @@ export interface ToolResult {
 export interface Tool extends ToolSpec {
   /** For people: `builtin`, `function`, `http`, `skill`, `agent` or `upstream:<server>`. */
   readonly source: string;
+  /** A digest of where a call really goes, the same at every start with the same settings. An approval is bound to it. */
+  readonly target?: string;
   readonly annotations: Annotations;
   /** Arguments have passed `inputSchema` and have its defaults, except those of an upstream, which checks its own. */
   call(args: JsonObject, context: ToolContext): Promise<ToolResult>;

@@ -28,12 +28,13 @@ export function buildToolset(tools: readonly OfferedTool[], card: PlainCard, pro
     const name = legalName(tool.name, (candidate) => byName.has(candidate));
     if (excluded(tool.name) || excluded(name)) continue;
     const description = overrides.get(name) ?? overrides.get(tool.name) ?? tool.description;
-    const { inputSchema, source, annotations } = tool;
+    const { inputSchema, source, target, annotations } = tool;
     const offered: OfferedTool = {
       name,
       description,
       inputSchema,
       source,
+      target,
       annotations,
       call: (args, context) => tool.call(args, context),
     };

@@ -1,4 +1,5 @@
 import { parse } from "node:path";
+import { digest } from "../../base/digest.ts";
 import { AgentServeError, messageOf } from "../../base/errors.ts";
 import { isJsonObject, type JsonObject } from "../../base/json.ts";
 import { compileSchema } from "../../base/json-schema.ts";
@@ -11,9 +12,11 @@ import { fromLangChain, isLangChainTool } from "./langchain-tool.ts";
 import { resultOf } from "./result.ts";
 
 export async function functionTools(card: PlainCard): Promise<Tool[]> {
-  const loaded = card.functionTools.map(async (ref) =>
-    toolsOf(await loadExport(ref), `${ref.path}:${ref.exportName}`, ref),
-  );
+  const loaded = card.functionTools.map(async (ref) => {
+    const tools = await toolsOf(await loadExport(ref), `${ref.path}:${ref.exportName}`, ref);
+    const target = digest([ref.path, ref.exportName]);
+    return tools.map((tool) => ({ ...tool, target }));
+  });
   const given = card.codeTools.map((value) => toolsOf(value, card.name));
   return (await Promise.all([...loaded, ...given])).flat();
 }

@@ -1,5 +1,7 @@
 import { STATUS_CODES } from "node:http";
+import { digest } from "../../base/digest.ts";
 import { AgentServeError, messageOf } from "../../base/errors.ts";
+import { type Redact, redactor, secretsIn } from "../../base/redact.ts";
 import type { HttpToolSpec, PlainCard } from "../../project/cards/card.ts";
 import { compileRequest } from "../../project/cards/http/request-template.ts";
 import { httpAnnotations } from "../annotations.ts";
@@ -9,8 +11,6 @@ import { type HttpReply, send } from "./send.ts";
 
 const DEFAULT_SECONDS = 30;
 const MOST_ERROR_CHARS = 4_000;
-const SECRET_NAME = /auth|key|token|secret|password|cookie/i;
-const LEAST_SECRET_CHARS = 8;
 
 export function httpTools(card: PlainCard): Tool[] {
   return card.httpTools.map((spec) => {
@@ -26,18 +26,21 @@ export function httpTools(card: PlainCard): Tool[] {
 function httpTool(spec: HttpToolSpec): Tool {
   const requestFor = compileRequest(spec);
   const seconds = spec.timeoutSeconds ?? DEFAULT_SECONDS;
-  const secrets = secretsOf(spec);
+  const { method, url, headers, body } = spec;
+  // Services quote a key that they refuse, and the model must not learn it that way.
+  const redact = redactor(secretsIn({ url, headers }), "[secret]");
   return {
     name: spec.name,
     description: spec.description,
     inputSchema: spec.inputSchema,
     source: "http",
+    target: digest({ method, url, headers, body }),
     annotations: httpAnnotations(spec.method),
     async call(args, { signal }) {
       const request = requestFor(args);
       const late = AbortSignal.timeout(Math.ceil(seconds * 1000));
       try {
-        return resultOf(await send(request, AbortSignal.any([signal, late])), secrets);
+        return resultOf(await send(request, AbortSignal.any([signal, late])), redact);
       } catch (error) {
         if (signal.aborted || error instanceof AgentServeError) throw error;
         const { host } = request.url;
@@ -49,22 +52,14 @@ function httpTool(spec: HttpToolSpec): Tool {
   };
 }
 
-/** Services quote a key that they refuse, and the model must not learn it that way. */
-function secretsOf({ headers, url }: HttpToolSpec): string[] {
-  return [...Object.entries(headers), ...new URL(url).searchParams]
-    .filter(([name]) => SECRET_NAME.test(name))
-    .map(([, value]) => value.trim().replace(/^\w+ /, ""))
-    .filter((value) => value.length >= LEAST_SECRET_CHARS);
-}
-
-function resultOf({ status, mimeType, bytes }: HttpReply, secrets: readonly string[]): ToolResult {
+function resultOf({ status, mimeType, bytes }: HttpReply, redact: Redact): ToolResult {
   const statusLine = `HTTP ${status} ${STATUS_CODES[status] ?? ""}`.trim();
   const isError = status >= 300;
   if (!isError && /^image\/(png|jpeg|gif|webp)$/.test(mimeType)) {
     return { content: [{ type: "image", mimeType, data: bytes.toString("base64") }] };
   }
   if (bytes.includes(0)) return textResult(`${statusLine}: ${bytes.length} bytes of ${mimeType}, not text.`, isError);
-  const text = secrets.reduce((rest, secret) => rest.replaceAll(secret, "[secret]"), new TextDecoder().decode(bytes));
+  const text = redact(new TextDecoder().decode(bytes));
   return isError
     ? textResult(`${statusLine}\n${text.slice(0, MOST_ERROR_CHARS)}`, true)
     : textResult(text || statusLine);

@@ -1,4 +1,5 @@
 import type { Tool as McpTool } from "@modelcontextprotocol/client";
+import { digest } from "../../base/digest.ts";
 import { choiceHint } from "../../base/errors.ts";
 import { isJsonObject } from "../../base/json.ts";
 import type { Log } from "../../base/log.ts";
@@ -35,11 +36,13 @@ export function listings(
     const added = [...resourceTools(use), ...promptTools(use)].map((tool) =>
       own.has(tool.name) ? { ...tool, name: `mcp_${tool.name}` } : tool,
     );
+    const target = targetOf(server);
     const tools = [...own.values(), ...added].map(
       (tool): Tool => ({
         ...tool,
         name: `${server.name}__${tool.name}`,
         source: `upstream:${server.name}`,
+        target,
         call: (args, context) => tool.call(upstreamFor(server, context), args, context),
       }),
     );
@@ -52,6 +55,14 @@ export function listings(
     made.set(catalog, byUse.set(use, listing));
     return listing;
   };
+}
+
+/** Of the settings alone: a token from a sign-in changes at each refresh, and still leads to the same place. */
+function targetOf(server: ServerConfig): string {
+  if (server.transport === "in-process") return digest([server.transport, server.name]);
+  if (server.transport === "stdio")
+    return digest([server.transport, server.command, server.args, server.cwd, server.env]);
+  return digest([server.transport, server.url, server.headers]);
 }
 
 function serverTool(tool: McpTool): ServerTool {

@@ -1,5 +1,6 @@
 import { AgentServeError } from "../../base/errors.ts";
 import type { Log } from "../../base/log.ts";
+import { isSecretName, redactMessage, secretsIn, withoutScheme } from "../../base/redact.ts";
 import type { ServerConfig } from "../../project/config/config.ts";
 import type { Project } from "../../project/project.ts";
 
@@ -20,23 +21,25 @@ export function upstreamError(site: Site, reason: string, hint?: string): AgentS
   return new AgentServeError("upstream_failed", redact(site, reason), { place: placeOf(site.server), hint });
 }
 
-const SECRET_NAME = /key|token|secret|pass|auth|credential|cookie|url|uri|dsn/i;
+/** A variable that holds an address is often a connection string. */
+const ADDRESS_NAME = /ur[il]/i;
 const SHORTEST_SECRET = 6;
 
 /** Servers quote their credentials in errors and logs, which reach models, callers and stored runs. */
 export function redact(site: Site, text: string): string {
-  return secretsOf(site)
-    .filter((secret): secret is string => secret !== undefined && secret.length >= SHORTEST_SECRET)
-    .reduce((rest, secret) => rest.replaceAll(secret, "[redacted]"), text)
-    .replace(/\bBearer [\w.~+/=-]{16,}/g, "Bearer [redacted]");
+  return redactMessage(
+    text,
+    secretsOf(site).filter((secret = "") => secret.length >= SHORTEST_SECRET),
+  );
 }
 
 function secretsOf({ server, project, callerToken }: Site): (string | undefined)[] {
   if (server.transport === "in-process") return [];
   if (server.transport === "stdio") {
-    return Object.entries(server.env).map(([name, value]) => (SECRET_NAME.test(name) ? value : undefined));
+    const named = Object.entries(server.env).filter(([name]) => isSecretName(name) || ADDRESS_NAME.test(name));
+    return [...named.map(([, value]) => value), ...secretsIn(server.env)];
   }
   const url = URL.parse(server.url);
-  const headers = Object.values(server.headers).map((value) => value.replace(/^(Bearer|Basic) /i, ""));
+  const headers = Object.values(server.headers).map(withoutScheme);
   return [...headers, ...(url?.searchParams.values() ?? []), url?.password, callerToken, project.env.HF_TOKEN];
 }

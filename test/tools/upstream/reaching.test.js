@@ -144,3 +144,11 @@ test.each([
   const callerToken = forwardedToken(server, anonymous ? undefined : { huggingFaceToken: "caller" });
   expect(huggingFaceHeaders({ server, callerToken, project: { env: { HF_TOKEN: "operator" } } })).toEqual(headers);
 });
+
+test("a tool's target is the same at each start, and changes with where its server is", async () => {
+  const upstream = await httpUpstream();
+  const targetWith = async (headers) => (await rig({ url: upstream.url, headers }).list()).tools[0].target;
+  const staging = await targetWith({ "x-stage": "staging", "x-key": "k" });
+  expect(await targetWith({ "x-key": "k", "x-stage": "staging" })).toBe(staging);
+  expect(await targetWith({ "x-stage": "prod", "x-key": "k" })).not.toBe(staging);
+});
