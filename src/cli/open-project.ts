@@ -1,6 +1,6 @@
 import { AgentServeError } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
-import { storeFiles } from "../project/config/private-files.ts";
+import { storeFiles } from "../project/config/load-settings.ts";
 import { resolvePath } from "../project/files/files.ts";
 import { loadProject } from "../project/load-project.ts";
 import type { Problem, Project, ProjectOptions } from "../project/project.ts";

@@ -1,7 +1,7 @@
 import { AgentServeError } from "../base/errors.ts";
 import { createHarness } from "../harness/create-harness.ts";
 import type { Harness, HarnessOptions } from "../harness/harness.ts";
-import { storeFiles } from "../project/config/private-files.ts";
+import { storeFiles } from "../project/config/load-settings.ts";
 import { formatProblem } from "../project/files/problem.ts";
 import { loadProject } from "../project/load-project.ts";
 import type { Project, ProjectOptions } from "../project/project.ts";

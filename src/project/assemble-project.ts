@@ -1,17 +1,15 @@
 import type { AgentCard } from "./cards/card.ts";
-import type { Draft } from "./cards/draft.ts";
+import type { CardDraft } from "./cards/draft.ts";
 import { linkCards } from "./cards/link-cards.ts";
 import { summariseNotices } from "./cards/notices.ts";
-import { cardsWithSecrets } from "./config/private-files.ts";
 import { itemsOf } from "./files/fields.ts";
 import type { Problems } from "./files/problem.ts";
 import type { Problem, Project } from "./project.ts";
-import type { Reading } from "./read-project.ts";
-import { hasConfinedWriter } from "./reload-fence.ts";
-import { laterSources } from "./sources.ts";
+import type { ProjectDraft } from "./read-project.ts";
+import { cardsWithSecrets, hasConfinedWriter, laterSources } from "./sources.ts";
 
 /** Fits the cards together, and sorts what is wrong into errors and warnings. */
-export function assembleProject({ settings, drafts, applyFlags, ...reading }: Reading): Project {
+export function assembleProject({ settings, drafts, applyFlags, ...reading }: ProjectDraft): Project {
   const { options, workspace, home, env, config, privateFiles, files } = settings;
   const problems = { errors: [...reading.problems.errors], warnings: [...reading.problems.warnings] };
   const all = applyFlags(drafts, problems);
@@ -79,7 +77,7 @@ function withOneDefault(cards: readonly AgentCard[], problems: Problems): AgentC
   return cards.map((card) => (card.isDefault === (card === chosen) ? card : { ...card, isDefault: card === chosen }));
 }
 
-function nothingToServe(drafts: readonly Draft[], cards: readonly AgentCard[]): Problem {
+function nothingToServe(drafts: readonly CardDraft[], cards: readonly AgentCard[]): Problem {
   const hint =
     drafts.length === 0
       ? 'A card is a .yaml file, or a .md file that starts with a "---" line.'

@@ -1,7 +1,6 @@
 import { AgentServeError } from "../base/errors.ts";
 import { assembleProject } from "./assemble-project.ts";
-import { checkFlags } from "./check-flags.ts";
-import { Files, resolvePath } from "./files/files.ts";
+import { resolvePath, SourceFiles } from "./files/files.ts";
 import type { Project, ProjectOptions } from "./project.ts";
 import { readProject } from "./read-project.ts";
 
@@ -9,8 +8,21 @@ import { readProject } from "./read-project.ts";
 export async function loadProject(options: ProjectOptions): Promise<Project> {
   checkFlags(options);
   const workspace = resolvePath(process.cwd(), options.workspace ?? ".");
-  if (!new Files().isFolder(workspace)) {
+  if (!new SourceFiles().isFolder(workspace)) {
     throw new AgentServeError("usage", `There is no folder ${workspace}.`, { place: "--workspace" });
   }
   return assembleProject(await readProject(options, workspace));
+}
+
+const CONFLICTS: readonly (readonly [string, string, (options: ProjectOptions) => unknown])[] = [
+  ["--sandbox", "--no-shell", ({ sandbox, shell }) => sandbox && shell === false],
+  ["--subagent-model", "--no-subagents", ({ subagentModel, subagents }) => subagentModel && subagents === false],
+  ["--auth", "--client-metadata-url", ({ auth, clientMetadataUrl, urls }) => auth && clientMetadataUrl && urls?.length],
+  ["--force-model", "several models", ({ forceModel, model }) => forceModel && model?.includes(",")],
+];
+
+function checkFlags(options: ProjectOptions): void {
+  for (const [one, other, applies] of CONFLICTS) {
+    if (applies(options)) throw new AgentServeError("usage", `${one} cannot be used with ${other}.`);
+  }
 }

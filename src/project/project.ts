@@ -1,52 +1,10 @@
 import type { AgentCard } from "./cards/card.ts";
-import type { Draft } from "./cards/draft.ts";
+import type { CardDraft } from "./cards/draft.ts";
 import type { Config, Env } from "./config/config.ts";
+import type { ProjectOptions } from "./config/settings.ts";
+import type { Problem } from "./files/problem.ts";
 
-/** Something wrong with a card, the config or a flag. */
-export interface Problem {
-  readonly file?: string;
-  readonly line?: number;
-  readonly code: string;
-  readonly message: string;
-  readonly hint?: string;
-}
-
-/** The flags that decide which agents there are and what they may do, as typed. */
-export interface ProjectOptions {
-  readonly workspace?: string;
-  /** `false` is `--no-home`. */
-  readonly home?: string | false;
-  readonly configPath?: string;
-  readonly agentCards?: readonly string[];
-  readonly cardTools?: readonly string[];
-  /** Agents made in code, as a card's fields. `code_tools`, `code_servers` and `graph` hold live values. */
-  readonly definitions?: readonly Readonly<Record<string, unknown>>[];
-  readonly skipInvalid?: boolean;
-  readonly model?: string;
-  readonly forceModel?: string;
-  readonly instruction?: string;
-  readonly servers?: string;
-  readonly urls?: readonly string[];
-  readonly auth?: string;
-  readonly clientMetadataUrl?: string;
-  readonly mcpProtocol?: "auto" | "modern" | "legacy";
-  readonly npx?: string;
-  readonly uvx?: string;
-  readonly stdio?: string;
-  readonly shareServers?: boolean;
-  /** `false` is `--no-shell`. */
-  readonly shell?: boolean;
-  readonly sandbox?: boolean;
-  readonly allowWrite?: boolean;
-  readonly missingShellCwd?: "ask" | "create" | "warn" | "error";
-  readonly subagents?: boolean;
-  readonly subagentModel?: string;
-  readonly skillsDir?: string;
-  /** More files that no agent may read. */
-  readonly privateFiles?: readonly string[];
-  /** Stands in for the process's environment. */
-  readonly env?: Env;
-}
+export type { Problem, ProjectOptions };
 
 /** Everything that files and flags say, checked. Making it needs no model and no upstream. */
 export interface Project {
@@ -67,7 +25,7 @@ export interface Project {
   /** For `reloadProject` and `watchProject` alone. */
   readonly origin: {
     /** The last good reading of each card file. */
-    readonly drafts: ReadonlyMap<string, Draft>;
+    readonly drafts: ReadonlyMap<string, CardDraft>;
     /** Whether, since the start, an agent could write in the workspace and nowhere else. */
     readonly isFenced: boolean;
     /** Whether a file or folder that was looked at has changed since. */

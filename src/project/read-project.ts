@@ -1,27 +1,27 @@
 import { AgentServeError } from "../base/errors.ts";
-import { flagAgents, selectedDraft, withFlagTools } from "./agent-mode.ts";
-import { findCardFiles } from "./cards/card-files.ts";
-import type { Draft } from "./cards/draft.ts";
-import { parseCard } from "./cards/parse-card.ts";
-import { readCard } from "./cards/read-card.ts";
+import { findCardFiles } from "./card-files.ts";
+import type { CardDraft } from "./cards/draft.ts";
 import { flagServers, withServers } from "./config/flag-servers.ts";
 import { loadSettings } from "./config/load-settings.ts";
 import type { Settings } from "./config/settings.ts";
-import { Files } from "./files/files.ts";
+import { SourceFiles } from "./files/files.ts";
 import { noProblems, type Problems } from "./files/problem.ts";
+import { flagAgents, selectedDraft, withFlagTools } from "./flag-agents.ts";
+import { parseCard } from "./parse-card.ts";
 import type { Problem, ProjectOptions } from "./project.ts";
+import { readCard } from "./read-card.ts";
 
 // Enough for downloads to overlap, and few enough that each card's syntax tree is freed young.
 const AT_ONCE = 16;
 
 /** Each card by itself, before it is known whether they fit together. */
-export interface Reading {
+export interface ProjectDraft {
   readonly settings: Settings;
   /** Those of the config and the flags, which `--skip-invalid` does not excuse. */
   readonly problems: Problems;
-  readonly drafts: readonly Draft[];
+  readonly drafts: readonly CardDraft[];
   /** Gives the flags' servers and card tools to the agent that they are for, which may be a new one. */
-  applyFlags(drafts: readonly Draft[], problems: Problems): readonly Draft[];
+  applyFlags(drafts: readonly CardDraft[], problems: Problems): readonly CardDraft[];
 }
 
 /** A file in `known` was a card before, so it is broken rather than no card if it has lost its front matter. */
@@ -29,8 +29,8 @@ export async function readProject(
   options: ProjectOptions,
   workspace: string,
   known?: ReadonlyMap<string, unknown>,
-  files: Files = new Files(),
-): Promise<Reading> {
+  files: SourceFiles = new SourceFiles(),
+): Promise<ProjectDraft> {
   const problems = noProblems();
   const configured = await loadSettings(options, workspace, problems, files);
   const servers = flagServers(configured, problems);
@@ -40,7 +40,7 @@ export async function readProject(
     ...found.map((file) => () => readCard({ ...file, isNamed: file.isNamed || !!known?.has(file.source) }, settings)),
     ...(options.definitions ?? []).map((data) => () => parseCard({ data }, settings)),
   ];
-  const read: (Draft | Problem)[] = [];
+  const read: (CardDraft | Problem)[] = [];
   while (read.length < tasks.length) {
     read.push(...(await Promise.all(tasks.slice(read.length, read.length + AT_ONCE).map((task) => task()))));
   }
@@ -62,7 +62,7 @@ export async function readProject(
     problems.warnings.push({ code: "unused_servers", message: "No agent uses the config's servers.", hint });
   }
 
-  const applyFlags: Reading["applyFlags"] = (all, found) => {
+  const applyFlags: ProjectDraft["applyFlags"] = (all, found) => {
     if (!made[0] || made.length > 1) return [...all, ...made];
     const agents = all.filter(({ isCardTool }) => !isCardTool);
     const selected = selectedDraft(agents, made[0].name, !!options.instruction) ?? made[0];

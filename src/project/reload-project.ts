@@ -4,10 +4,10 @@ import { AgentServeError } from "../base/errors.ts";
 import { assembleProject } from "./assemble-project.ts";
 import type { AgentCard } from "./cards/card.ts";
 import type { ServerConfig } from "./config/config.ts";
-import { Files } from "./files/files.ts";
+import { SourceFiles } from "./files/files.ts";
 import type { Problem, Project, ProjectOptions } from "./project.ts";
-import { type Reading, readProject } from "./read-project.ts";
-import { fenceAround, notTaken } from "./reload-fence.ts";
+import { type ProjectDraft, readProject } from "./read-project.ts";
+import { fenceAround, notTaken } from "./sources.ts";
 
 /**
  * Loads again. The result can always be served: a card whose edit is broken keeps its last good version, and `errors`
@@ -16,7 +16,7 @@ import { fenceAround, notTaken } from "./reload-fence.ts";
 export async function reloadProject(options: ProjectOptions, previous: Project): Promise<Project> {
   const { isFenced } = previous.origin;
   const admit = isFenced ? fenceAround(previous) : undefined;
-  const files = new Files(admit);
+  const files = new SourceFiles(admit);
   try {
     const given = { ...options, skipInvalid: false };
     const next = bestOf(await readProject(given, previous.workspace, previous.origin.drafts, files), options, previous);
@@ -41,7 +41,7 @@ function existing(sources: readonly [string, string][]): Map<string, string> {
   return new Map(sources.filter(([, real]) => existsSync(real)));
 }
 
-function bestOf(reading: Reading, options: ProjectOptions, previous: Project): Project {
+function bestOf(reading: ProjectDraft, options: ProjectOptions, previous: Project): Project {
   const lastGood = previous.origin.drafts;
   const fresh = assembleProject(reading);
   if (fresh.errors.length === 0) return keepUnchanged(fresh, previous);

@@ -7,13 +7,13 @@ import { compileSchema } from "../../src/base/json-schema.ts";
 import { isToolName, toToolName } from "../../src/project/cards/card-name.ts";
 import { CARD_FIELDS, CARD_SCHEMAS } from "../../src/project/cards/card-schema.ts";
 import { isPlain } from "../../src/project/cards/check-schema.ts";
-import { parseLooseYaml } from "../../src/project/cards/loose-yaml.ts";
-import { tokenize } from "../../src/project/cards/template.ts";
+import { tokenize } from "../../src/project/cards/placeholders.ts";
 import { splitCommandLine } from "../../src/project/config/command-line.ts";
 import { configSchema } from "../../src/project/config/config-schema.ts";
 import { serverSchema } from "../../src/project/config/server-schema.ts";
 import { expandText } from "../../src/project/config/variables.ts";
 import { FOREIGN_FIELDS } from "../../src/project/dialects/dialect.ts";
+import { parseLooseYaml } from "../../src/project/dialects/loose-yaml.ts";
 import { loadProject } from "../../src/project/load-project.ts";
 import { workspace } from "../support/workspace.js";
 

@@ -263,3 +263,33 @@ describe("the schemas for editors", () => {
     expect([check(good), check(bad)]).toEqual([undefined, expect.any(String)]);
   });
 });
+
+describe("settings that limit what is spent or kept", () => {
+  test("a misspelt budget is an error, in the config and on a card", async () => {
+    for (const slip of ["budget: { tokns: 5 }", "budget: { dollars: 1 }", "budjet: { tokens: 5 }"]) {
+      expect(places(await withConfig(slip))).toEqual(["agent-serve.yaml:1 unknown_field"]);
+      expect(places(await load({ "agents/a.md": `---\n${slip}\n---\nHi` }))).toEqual(["agents/a.md:2 unknown_field"]);
+    }
+    expect(wording((await withConfig("budget: { tokns: 5 }")).errors)).toContain('Did you mean "tokens"?');
+    expect((await load({ "agents/a.md": "---\nwidget: 1\n---\nHi" })).errors).toEqual([]);
+  });
+
+  test("budget.usd is a positive number", async () => {
+    expect((await loadCard("---\nbudget: { USD: 0.25, toolCalls: 2 }\n---\nHi")).budget).toEqual({
+      usd: 0.25,
+      toolCalls: 2,
+    });
+    expect(places(await withConfig("budget: { usd: 0 }"))).toEqual(["agent-serve.yaml:1 invalid_field"]);
+  });
+
+  test("record takes one of three words, and is unset by default", async () => {
+    const record = async (text) => (await withConfig(text)).config.record;
+    expect([await record("record: off"), await record("record: Metadata"), await record("")]).toEqual([
+      "off",
+      "metadata",
+      undefined,
+    ]);
+    expect(places(await withConfig("record: none"))).toEqual(["agent-serve.yaml:1 invalid_field"]);
+    expect(places(await withConfig("recrod: off"))).toEqual(["agent-serve.yaml:1 unknown_field"]);
+  });
+});

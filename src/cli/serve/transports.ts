@@ -51,7 +51,7 @@ const TRANSPORTS = {
     reloads: true,
     async load({ noPermissions, preferLocalShell }) {
       const { acpOverStdio } = await import("../../fronts/acp/acp.ts");
-      const { lentServer } = await import("../../project/config/lent-server.ts");
+      const { lentServer } = await import("../../project/lent-server.ts");
       return (options, streams) => acpOverStdio({ ...options, noPermissions, preferLocalShell, lentServer }, streams);
     },
   },

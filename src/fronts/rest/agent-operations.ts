@@ -1,7 +1,7 @@
 import { unknownAgent } from "../../base/errors.ts";
 import { VERSION } from "../../base/version.ts";
 import type { AgentInfo } from "../../harness/harness.ts";
-import { shownProblem } from "../../project/files/shown-source.ts";
+import { shownProblem } from "../../project/files/problem.ts";
 import { usageJson } from "../usage-json.ts";
 import { type Call, type Operation, operation } from "./operation.ts";
 import * as schemas from "./schemas.ts";

@@ -1,7 +1,7 @@
 import type * as z from "zod";
 import type { AgentDetails, AgentInfo } from "../../harness/harness.ts";
 import { textOf } from "../../messages/messages.ts";
-import { shownSource } from "../../project/files/shown-source.ts";
+import { shownSource } from "../../project/files/problem.ts";
 import type { RunEvent, RunResult, RunView, Step } from "../../run/view.ts";
 import { tokensJson, usageJson } from "../usage-json.ts";
 import type * as schemas from "./schemas.ts";

@@ -1,36 +1,28 @@
 import type * as z from "zod";
 import { choiceHint } from "../../base/errors.ts";
 import { isJsonObject, type JsonSchema } from "../../base/json.ts";
-import { toBudget } from "../config/budget.ts";
+import { toBudget } from "../config/config-schema.ts";
 import { webUrl } from "../config/server-address.ts";
-import { asText, fieldOf, parseFields } from "../files/fields.ts";
+import { asText, fieldOf, parseFields, withoutUnset } from "../files/fields.ts";
 import { resolvePath } from "../files/files.ts";
 import { warnOfIdleFields } from "../files/problem.ts";
-import { withoutUnset } from "../files/without-unset.ts";
 import { fold } from "../files/yaml-document.ts";
 import type { AgentCard, CardBase } from "./card.ts";
-import { CARD_SCHEMAS, type CardType, type CommonFields, type Fields, graphSchema } from "./card-schema.ts";
+import { CARD_SCHEMAS, type CardFields, type CardType, type CommonFields, graphSchema } from "./card-schema.ts";
 import { checkSchema } from "./check-schema.ts";
+import type { NamedInput } from "./draft.ts";
 import { type CardContext, localFolder } from "./draft.ts";
-import { misplacedField } from "./misplaced-field.ts";
 import { modelCard } from "./model-card.ts";
-import type { CardInput } from "./parse-card.ts";
 import { plainCard } from "./plain-card.ts";
 
-export interface NamedInput extends CardInput {
-  readonly name: string;
-  /** Written for Claude Code or Copilot: its body is no template, and it gets only the tools that it lists. */
-  readonly isForeign: boolean;
-}
-
 type Builder<T extends CardType> = (
-  fields: Fields<T>,
+  fields: CardFields<T>,
   base: CardBase,
   input: NamedInput,
   context: CardContext,
 ) => AgentCard | Promise<AgentCard>;
 
-const GUARDS = ["required_scopes", "approve"];
+const GUARDS = ["required_scopes", "approve", "budget"];
 const ON_MEMBER = "Set it on a member.";
 
 function planner(type: "orchestrator" | "iterative_planner", usualSteps: number): Builder<typeof type> {
@@ -118,7 +110,7 @@ export async function buildCard(input: NamedInput, context: CardContext): Promis
   const parse = <S extends z.ZodType>(schema: S, fields: object): z.output<S> | undefined =>
     parseFields(schema, fields, { report, written: context.written, guards: GUARDS, misplaced: misplacedField });
   const build = async <T extends CardType>(type: T, written: object): Promise<AgentCard | undefined> => {
-    const fields = parse(CARD_SCHEMAS[type], written) as Fields<T> | undefined;
+    const fields = parse(CARD_SCHEMAS[type], written) as CardFields<T> | undefined;
     return fields && BUILDERS[type](fields, await cardBase(fields, input, context), input, context);
   };
 
@@ -172,4 +164,21 @@ async function cardBase(fields: CommonFields, { name, data }: NamedInput, contex
     budget: toBudget(fields.budget),
     ui,
   };
+}
+
+const IN_BODY = 'Write the system prompt as the body, or as "instruction".';
+const GUESSES = new Map([
+  ["systemprompt", IN_BODY],
+  ["prompt", IN_BODY],
+  ["mcpservers", 'Name servers of the config under "servers", or define them under "mcp_connect".'],
+]);
+
+/** Where a field belongs that a card's type does not have, if anywhere. */
+function misplacedField(key: string): string | undefined {
+  const isIn = ({ shape }: { readonly shape: object }): boolean =>
+    Object.keys(shape).some((field) => fold(field) === fold(key));
+  const types = Object.entries(CARD_SCHEMAS).flatMap(([type, schema]) => (isIn(schema) ? [type] : []));
+  if (types.length > 0) return `It needs another "type": ${types.join(", ")}.`;
+  const isParameter = isIn(CARD_SCHEMAS.agent.shape.request_params.unwrap());
+  return GUESSES.get(fold(key)) ?? (isParameter ? 'Put it under "request_params".' : undefined);
 }

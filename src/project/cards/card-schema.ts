@@ -186,7 +186,7 @@ export const CARD_SCHEMAS = {
 export const graphSchema = z.object({ ...common, use_history: flag.default(true) });
 
 export type CardType = keyof typeof CARD_SCHEMAS;
-export type Fields<T extends CardType> = z.output<(typeof CARD_SCHEMAS)[T]>;
+export type CardFields<T extends CardType> = z.output<(typeof CARD_SCHEMAS)[T]>;
 export type CommonFields = z.output<z.ZodObject<typeof common>>;
 export type ModelFields = z.output<z.ZodObject<typeof withModel>>;
 

@@ -2,19 +2,18 @@ import { choiceHint } from "../../base/errors.ts";
 import { isJsonObject } from "../../base/json.ts";
 import type { ServerConfig } from "../config/config.ts";
 import { inProcessServer, parseServer } from "../config/server.ts";
-import { serverName } from "../config/server-name.ts";
-import { useServer } from "../config/use-server.ts";
+import { serverName } from "../config/server-address.ts";
+import { configuredServer } from "../config/settings.ts";
 import { fieldOf } from "../files/fields.ts";
-import { type Path, within } from "../files/problem.ts";
-import type { NamedInput } from "./build-card.ts";
+import { type Path, reportUnder } from "../files/problem.ts";
 import type { ServerUse } from "./card.ts";
-import type { Fields } from "./card-schema.ts";
-import type { CardContext } from "./draft.ts";
+import type { CardFields } from "./card-schema.ts";
+import type { CardContext, NamedInput } from "./draft.ts";
 
 const FILTERS = ["tools", "resources", "prompts"] as const;
 
 /** The upstreams of a card, configured and its own, each with its filters. */
-export function cardServers(fields: Fields<"agent">, input: NamedInput, context: CardContext): ServerUse[] {
+export function cardServers(fields: CardFields<"agent">, input: NamedInput, context: CardContext): ServerUse[] {
   const { settings, report, folder } = context;
   const defaults = settings.serverDefaults;
   const isOne = isOneServer(fields.mcp_connect);
@@ -32,7 +31,7 @@ export function cardServers(fields: Fields<"agent">, input: NamedInput, context:
     const at = isOne ? ["mcp_connect"] : ["mcp_connect", key];
     const written = (path: Path): string | undefined => context.written?.([...at, ...path]);
     const isTaken = (name: string): boolean => servers.has(name) || fields.servers.includes(name);
-    const serverContext = { defaults, folder, written, report: within(report, ...at) };
+    const serverContext = { defaults, folder, written, report: reportUnder(report, ...at) };
     const server = parseServer(isList ? (address) => serverName(address, isTaken) : key, block, serverContext);
     addOwn(server?.name ?? key, server, at);
   }
@@ -44,7 +43,10 @@ export function cardServers(fields: Fields<"agent">, input: NamedInput, context:
   }
   const listed = fields.servers.map(
     (name, at) =>
-      [name, servers.has(name) ? servers.get(name) : useServer(name, settings, report, ["servers", at])] as const,
+      [
+        name,
+        servers.has(name) ? servers.get(name) : configuredServer(name, settings, report, ["servers", at]),
+      ] as const,
   );
   const all = new Map([...listed, ...servers]);
 

@@ -1,6 +1,8 @@
 import type { JsonObject, JsonSchema } from "../../base/json.ts";
 import type { Message } from "../../messages/messages.ts";
-import type { Budget, ServerConfig } from "../config/config.ts";
+import type { Budget, ModuleRef, ServerConfig } from "../config/config.ts";
+
+export type { ModuleRef };
 
 /** An instruction with everything filled in that is known at load. The rest is filled in at each call. */
 export type Instruction = readonly InstructionPart[];
@@ -9,12 +11,6 @@ export type InstructionPart =
   | string
   | { readonly slot: "currentDate" | "serverInstructions" | "agentSkills" | "roster" }
   | { readonly slot: "resource"; readonly server: string; readonly uri: string };
-
-/** `file.ts:name` with its path made absolute. */
-export interface ModuleRef {
-  readonly path: string;
-  readonly exportName: string;
-}
 
 export interface Annotations {
   readonly readOnlyHint?: boolean;

@@ -1,12 +1,41 @@
+import type { JsonObject } from "../../base/json.ts";
+import type { ServerConfig } from "../config/config.ts";
 import type { Settings } from "../config/settings.ts";
-import type { Files } from "../files/files.ts";
-import type { Path, Report } from "../files/problem.ts";
-import type { Problem } from "../project.ts";
+import type { SourceFiles } from "../files/files.ts";
+import type { Path, Position, Problem, Report } from "../files/problem.ts";
+import type { YamlDocument } from "../files/yaml-document.ts";
 import type { AgentCard } from "./card.ts";
+import type { CardType } from "./card-schema.ts";
 import type { Notice } from "./notices.ts";
 
+/** A card's fields and body, from a file, from code or from flags. */
+export interface CardInput {
+  readonly data: JsonObject;
+  readonly document?: YamlDocument;
+  readonly source?: string;
+  readonly body?: string;
+  readonly bodyLine?: number;
+  /** The file of the body, where there is no card file. */
+  readonly bodyFile?: string;
+  readonly isCardTool?: boolean;
+  /** Servers that flags give it. */
+  readonly servers?: readonly ServerConfig[];
+}
+
+export interface NamedInput extends CardInput {
+  readonly name: string;
+  /** Written for Claude Code or Copilot: its body is no template, and it gets only the tools that it lists. */
+  readonly isForeign: boolean;
+}
+
+export interface TypedInput extends NamedInput {
+  readonly type: CardType;
+  /** The servers that `{{resource:…}}` may name. */
+  readonly serverNames?: readonly string[];
+}
+
 /** One card, read without regard to the others. */
-export interface Draft {
+export interface CardDraft {
   readonly source?: string;
   readonly name: string;
   /** Other names by which a card may refer to it: the one it wrote, and its file's. */
@@ -27,7 +56,7 @@ export interface Draft {
 /** What each part of a card's reading is given. */
 export interface CardContext {
   readonly settings: Settings;
-  readonly files: Files;
+  readonly files: SourceFiles;
   readonly report: Report;
   readonly written?: (path: Path) => string | undefined;
   readonly notices: Notice[];
@@ -37,7 +66,7 @@ export interface CardContext {
 }
 
 /** The card's folder, for a field that names a file. */
-export function localFolder({ folder, report }: CardContext, at: Path | number): string | undefined {
+export function localFolder({ folder, report }: CardContext, at: Position): string | undefined {
   if (!folder) report.error(at, "remote_card", "A remote card cannot use local files.", "Download the card first.");
   return folder;
 }

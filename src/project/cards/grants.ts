@@ -3,13 +3,13 @@ import { choiceHint, messageOf } from "../../base/errors.ts";
 import { resolvePath } from "../files/files.ts";
 import { fold } from "../files/yaml-document.ts";
 import { BUILTIN_TOOLS, type BuiltinTool, type PlainCard } from "./card.ts";
-import type { Fields } from "./card-schema.ts";
+import type { CardFields } from "./card-schema.ts";
 import type { CardContext } from "./draft.ts";
 
 const WRITES: readonly BuiltinTool[] = ["write_file", "edit_file", "delete"];
 const DEEP: readonly BuiltinTool[] = ["ls", "read_file", ...WRITES, "glob", "grep", "task"];
 
-export interface Asked {
+export interface ToolWishes {
   /** The prompt asks for subagents. */
   readonly subagents: boolean;
   /** The card lists all that it may have, so a flag allows a tool but adds none. */
@@ -18,8 +18,8 @@ export interface Asked {
 
 /** The built-in tools that the card asks for and the operator allows. */
 export function grantTools(
-  fields: Fields<"agent">,
-  asked: Asked,
+  fields: CardFields<"agent">,
+  asked: ToolWishes,
   context: CardContext,
 ): Pick<PlainCard, "builtinTools" | "filesystem" | "cwd"> {
   const { options } = context.settings;

@@ -2,14 +2,12 @@ import { isAbsolute, join, resolve } from "node:path";
 import { choiceHint } from "../../base/errors.ts";
 import { countLines } from "../../base/text.ts";
 import { fieldOf } from "../files/fields.ts";
-import { isRemote } from "../files/files.ts";
-import { type Path, reportThrown } from "../files/problem.ts";
+import { isUrl } from "../files/files.ts";
+import { type Position, reportThrown } from "../files/problem.ts";
 import type { Instruction, InstructionPart } from "./card.ts";
+import type { TypedInput } from "./draft.ts";
 import { type CardContext, localFolder } from "./draft.ts";
-import type { TypedInput } from "./model-card.ts";
-import { nearPlaceholders } from "./near-placeholders.ts";
-import { PLACEHOLDERS, WITHOUT_VALUE } from "./placeholders.ts";
-import { type Placeholder, tokenize } from "./template.ts";
+import { nearPlaceholders, PLACEHOLDERS, type Placeholder, tokenize, WITHOUT_VALUE } from "./placeholders.ts";
 
 const BUILT_IN = `You are a helpful agent.
 
@@ -23,8 +21,6 @@ Today is {{currentDate}}.`;
 const INCLUDES = ["file", "file_silent", "url"];
 const OUR_PLACEHOLDER = /\{\{(currentDate|serverInstructions|agentSkills|(file|file_silent|resource):[^{}\n]+)\}\}/;
 const MOST_INCLUDES = 100;
-
-type At = Path | number;
 
 /** The card's instruction, from its body or its field, with all filled in that is known at load. */
 export async function instructionOf(
@@ -52,7 +48,7 @@ export async function instructionOf(
     report.error(lineAt(turn.index), "invalid_template", `A card's body cannot hold a ---${turn[1]} turn.`, hint);
   }
   const template = field ?? body;
-  const placeOf = (offset: number): At => (field ? ["instruction"] : lineAt(offset));
+  const placeOf = (offset: number): Position => (field ? ["instruction"] : lineAt(offset));
   for (const { offset, written, hint } of nearPlaceholders(template, fieldOf(input.data, "tool_input_schema"))) {
     report.warn(placeOf(offset), "unknown_placeholder", `${written} stays as written.`, hint);
   }
@@ -62,7 +58,7 @@ export async function instructionOf(
 
 async function render(
   template: string,
-  placeOf: (offset: number) => At,
+  placeOf: (offset: number) => Position,
   input: TypedInput,
   context: CardContext,
 ): Promise<Instruction> {
@@ -78,9 +74,9 @@ async function render(
       add(token);
       continue;
     }
-    let place: At | undefined;
+    let place: Position | undefined;
     // Finding the line means counting from the top, so it is done for a fault only.
-    const at = (): At => {
+    const at = (): Position => {
       place ??= placeOf(token.offset);
       return place;
     };
@@ -99,7 +95,7 @@ async function render(
 
 function fill(
   { name, argument, written }: Placeholder,
-  at: () => At,
+  at: () => Position,
   input: TypedInput,
   context: CardContext,
 ): InstructionPart {
@@ -119,7 +115,7 @@ function fill(
   return "";
 }
 
-async function include(kind: string, target: string, at: () => At, context: CardContext): Promise<string> {
+async function include(kind: string, target: string, at: () => Position, context: CardContext): Promise<string> {
   const { settings, files, report } = context;
   const subject = `{{${kind}:${target}}}`;
   const refuse = (code: string, fault: string, hint: string): string => {
@@ -128,7 +124,7 @@ async function include(kind: string, target: string, at: () => At, context: Card
   };
   let source: string | undefined = target;
   if (kind === "url") {
-    if (!isRemote(target))
+    if (!isUrl(target))
       return refuse("invalid_template", "names no URL", "It must start with https://, http:// or hf://.");
   } else {
     const folder = context.folder ?? localFolder(context, at());

@@ -1,35 +1,35 @@
 import { choiceHint } from "../../base/errors.ts";
+import type { Problem } from "../files/problem.ts";
 import { noProblems, type Problems } from "../files/problem.ts";
-import type { Problem } from "../project.ts";
 import { type AgentCard, membersOf } from "./card.ts";
-import type { Draft } from "./draft.ts";
+import type { CardDraft } from "./draft.ts";
 import { settleNames } from "./name-clashes.ts";
 
-export interface Linked extends Problems {
+export interface LinkedCards extends Problems {
   /** The cards that can run: each member is among them, and none reaches itself. */
   readonly cards: readonly AgentCard[];
   /** One for each sound card that needs a broken one. */
   readonly leftOut: readonly Problem[];
 }
 
-interface Link {
+interface MemberLink {
   readonly written: string;
-  readonly member: Draft;
+  readonly member: CardDraft;
   readonly isOptional: boolean;
 }
 
 // Finding the nearest name looks at every card, so it cannot be done for every card.
 const MOST_HINTS = 50;
 
-export function linkCards(read: readonly Draft[]): Linked {
+export function linkCards(read: readonly CardDraft[]): LinkedCards {
   const problems = noProblems();
   const drafts = settleNames(read, problems);
   const broken = new Set(drafts.filter(({ card }) => !card));
   const links = findLinks(drafts, broken, problems);
   const leftOut: Problem[] = [];
-  const cards = new Map<Draft, AgentCard>();
+  const cards = new Map<CardDraft, AgentCard>();
 
-  const finish = (draft: Draft): void => {
+  const finish = (draft: CardDraft): void => {
     const own = links.get(draft) ?? [];
     const missing = own.find(({ member, isOptional }) => !isOptional && !cards.has(member));
     if (!draft.card || broken.has(draft)) return;
@@ -58,12 +58,16 @@ export function linkCards(read: readonly Draft[]): Linked {
   return { ...problems, leftOut, cards: drafts.flatMap((draft) => cards.get(draft) ?? []) };
 }
 
-function at(draft: Draft, member: string, code: string, message: string, hint?: string): Problem {
+function at(draft: CardDraft, member: string, code: string, message: string, hint?: string): Problem {
   return { file: draft.source ?? `agent "${draft.name}"`, line: draft.memberLines.get(member), code, message, hint };
 }
 
-function findLinks(drafts: readonly Draft[], broken: Set<Draft>, problems: Problems): Map<Draft, Link[]> {
-  const named = new Map<string, Draft | undefined>();
+function findLinks(
+  drafts: readonly CardDraft[],
+  broken: Set<CardDraft>,
+  problems: Problems,
+): Map<CardDraft, MemberLink[]> {
+  const named = new Map<string, CardDraft | undefined>();
   for (const draft of drafts) {
     for (const alias of new Set(draft.aliases)) named.set(alias, named.has(alias) ? undefined : draft);
   }
@@ -71,7 +75,7 @@ function findLinks(drafts: readonly Draft[], broken: Set<Draft>, problems: Probl
   const names = drafts.map(({ name }) => name);
   let hints = 0;
 
-  const linksOf = (draft: Draft): Link[] => {
+  const linksOf = (draft: CardDraft): MemberLink[] => {
     const optional = new Set(draft.optionalMembers);
     return (draft.card ? membersOf(draft.card) : []).flatMap((written) => {
       const member = named.get(written);
@@ -99,12 +103,12 @@ function lacksSeeds(parent: AgentCard | undefined, child: AgentCard | undefined)
 
 /** Finishes each card after its members. It keeps a stack of its own, as a chain of cards can be of any length. */
 function walk(
-  drafts: readonly Draft[],
-  links: ReadonlyMap<Draft, readonly Link[]>,
-  finish: (draft: Draft) => void,
-  onCycle: (cycle: readonly Draft[], closing: Link) => void,
+  drafts: readonly CardDraft[],
+  links: ReadonlyMap<CardDraft, readonly MemberLink[]>,
+  finish: (draft: CardDraft) => void,
+  onCycle: (cycle: readonly CardDraft[], closing: MemberLink) => void,
 ): void {
-  const depths = new Map<Draft, number | "done">();
+  const depths = new Map<CardDraft, number | "done">();
   for (const root of drafts) {
     const stack = depths.has(root) ? [] : [{ draft: root, next: 0 }];
     for (let top = stack.at(-1); top; top = stack.at(-1)) {

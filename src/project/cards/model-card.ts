@@ -1,11 +1,10 @@
 import { resolveModel } from "../config/model-references.ts";
-import { warnOfIdleFields, within } from "../files/problem.ts";
-import { withoutUnset } from "../files/without-unset.ts";
-import type { NamedInput } from "./build-card.ts";
+import { withoutUnset } from "../files/fields.ts";
+import { reportUnder, warnOfIdleFields } from "../files/problem.ts";
 import type { CardBase, ModelCard, ModelChoice, RequestParams } from "./card.ts";
-import type { CardType, ModelFields } from "./card-schema.ts";
+import type { ModelFields } from "./card-schema.ts";
 import { checkSchema } from "./check-schema.ts";
-import type { CardContext } from "./draft.ts";
+import type { CardContext, TypedInput } from "./draft.ts";
 import { instructionOf } from "./instruction.ts";
 
 const IDLE_PARAMS = {
@@ -13,12 +12,6 @@ const IDLE_PARAMS = {
   use_history: 'Set "use_history" on the card itself.',
   system_prompt: "The card's body is its system prompt.",
 };
-
-export interface TypedInput extends NamedInput {
-  readonly type: CardType;
-  /** The servers that `{{resource:…}}` may name. */
-  readonly serverNames?: readonly string[];
-}
 
 /** What every card has that talks to a model itself. */
 export async function modelCard(
@@ -29,7 +22,7 @@ export async function modelCard(
 ): Promise<ModelCard> {
   const { report } = context;
   warnOfIdleFields(fields, { save_trajectory: 'See stored runs with "agent-serve runs".' }, report);
-  warnOfIdleFields(fields.request_params, IDLE_PARAMS, within(report, "request_params"));
+  warnOfIdleFields(fields.request_params, IDLE_PARAMS, reportUnder(report, "request_params"));
   const useHistory = fields.use_history ?? input.type === "agent";
   const structured = await checkSchema(
     fields.request_params.structured_schema,

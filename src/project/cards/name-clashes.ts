@@ -2,12 +2,12 @@ import { dirname } from "node:path";
 import type { Problems } from "../files/problem.ts";
 import { membersOf } from "./card.ts";
 import { toToolName } from "./card-name.ts";
-import type { Draft } from "./draft.ts";
+import type { CardDraft } from "./draft.ts";
 
 /** Gives each card a name of its own. Where that cannot be, the later cards are reported and lose their card. */
-export function settleNames(drafts: readonly Draft[], problems: Problems): Draft[] {
+export function settleNames(drafts: readonly CardDraft[], problems: Problems): CardDraft[] {
   const referred = new Set(drafts.flatMap(({ card }) => (card ? membersOf(card) : [])));
-  const changed = new Map<Draft, Draft | undefined>();
+  const changed = new Map<CardDraft, CardDraft | undefined>();
   for (const [name, group] of byName(drafts)) {
     const [first, ...others] = group;
     if (!first || others.length === 0) continue;
@@ -28,7 +28,7 @@ export function settleNames(drafts: readonly Draft[], problems: Problems): Draft
     }
   }
 
-  const taken = new Map<string, Draft>();
+  const taken = new Map<string, CardDraft>();
   return drafts
     .flatMap((draft) => (changed.has(draft) ? (changed.get(draft) ?? []) : draft))
     .flatMap((draft) => {
@@ -42,8 +42,8 @@ export function settleNames(drafts: readonly Draft[], problems: Problems): Draft
     });
 }
 
-function byName(drafts: readonly Draft[]): Map<string, Draft[]> {
-  const groups = new Map<string, Draft[]>();
+function byName(drafts: readonly CardDraft[]): Map<string, CardDraft[]> {
+  const groups = new Map<string, CardDraft[]>();
   for (const draft of drafts) {
     if (!groups.has(draft.name)) groups.set(draft.name, []);
     groups.get(draft.name)?.push(draft);
@@ -51,7 +51,7 @@ function byName(drafts: readonly Draft[]): Map<string, Draft[]> {
   return groups;
 }
 
-function renamed(draft: Draft, name: string): Draft {
+function renamed(draft: CardDraft, name: string): CardDraft {
   return { ...draft, name, aliases: [], card: draft.card && { ...draft.card, name } };
 }
 

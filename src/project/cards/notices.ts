@@ -1,5 +1,5 @@
 import { someOf } from "../../base/text.ts";
-import type { Problem } from "../project.ts";
+import type { Problem } from "../files/problem.ts";
 
 const NOTICES = {
   withheld_tools: ["Tools withheld", "Pass --allow-write for writes, or --sandbox or --shell for those and a shell."],

@@ -1,9 +1,10 @@
 import { arch, release, type } from "node:os";
 import { dirname, join } from "node:path";
-import { shownSource } from "../files/shown-source.ts";
+import { isJsonObject, propertiesOf } from "../../base/json.ts";
+import { shownSource } from "../files/problem.ts";
+import { fold } from "../files/yaml-document.ts";
 import type { InstructionPart } from "./card.ts";
-import type { CardContext } from "./draft.ts";
-import type { TypedInput } from "./model-card.ts";
+import type { CardContext, TypedInput } from "./draft.ts";
 
 type Fill = (context: CardContext, input: TypedInput) => InstructionPart | undefined;
 
@@ -48,3 +49,55 @@ export const PLACEHOLDERS = new Map<string, Fill>(
 
 /** Facts about fast-agent's own program, which have no value here. */
 export const WITHOUT_VALUE = ["pythonVer", "internal", "agentInternalResources"];
+
+interface NearPlaceholder {
+  readonly offset: number;
+  readonly written: string;
+  readonly hint: string;
+}
+
+const LOOSE = /(?<![\\$])\{\{ ?([\w-]+)(:[^{}\n]+?)? ?\}\}/g;
+const WITH_ARGUMENT = ["file", "file_silent", "url", "resource"];
+const AS_MESSAGE = "Arguments are never filled in: the model gets them as JSON, in the message.";
+
+/** What its author plainly took for a placeholder, each once. Other braces are examples, and none of our business. */
+export function nearPlaceholders(template: string, inputSchema: unknown): NearPlaceholder[] {
+  const fields = isJsonObject(inputSchema) ? Object.keys(propertiesOf(inputSchema)) : [];
+  const found = new Map<string, NearPlaceholder>();
+  for (const { 0: written, 1: name = "", 2: argument = "", index: offset } of template.matchAll(LOOSE)) {
+    const meant = (argument ? WITH_ARGUMENT : [...PLACEHOLDERS.keys()]).find((known) => fold(known) === fold(name));
+    const proper = meant && `{{${meant}${argument}}}`;
+    if (found.has(written) || (meant === name && written.startsWith(`{{${name}`) && (argument || written === proper)))
+      continue;
+    if (!argument && fields.includes(name)) found.set(written, { offset, written, hint: AS_MESSAGE });
+    else if (proper) found.set(written, { offset, written, hint: `Did you mean ${proper}?` });
+  }
+  return [...found.values()];
+}
+
+export type Token = string | Placeholder;
+
+export interface Placeholder {
+  readonly name: string;
+  /** What follows the colon. */
+  readonly argument: string | undefined;
+  readonly written: string;
+  readonly offset: number;
+}
+
+const TOKEN = /\\(\{\{|\}\})|\{\{(\w+)(?::([^{}\n]+))?\}\}|(?<!\{)\{(context)\}(?!\})/g;
+
+/** Splits a template into text and `{{name}}`, `{{name:argument}}` or `{context}`. `\{{` and `\}}` are text. */
+export function tokenize(template: string): Token[] {
+  const tokens: Token[] = [];
+  let done = 0;
+  for (const match of template.matchAll(TOKEN)) {
+    const [written, braces, name, argument] = match;
+    tokens.push(
+      template.slice(done, match.index),
+      braces ?? { name: name ?? written, argument, written, offset: match.index },
+    );
+    done = match.index + written.length;
+  }
+  return [...tokens, template.slice(done)].filter((token) => token !== "");
+}

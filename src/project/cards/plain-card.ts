@@ -1,11 +1,11 @@
 import { resolveModel } from "../config/model-references.ts";
 import { parseModuleRef } from "../config/module-ref.ts";
 import { resolvePath } from "../files/files.ts";
-import { type Path, warnOfIdleFields, within } from "../files/problem.ts";
-import type { NamedInput } from "./build-card.ts";
+import { type Path, reportUnder, warnOfIdleFields } from "../files/problem.ts";
 import type { CardBase, Instruction, ModuleRef, PlainCard } from "./card.ts";
-import type { Fields } from "./card-schema.ts";
+import type { CardFields } from "./card-schema.ts";
 import { cardServers } from "./card-servers.ts";
+import type { NamedInput } from "./draft.ts";
 import { type CardContext, localFolder } from "./draft.ts";
 import { grantTools } from "./grants.ts";
 import { httpToolSpecs } from "./http/tool-specs.ts";
@@ -19,7 +19,7 @@ const IDLE_FIELDS = {
 const SUBAGENTS_LINE = /^[ \t]*(?:fast-agent-subagents|<!-- *fast-agent-subagents *-->)[ \t]*$\n?/gm;
 
 export async function plainCard(
-  fields: Fields<"agent">,
+  fields: CardFields<"agent">,
   base: CardBase,
   input: NamedInput,
   context: CardContext,
@@ -85,22 +85,22 @@ function withSkills(
 
 function moduleAt(at: Path, written: string, context: CardContext): ModuleRef[] {
   const folder = localFolder(context, at);
-  const ref = folder && parseModuleRef(written, [folder], context.files, within(context.report, ...at));
+  const ref = folder && parseModuleRef(written, [folder], context.files, reportUnder(context.report, ...at));
   return ref ? [ref] : [];
 }
 
-function functionTools(fields: Fields<"agent">, context: CardContext): ModuleRef[] {
+function functionTools(fields: CardFields<"agent">, context: CardContext): ModuleRef[] {
   return fields.function_tools.flatMap((item, at) => {
     if (typeof item === "string")
       return item.split(",").flatMap((one) => moduleAt(["function_tools", at], one.trim(), context));
     const { entrypoint, ...rest } = item;
     const hints = Object.fromEntries(Object.keys(rest).map((key) => [key, "Describe the tool with defineTool."]));
-    warnOfIdleFields(rest, hints, within(context.report, "function_tools", at));
+    warnOfIdleFields(rest, hints, reportUnder(context.report, "function_tools", at));
     return moduleAt(["function_tools", at], entrypoint, context);
   });
 }
 
-function hooks(fields: Fields<"agent">, context: CardContext): PlainCard["hooks"] {
+function hooks(fields: CardFields<"agent">, context: CardContext): PlainCard["hooks"] {
   const pairs = (["tool_hooks", "lifecycle_hooks"] as const).flatMap((block) =>
     Object.entries(fields[block] ?? {}).flatMap(([hook, written]) =>
       moduleAt([block, hook], written, context).map((ref) => [hook, ref]),

@@ -1,7 +1,7 @@
 import { basename, dirname } from "node:path";
 import { isJsonObject, parseJson } from "../../base/json.ts";
 import { countLines } from "../../base/text.ts";
-import { type Files, isRemote, resolveSource } from "../files/files.ts";
+import { isUrl, resolveSource, type SourceFiles } from "../files/files.ts";
 import { type Problems, type Report, reportThrown, reportTo } from "../files/problem.ts";
 import { parseYaml, type YamlDocument } from "../files/yaml-document.ts";
 
@@ -15,15 +15,18 @@ export interface ConfigFile extends YamlDocument {
   readonly file: string;
 }
 
-export interface Search {
+export interface ConfigSearch {
   readonly workspace: string;
   readonly home: string | undefined;
-  readonly files: Files;
+  readonly files: SourceFiles;
   readonly problems: Problems;
 }
 
 /** The one config file, and the secrets file that goes with it. */
-export function findConfigFiles(configPath: string | undefined, search: Search): { config?: string; secrets?: string } {
+export function findConfigFiles(
+  configPath: string | undefined,
+  search: ConfigSearch,
+): { config?: string; secrets?: string } {
   const folders = [search.home, search.workspace].filter((folder) => folder !== undefined);
   const config = configPath ? namedConfig(configPath, search) : firstIn(folders, CONFIG_NAMES, search);
   if (!configPath && config && dirname(config) !== search.workspace) {
@@ -31,13 +34,13 @@ export function findConfigFiles(configPath: string | undefined, search: Search):
       reportFor(hidden, search.problems).warn([], "ignored_file", `This is not read, as ${config} is.`);
     }
   }
-  const isOurs = config && !isRemote(config) && !/\.json$/i.test(config);
+  const isOurs = config && !isUrl(config) && !/\.json$/i.test(config);
   return { config, secrets: firstIn(isOurs ? [dirname(config)] : folders, SECRETS_NAMES, search) };
 }
 
 export async function readConfigFile(
   file: string | undefined,
-  { files, problems }: Pick<Search, "files" | "problems">,
+  { files, problems }: Pick<ConfigSearch, "files" | "problems">,
 ): Promise<ConfigFile | undefined> {
   if (!file) return undefined;
   const report = reportFor(file, problems);
@@ -68,14 +71,14 @@ function reportFor(file: string, problems: Problems): Report {
   return reportTo(problems, () => ({ file }));
 }
 
-function namedConfig(configPath: string, { workspace, files, problems }: Search): string | undefined {
+function namedConfig(configPath: string, { workspace, files, problems }: ConfigSearch): string | undefined {
   const source = resolveSource(workspace, configPath);
-  if (isRemote(source) || files.stat(source)) return source;
+  if (isUrl(source) || files.stat(source)) return source;
   reportFor(source, problems).warn([], "missing_file", "There is no such config file.", "Check --config-path.");
   return undefined;
 }
 
-function firstIn(folders: readonly string[], names: RegExp, { files, problems }: Search): string | undefined {
+function firstIn(folders: readonly string[], names: RegExp, { files, problems }: ConfigSearch): string | undefined {
   for (const folder of folders) {
     const [first, second] = files.listIfReadable(folder, names);
     if (!first) continue;

@@ -1,5 +1,6 @@
 import * as z from "zod";
-import { anyMap, anything, count, flag, names, seconds, text, textMap } from "../files/fields.ts";
+import { anyMap, anything, count, flag, names, seconds, text, textMap, withoutUnset } from "../files/fields.ts";
+import type { Budget } from "./config.ts";
 import { PROVIDER_BLOCKS, providerSchema } from "./provider-schema.ts";
 import { protocolMode } from "./server-schema.ts";
 
@@ -16,7 +17,13 @@ function refused(advice: string): z.ZodOptional<z.ZodNever> {
 }
 
 export const budgetSchema = z
-  .object({ tokens: count, tool_calls: z.number().int().min(0), model_calls: count, seconds })
+  .strictObject({
+    tokens: count,
+    tool_calls: z.number().int().min(0),
+    model_calls: count,
+    seconds,
+    usd: z.number().positive(),
+  })
   .partial()
   .describe("The most that one run may spend, its children included.");
 
@@ -76,6 +83,7 @@ export const configSchema = z.looseObject({
     .prefault({}),
   default_environment: text.optional(),
   budget: budgetSchema.optional(),
+  record: z.enum(["content", "metadata", "off"]).describe("How much of each run is recorded.").optional(),
   limits: z
     .object({
       card_bytes: count.default(MEBIBYTE),
@@ -95,3 +103,7 @@ export const configSchema = z.looseObject({
 });
 
 export type ConfigFields = z.output<typeof configSchema>;
+
+export function toBudget({ tokens, tool_calls, model_calls, ...rest }: z.output<typeof budgetSchema> = {}): Budget {
+  return withoutUnset({ tokens, toolCalls: tool_calls, modelCalls: model_calls, ...rest });
+}

@@ -7,6 +7,13 @@ export interface Budget {
   readonly toolCalls?: number;
   readonly modelCalls?: number;
   readonly seconds?: number;
+  readonly usd?: number;
+}
+
+/** `file.ts:name` with its path made absolute. */
+export interface ModuleRef {
+  readonly path: string;
+  readonly exportName: string;
 }
 
 interface ServerBase {
@@ -108,6 +115,7 @@ export interface Config {
   readonly shell: { readonly timeoutSeconds: number; readonly outputByteLimit: number };
   readonly budget: Budget;
   readonly limits: Limits;
-  /** `harness_app.entrypoint`, with its path made absolute. */
-  readonly harnessApp?: { readonly path: string; readonly exportName: string };
+  /** How much of a run is recorded. Unset: as the flag or the scope says. */
+  readonly record?: "content" | "metadata" | "off";
+  readonly harnessApp?: ModuleRef;
 }

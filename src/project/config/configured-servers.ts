@@ -1,16 +1,16 @@
 import { isJsonObject } from "../../base/json.ts";
 import { fieldOf } from "../files/fields.ts";
-import { noProblems, type Path, type Problems, reportTo, within } from "../files/problem.ts";
+import { noProblems, type Path, type Problems, reportTo, reportUnder } from "../files/problem.ts";
 import { claudeServers } from "./claude-servers.ts";
 import type { Config, Env, ServerConfig } from "./config.ts";
-import type { Merged } from "./merged-config.ts";
+import type { MergedConfig } from "./merged-config.ts";
 import { parseServer, type ServerDefaults } from "./server.ts";
 import type { Settings } from "./settings.ts";
 import { expandVariables } from "./variables.ts";
 
 /** Each server is checked by itself, so that a faulty one stops only the cards that use it. */
 export function configuredServers(
-  { data, documents, locate, written }: Merged,
+  { data, documents, locate, written }: MergedConfig,
   env: Env,
   defaults: ServerDefaults,
   folder: string,
@@ -29,7 +29,7 @@ export function configuredServers(
   const serverProblems = new Map<string, Problems>();
   for (const { name, path, block } of entries) {
     const problems = noProblems();
-    const report = within(reportTo(problems, locate), ...path);
+    const report = reportUnder(reportTo(problems, locate), ...path);
     const context = { report, defaults, folder, written: (inner: Path) => written([...path, ...inner]) };
     const server = parseServer(name, expandVariables(block ?? {}, env, report), context);
     serverProblems.set(name, problems);

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import type { JsonObject } from "../../base/json.ts";
-import type { Files } from "../files/files.ts";
+import type { SourceFiles } from "../files/files.ts";
 import { type Problems, reportThrown, reportTo } from "../files/problem.ts";
 import type { Env } from "./config.ts";
 import { PROVIDER_BLOCKS } from "./provider-schema.ts";
@@ -9,7 +9,7 @@ const SETTINGS = ["default_model", "llm_retries", "auto_sampling"];
 const BLOCKS = [...PROVIDER_BLOCKS, "model_references", "mcp", "compaction", "shell_execution", "budget", "limits"];
 
 /** The given environment over the workspace's `.env`. */
-export async function loadEnv(workspace: string, given: Env, files: Files, problems: Problems): Promise<Env> {
+export async function loadEnv(workspace: string, given: Env, files: SourceFiles, problems: Problems): Promise<Env> {
   const file = join(workspace, ".env");
   // A Python virtual environment is often a folder of this name.
   if (!files.isFile(file)) return { ...given };

@@ -4,9 +4,9 @@ import { noProblems, type Problems, reportTo } from "../files/problem.ts";
 import { splitCommandLine } from "./command-line.ts";
 import type { ServerConfig } from "./config.ts";
 import { parseServer } from "./server.ts";
-import { serverName } from "./server-name.ts";
+import { serverName } from "./server-address.ts";
 import type { Settings } from "./settings.ts";
-import { useServer } from "./use-server.ts";
+import { configuredServer } from "./settings.ts";
 import { expandText } from "./variables.ts";
 
 /** The servers of `--servers`, `--url`, `--npx`, `--uvx` and `--stdio`, in that order. */
@@ -14,7 +14,7 @@ export function flagServers(settings: Settings, problems: Problems): ServerConfi
   const { options, serverDefaults: defaults, serverProblems } = settings;
   const report = reportTo(problems, () => ({ file: "--servers" }));
   const named = new Set(itemsOf(options.servers));
-  const servers = [...named].flatMap((name) => (name && useServer(name, settings, report, [])) || []);
+  const servers = [...named].flatMap((name) => (name && configuredServer(name, settings, report, [])) || []);
   const urls = (options.urls ?? []).flatMap(itemsOf);
   if (urls.length === 0 && (options.auth || options.clientMetadataUrl)) {
     const file = options.auth ? "--auth" : "--client-metadata-url";

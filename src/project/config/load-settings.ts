@@ -1,24 +1,22 @@
 import { dirname, join } from "node:path";
-import { type Files, isRemote, resolvePath } from "../files/files.ts";
-import { type Problems, reportTo, within } from "../files/problem.ts";
-import type { ProjectOptions } from "../project.ts";
+import { isUrl, resolvePath, type SourceFiles } from "../files/files.ts";
+import { type Problems, reportTo, reportUnder } from "../files/problem.ts";
 import type { Config, Env } from "./config.ts";
-import { CONFIG_NAMES, findConfigFiles, readConfigFile, SECRETS_NAMES, type Search } from "./config-files.ts";
+import { CONFIG_NAMES, type ConfigSearch, findConfigFiles, readConfigFile, SECRETS_NAMES } from "./config-files.ts";
 import { configuredServers } from "./configured-servers.ts";
 import { loadEnv } from "./environment.ts";
 import { mergeConfig, parseConfig } from "./merged-config.ts";
 import { resolveModel, toReferences } from "./model-references.ts";
 import { parseModuleRef } from "./module-ref.ts";
-import { storeFiles } from "./private-files.ts";
 import type { ServerDefaults } from "./server.ts";
-import type { Settings } from "./settings.ts";
+import type { ProjectOptions, Settings } from "./settings.ts";
 import { toConfig } from "./to-config.ts";
 
 export async function loadSettings(
   options: ProjectOptions,
   workspace: string,
   problems: Problems,
-  files: Files,
+  files: SourceFiles,
 ): Promise<Settings> {
   const env = await loadEnv(workspace, options.env ?? process.env, files, problems);
   const namedHome = options.home || (!options.workspace && (env.AGENT_SERVE_HOME || env.FAST_AGENT_HOME));
@@ -33,7 +31,7 @@ export async function loadSettings(
   const report = reportTo(problems, merged.locate);
   const fields = parseConfig(merged, env, problems);
   const home = firstHome && !namedHome && fields.home ? resolvePath(workspace, fields.home) : firstHome;
-  const folder = paths.config && !isRemote(paths.config) ? dirname(paths.config) : workspace;
+  const folder = paths.config && !isUrl(paths.config) ? dirname(paths.config) : workspace;
 
   const references = toReferences(fields.model_references);
   const flagReport = reportTo(problems, () => ({}));
@@ -66,7 +64,9 @@ export async function loadSettings(
     ...toConfig(fields, report),
     servers,
     modelOverlays: await overlaysIn(home, env, search),
-    harnessApp: entrypoint ? parseModuleRef(entrypoint, appFolders, files, within(report, "harness_app")) : undefined,
+    harnessApp: entrypoint
+      ? parseModuleRef(entrypoint, appFolders, files, reportUnder(report, "harness_app"))
+      : undefined,
   };
   const usualSkills = [...(home ? [join(home, "skills")] : []), ".agents/skills", ".claude/skills"];
   const skills = options.skillsDir ? [options.skillsDir] : (fields.skills?.directories ?? usualSkills);
@@ -90,7 +90,7 @@ export async function loadSettings(
     env,
     config,
     files,
-    privateFiles: privateFiles.flatMap((path) => (path && !isRemote(path) ? resolvePath(workspace, path) : [])),
+    privateFiles: privateFiles.flatMap((path) => (path && !isUrl(path) ? resolvePath(workspace, path) : [])),
     cardLimit: { bytes: config.limits.cardBytes, setting: "limits.card_bytes" },
     serverDefaults,
     serverProblems,
@@ -101,14 +101,20 @@ export async function loadSettings(
   };
 }
 
-function usualHome(workspace: string, files: Files): string {
+function usualHome(workspace: string, files: SourceFiles): string {
   const [ours, theirs] = [join(workspace, ".agent-serve"), join(workspace, ".fast-agent")];
   return !files.isFolder(ours) && files.isFolder(theirs) ? theirs : ours;
 }
 
-async function overlaysIn(home: string | undefined, env: Env, search: Search): Promise<Config["modelOverlays"]> {
+async function overlaysIn(home: string | undefined, env: Env, search: ConfigSearch): Promise<Config["modelOverlays"]> {
   const paths = home ? search.files.listIfReadable(join(home, "model-overlays"), /^[^.].*\.ya?ml$/i) : [];
   if (!home || paths.length === 0) return {};
   const { loadOverlays } = await import("./model-overlays.ts");
   return loadOverlays(paths, home, env, search);
+}
+
+/** The files of a SQLite store, which holds every caller's history. */
+export function storeFiles(url: string | undefined): string[] {
+  const file = /^sqlite:(?:\/\/)?(.+)$/i.exec(url ?? "")?.[1];
+  return file ? ["", "-wal", "-shm", "-processes"].map((ending) => file + ending) : [];
 }

@@ -1,6 +1,6 @@
 import { isJsonObject, type JsonObject } from "../../base/json.ts";
 import { fieldOf, parseFields } from "../files/fields.ts";
-import { type Path, type Place, type Problems, reportTo } from "../files/problem.ts";
+import { type FileLine, type Path, type Problems, reportTo } from "../files/problem.ts";
 import type { Env } from "./config.ts";
 import type { ConfigFile } from "./config-files.ts";
 import { type ConfigFields, configSchema } from "./config-schema.ts";
@@ -8,14 +8,14 @@ import { settingsInEnv } from "./environment.ts";
 import { expandVariables } from "./variables.ts";
 
 /** The config and secrets files and the environment as one block, and the way back to where a value was written. */
-export interface Merged {
+export interface MergedConfig {
   readonly data: JsonObject;
   readonly documents: readonly ConfigFile[];
-  readonly locate: (path: Path) => Place;
+  readonly locate: (path: Path) => FileLine;
   readonly written: (path: Path) => string | undefined;
 }
 
-export function mergeConfig(read: readonly (ConfigFile | undefined)[], env: Env): Merged {
+export function mergeConfig(read: readonly (ConfigFile | undefined)[], env: Env): MergedConfig {
   const documents = read.filter((document) => document !== undefined);
   const holderOf = (path: Path): ConfigFile | undefined => documents.findLast((document) => document.has(path));
   const blocks = documents.map(({ file, data }) =>
@@ -38,7 +38,7 @@ export function mergeConfig(read: readonly (ConfigFile | undefined)[], env: Env)
 }
 
 /** Faulty settings are reported and their defaults used, so that the cards can still be checked. */
-export function parseConfig({ data, locate, written }: Merged, env: Env, problems: Problems): ConfigFields {
+export function parseConfig({ data, locate, written }: MergedConfig, env: Env, problems: Problems): ConfigFields {
   const report = reportTo(problems, locate);
   const entries = Object.entries(data).map(([key, value]) => {
     // A server says which variables it lacks when it is used, and a provider which key.

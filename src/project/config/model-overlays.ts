@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import * as z from "zod";
 import { anything, count, parseFields, text, textMap } from "../files/fields.ts";
-import { type Report, reportTo, warnOfIdleFields, within } from "../files/problem.ts";
+import { type Report, reportTo, reportUnder, warnOfIdleFields } from "../files/problem.ts";
 import type { Env, ModelOverlay } from "./config.ts";
-import { type ConfigFile, readConfigFile, type Search } from "./config-files.ts";
+import { type ConfigFile, type ConfigSearch, readConfigFile } from "./config-files.ts";
 import { expandVariables, variableOf } from "./variables.ts";
 
 const overlaySchema = z.object({
@@ -32,7 +32,7 @@ export async function loadOverlays(
   paths: readonly string[],
   home: string,
   env: Env,
-  search: Search,
+  search: ConfigSearch,
 ): Promise<Record<string, ModelOverlay>> {
   const reportFor = (document: ConfigFile): Report =>
     reportTo(search.problems, (path) => ({ file: document.file, line: document.lineOf(path) }));
@@ -48,7 +48,7 @@ export async function loadOverlays(
     const fields = document && parse(overlaySchema, document, document.data);
     if (!document || !fields) continue;
     const { provider, model, connection } = fields;
-    const report = within(reportFor(document), "connection");
+    const report = reportUnder(reportFor(document), "connection");
     warnOfIdleFields(connection, { reasoning_field: "Reasoning is sent in the provider's usual field." }, report);
     const secret = secrets?.[connection.secret_ref ?? ""];
     const auth = connection.auth ?? (connection.api_key_env ? "env" : connection.secret_ref && "secret_ref");

@@ -1,12 +1,12 @@
-import type { ModuleRef } from "../cards/card.ts";
-import { type Files, resolvePath } from "../files/files.ts";
+import { resolvePath, type SourceFiles } from "../files/files.ts";
 import type { Report } from "../files/problem.ts";
+import type { ModuleRef } from "./config.ts";
 
 /** Reads `file.ts:name`. The file is sought in each of `folders`. */
 export function parseModuleRef(
   written: string,
   folders: readonly string[],
-  files: Files,
+  files: SourceFiles,
   report: Report,
 ): ModuleRef | undefined {
   const [, file = written, exportName] = /^(.+):([\w$]+)$/.exec(written) ?? [];

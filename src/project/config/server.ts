@@ -4,7 +4,7 @@ import { type FieldContext, parseFields } from "../files/fields.ts";
 import { resolvePath } from "../files/files.ts";
 import { type Report, reportThrown, warnOfIdleFields } from "../files/problem.ts";
 import type { InProcessServer, RemoteServer, ServerConfig } from "./config.ts";
-import { type Address, commandAddress, targetAddress, urlAddress, webUrl } from "./server-address.ts";
+import { commandAddress, type ServerAddress, targetAddress, urlAddress, webUrl } from "./server-address.ts";
 import { type ServerFields, serverSchema } from "./server-schema.ts";
 
 /** What the config and the flags say of every server. */
@@ -37,7 +37,7 @@ const GUESSES = new Map([
 
 /** Checks one server's block. `name` may be a function that makes one from the address. */
 export function parseServer(
-  name: string | ((address: Address) => string),
+  name: string | ((address: ServerAddress) => string),
   block: unknown,
   context: ServerContext,
 ): ServerConfig | undefined {
@@ -74,7 +74,7 @@ function refuse(reason: string, hint?: string): never {
   throw new AgentServeError("invalid_input", reason, { hint });
 }
 
-function addressOf(fields: ServerFields, folders: readonly string[], report: Report): Address {
+function addressOf(fields: ServerFields, folders: readonly string[], report: Report): ServerAddress {
   const { target, transport, url, command, args } = fields;
   if (fields.connector_id) refuse("A provider's connectors are not supported.", 'Give the server\'s "url".');
   if (target) {

@@ -1,9 +1,46 @@
-import type { Files, SizeLimit } from "../files/files.ts";
-import type { Problems } from "../files/problem.ts";
-import type { ProjectOptions } from "../project.ts";
-import type { Config, Env } from "./config.ts";
+import { choiceHint } from "../../base/errors.ts";
+import type { SizeLimit, SourceFiles } from "../files/files.ts";
+import type { Path, Problems, Report } from "../files/problem.ts";
+import type { Config, Env, ServerConfig } from "./config.ts";
 import type { References } from "./model-references.ts";
 import type { ServerDefaults } from "./server.ts";
+
+/** The flags that decide which agents there are and what they may do, as typed. */
+export interface ProjectOptions {
+  readonly workspace?: string;
+  /** `false` is `--no-home`. */
+  readonly home?: string | false;
+  readonly configPath?: string;
+  readonly agentCards?: readonly string[];
+  readonly cardTools?: readonly string[];
+  /** Agents made in code, as a card's fields. `code_tools`, `code_servers` and `graph` hold live values. */
+  readonly definitions?: readonly Readonly<Record<string, unknown>>[];
+  readonly skipInvalid?: boolean;
+  readonly model?: string;
+  readonly forceModel?: string;
+  readonly instruction?: string;
+  readonly servers?: string;
+  readonly urls?: readonly string[];
+  readonly auth?: string;
+  readonly clientMetadataUrl?: string;
+  readonly mcpProtocol?: "auto" | "modern" | "legacy";
+  readonly npx?: string;
+  readonly uvx?: string;
+  readonly stdio?: string;
+  readonly shareServers?: boolean;
+  /** `false` is `--no-shell`. */
+  readonly shell?: boolean;
+  readonly sandbox?: boolean;
+  readonly allowWrite?: boolean;
+  readonly missingShellCwd?: "ask" | "create" | "warn" | "error";
+  readonly subagents?: boolean;
+  readonly subagentModel?: string;
+  readonly skillsDir?: string;
+  /** More files that no agent may read. */
+  readonly privateFiles?: readonly string[];
+  /** Stands in for the process's environment. */
+  readonly env?: Env;
+}
 
 /** All that the flags and the config say, and that the reading of a card depends on. */
 export interface Settings {
@@ -12,7 +49,7 @@ export interface Settings {
   readonly home: string | undefined;
   readonly env: Env;
   readonly config: Config;
-  readonly files: Files;
+  readonly files: SourceFiles;
   readonly cardLimit: SizeLimit;
   readonly privateFiles: readonly string[];
   readonly serverDefaults: ServerDefaults;
@@ -23,4 +60,20 @@ export interface Settings {
   readonly models: { readonly forced?: string; readonly flag?: string; readonly configured?: string };
   readonly skillFolders: readonly string[];
   readonly missingShellCwd: NonNullable<ProjectOptions["missingShellCwd"]>;
+}
+
+/** The configured server of this name. If there is none that works, the report says why. */
+export function configuredServer(name: string, settings: Settings, report: Report, at: Path): ServerConfig | undefined {
+  const { config, serverProblems } = settings;
+  if (Object.hasOwn(config.servers, name)) return config.servers[name];
+  if (serverProblems.has(name)) {
+    report.error(at, "invalid_server", `The server "${name}" has a mistake in the config.`);
+    return undefined;
+  }
+  const hint =
+    serverProblems.size > 0
+      ? choiceHint(name, [...serverProblems.keys()])
+      : 'Add it under "mcp.servers" in agent-serve.yaml, or pass --config-path.';
+  report.error(at, "unknown_server", `No server is called "${name}".`, hint);
+  return undefined;
 }

@@ -1,12 +1,10 @@
 import { choiceHint } from "../../base/errors.ts";
 import { isJsonObject, type JsonObject } from "../../base/json.ts";
-import { fieldOf } from "../files/fields.ts";
+import { fieldOf, isNear, withoutUnset } from "../files/fields.ts";
 import { type Report, warnOfIdleFields } from "../files/problem.ts";
-import { withoutUnset } from "../files/without-unset.ts";
 import { fold } from "../files/yaml-document.ts";
-import { toBudget } from "./budget.ts";
 import type { Config, Profile } from "./config.ts";
-import { ACCEPTED, type ConfigFields, configSchema } from "./config-schema.ts";
+import { ACCEPTED, type ConfigFields, configSchema, toBudget } from "./config-schema.ts";
 import { PROVIDER_BLOCKS } from "./provider-schema.ts";
 
 const SECONDS_IN: Readonly<Record<string, number>> = { m: 60, h: 3600 };
@@ -15,6 +13,9 @@ const IDLE_FIELDS = {
   plugins: 'Plugins need Python. Give a card "function_tools" or "tool_hooks" in TypeScript.',
   commands: 'Slash commands need Python. Give a card "function_tools" in TypeScript.',
 };
+
+/** Going on without one of these would spend or keep more than was meant. */
+const GUARDS = ["budget", "record"];
 
 const AS_FLAG = "It is a flag, which has no setting.";
 const GUESSES = new Map([
@@ -54,6 +55,7 @@ export function toConfig(fields: ConfigFields, report: Report): Omit<Config, "se
       outputByteLimit: output_byte_limit,
     },
     budget: toBudget(fields.budget),
+    record: fields.record,
     limits: {
       cardBytes: limits.card_bytes,
       cardDepth: limits.card_depth,
@@ -91,7 +93,8 @@ function warnOfUnknownSettings(fields: ConfigFields, report: Report): void {
     const nearest = choiceHint(key, [...useful, ...PROVIDER_BLOCKS]);
     const isProvider = isJsonObject(block) && (fieldOf(block, "api_key") ?? fieldOf(block, "base_url")) !== undefined;
     const hint = isProvider && !nearest.startsWith("Did") ? 'Any OpenAI-compatible provider is "generic".' : nearest;
-    const message = `"${key}" is not a known setting, and is ignored.`;
-    report.warn([key], "unknown_field", message, GUESSES.get(fold(key)) ?? hint);
+    const message = `"${key}" is not a known setting`;
+    if (GUARDS.some((guard) => isNear(key, guard))) report.error([key], "unknown_field", `${message}.`, hint);
+    else report.warn([key], "unknown_field", `${message}, and is ignored.`, GUESSES.get(fold(key)) ?? hint);
   }
 }

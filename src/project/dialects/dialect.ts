@@ -2,7 +2,7 @@ import { basename, dirname, join } from "node:path";
 import { isJsonObject, type JsonObject } from "../../base/json.ts";
 import { CARD_FIELDS, CARD_SCHEMAS } from "../cards/card-schema.ts";
 import { asText, fieldOf } from "../files/fields.ts";
-import type { Files } from "../files/files.ts";
+import type { SourceFiles } from "../files/files.ts";
 import { fold } from "../files/yaml-document.ts";
 
 /** Fields that only say how an editor shows the agent. */
@@ -31,7 +31,7 @@ export function isForeignFile(source: string): boolean {
 }
 
 /** Whether a card was written for Claude Code or Copilot, by its place or by what it holds. */
-export function isForeign(source: string, data: JsonObject, files: Files): boolean {
+export function isForeign(source: string, data: JsonObject, files: SourceFiles): boolean {
   const keys = Object.keys(data).map(fold);
   const tools = fieldOf(data, "tools");
   const model = fieldOf(data, "model");

@@ -1,17 +1,17 @@
 import { AgentServeError, messageOf } from "../../base/errors.ts";
 import { readBody } from "../../net/read-body.ts";
-import { checkSize, type SizeLimit } from "./files.ts";
 
 const TIMEOUT_SECONDS = 30;
 
-export async function download(source: string, limit: SizeLimit): Promise<Uint8Array> {
+/** `checkSize` throws once too much has arrived. */
+export async function download(source: string, checkSize: (size: number) => void): Promise<Uint8Array> {
   try {
     const response = await fetch(webAddress(source), { signal: AbortSignal.timeout(TIMEOUT_SECONDS * 1000) });
     if (!response.ok) {
       await response.body?.cancel();
       throw new Error(`HTTP ${response.status}`);
     }
-    return await readBody(response, (size) => checkSize(size, limit));
+    return await readBody(response, checkSize);
   } catch (cause) {
     if (cause instanceof AgentServeError) throw cause;
     const reason = messageOf((cause instanceof Error && cause.cause) || cause);

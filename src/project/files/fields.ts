@@ -65,6 +65,13 @@ export function fieldOf(data: JsonObject, field: string): unknown {
   return data[Object.keys(data).find((key) => fold(key) === wanted) ?? field] ?? undefined;
 }
 
+/** Whether `key` looks like a slip for `field`. */
+export function isNear(key: string, field: string): boolean {
+  // Two edits from the first letter on make another word: "widget" is no "budget".
+  const isAlike = fold(key)[0] === field[0] || fold(key).endsWith(fold(field).slice(1));
+  return isAlike && choiceHint(key, [field]).startsWith("Did");
+}
+
 /** A value that may not be text yet, as text. */
 export function asText(value: unknown): string {
   return typeof value === "object" ? JSON.stringify(value) : String(value).trim();
@@ -125,8 +132,10 @@ function tidyBlock(def: z.core.$ZodObjectDef, block: JsonObject, path: Path, con
     const field = Object.hasOwn(def.shape, key) ? key : known.find((one) => fold(one) === fold(key));
     const schema = field && def.shape[field];
     if (!schema) {
-      if (def.catchall) tidied.set(key, value);
-      else reportUnknown([...path, key], known, context);
+      const at = [...path, key];
+      if (!def.catchall) reportUnknown(at, known, context);
+      else if (def.catchall._zod.def.type !== "never") tidied.set(key, value);
+      else context.report.error(at, "unknown_field", `"${at.join(".")}" is not a known field.`, choiceHint(key, known));
     } else if (tidied.has(field)) {
       context.report.error([...path, key], "invalid_field", `"${field}" is set twice.`, "Keep one of them.");
     } else if (value !== null && value !== undefined) {
@@ -139,7 +148,7 @@ function tidyBlock(def: z.core.$ZodObjectDef, block: JsonObject, path: Path, con
 function reportUnknown(path: Path, known: readonly string[], { report, guards = [], misplaced }: FieldContext): void {
   const key = String(path.at(-1));
   const message = `"${path.join(".")}" is not a known field`;
-  const guard = guards.find((one) => choiceHint(key, [one]).startsWith("Did"));
+  const guard = guards.find((one) => isNear(key, one));
   const hint = (path.length === 1 && misplaced?.(key)) || choiceHint(key, known);
   if (!guard) report.warn(path, "unknown_field", `${message}, and is ignored.`, hint);
   else if (known.includes(guard)) report.error(path, "unknown_field", `${message}.`, choiceHint(key, [guard]));
@@ -165,4 +174,9 @@ function explain(issue: z.core.$ZodIssue): readonly [predicate: string, hint?: s
     default:
       return ["is not valid"];
   }
+}
+
+/** Leaves out what is unset, so that spreading the result over defaults keeps them. */
+export function withoutUnset<T extends object>(values: T): T {
+  return Object.fromEntries(Object.entries(values).filter(([, value]) => value !== undefined)) as T;
 }

@@ -11,7 +11,7 @@ export interface SizeLimit {
 }
 
 /** The files of one load. It remembers how each looked, so that a watcher can tell when to load again. */
-export class Files {
+export class SourceFiles {
   readonly #looks = new Map<string, { readonly seen: string; readonly look: () => string }>();
   /** The files that were read, each with its real path. */
   readonly read = new Map<string, string>();
@@ -74,9 +74,9 @@ export class Files {
 
   /** The text of a file or a URL, with `\n` for every line end. */
   async text(source: string, limit: SizeLimit): Promise<string> {
-    if (!isRemote(source)) return decodeText(this.bytes(source, limit));
+    if (!isUrl(source)) return decodeText(this.bytes(source, limit));
     const { download } = await import("./download.ts");
-    return decodeText(await download(source, limit));
+    return decodeText(await download(source, (size) => checkSize(size, limit)));
   }
 
   remember(key: string, seen: string, look: () => string): void {
@@ -98,7 +98,7 @@ export function realPathOf(path: string): string {
   }
 }
 
-export function isRemote(source: string): boolean {
+export function isUrl(source: string): boolean {
   return /^(https?|hf):\/\//i.test(source);
 }
 
@@ -109,10 +109,10 @@ export function resolvePath(folder: string, path: string): string {
 }
 
 export function resolveSource(folder: string, source: string): string {
-  return isRemote(source) ? source : resolvePath(folder, source);
+  return isUrl(source) ? source : resolvePath(folder, source);
 }
 
-export function checkSize(size: number, { bytes, setting }: SizeLimit): void {
+function checkSize(size: number, { bytes, setting }: SizeLimit): void {
   if (size <= bytes) return;
   const hint = setting && `Shorten it, or raise ${setting}.`;
   throw new AgentServeError("limit_reached", `The file is larger than ${bytes} bytes.`, { hint });

@@ -1,21 +1,31 @@
 import { AgentServeError } from "../../base/errors.ts";
-import type { Problem } from "../project.ts";
-import { shownSource } from "./shown-source.ts";
+
+/** Something wrong with a card, the config or a flag. */
+export interface Problem {
+  readonly file?: string;
+  readonly line?: number;
+  readonly code: string;
+  readonly message: string;
+  readonly hint?: string;
+}
 
 /** The keys that lead to a value in a file. */
 export type Path = readonly PropertyKey[];
 
-export type Place = Pick<Problem, "file" | "line">;
+/** A field, or a line. */
+export type Position = Path | number;
+
+export type FileLine = Pick<Problem, "file" | "line">;
 
 export interface Problems {
   readonly errors: Problem[];
   readonly warnings: Problem[];
 }
 
-/** Where the problems of one file go. `at` is a field, or a line. */
+/** Where the problems of one file go. */
 export interface Report {
-  error(at: Path | number, code: string, message: string, hint?: string): void;
-  warn(at: Path | number, code: string, message: string, hint?: string): void;
+  error(at: Position, code: string, message: string, hint?: string): void;
+  warn(at: Position, code: string, message: string, hint?: string): void;
 }
 
 const MOST_PER_FILE = 50;
@@ -30,7 +40,7 @@ export function noProblems(): Problems {
   return { errors: [], warnings: [] };
 }
 
-export function reportTo(problems: Problems, locate: (path: Path) => Place): Report {
+export function reportTo(problems: Problems, locate: (path: Path) => FileLine): Report {
   const addTo = (list: Problem[]): Report["error"] => {
     let added = 0;
     return (at, code, message, hint) => {
@@ -43,8 +53,8 @@ export function reportTo(problems: Problems, locate: (path: Path) => Place): Rep
 }
 
 /** The same report, for the block at `prefix`. */
-export function within(report: Report, ...prefix: Path): Report {
-  const place = (at: Path | number): Path | number => (typeof at === "number" ? at : [...prefix, ...at]);
+export function reportUnder(report: Report, ...prefix: Path): Report {
+  const place = (at: Position): Position => (typeof at === "number" ? at : [...prefix, ...at]);
   return {
     error: (at, ...rest) => report.error(place(at), ...rest),
     warn: (at, ...rest) => report.warn(place(at), ...rest),
@@ -60,8 +70,17 @@ export function warnOfIdleFields(fields: object, hints: Readonly<Record<string, 
 }
 
 /** Reports what was thrown while reading something. `subject` names it where the place does not. */
-export function reportThrown(report: Report, at: Path | number, code: string, thrown: unknown, subject?: string): void {
+export function reportThrown(report: Report, at: Position, code: string, thrown: unknown, subject?: string): void {
   if (!(thrown instanceof AgentServeError)) throw thrown;
   const message = subject ? `${subject}: ${thrown.reason}` : thrown.reason;
   report.error(at, thrown.code === "limit_reached" ? thrown.code : code, message, thrown.hint);
+}
+
+/** Where a card came from, as a caller, a model or a log may see it. A URL can hold a secret in its query, or before its host. */
+export function shownSource(source: string | undefined): string | undefined {
+  return source?.replace(/^((?:https?|hf):\/\/)(?:[^/?#]*@)?([^?#]*).*/is, "$1$2");
+}
+
+export function shownProblem(problem: Problem): Problem {
+  return { ...problem, file: shownSource(problem.file) };
 }

@@ -1,9 +1,9 @@
 import { AgentServeError, messageOf } from "../../base/errors.ts";
 import { splitFrontMatter } from "../../project/cards/front-matter.ts";
-import { parseLooseYaml } from "../../project/cards/loose-yaml.ts";
 import type { Limits } from "../../project/config/config.ts";
+import { parseLooseYaml } from "../../project/dialects/loose-yaml.ts";
 import { asText, fieldOf } from "../../project/files/fields.ts";
-import { Files } from "../../project/files/files.ts";
+import { SourceFiles } from "../../project/files/files.ts";
 
 export interface SkillFields {
   readonly name: string;
@@ -14,7 +14,7 @@ export interface SkillFields {
 export async function readSkillFile(path: string, limits: Limits): Promise<SkillFields | undefined> {
   const fault = (reason: string, line?: number): AgentServeError =>
     new AgentServeError("invalid_card", reason, { place: line ? `${path}:${line}` : path });
-  const text = await new Files()
+  const text = await new SourceFiles()
     .text(path, { bytes: limits.cardBytes, setting: "limits.card_bytes" })
     .catch((error: unknown) => Promise.reject(fault(messageOf(error))));
   const matter = splitFrontMatter(text);

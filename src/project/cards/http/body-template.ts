@@ -1,5 +1,5 @@
 import { isJsonObject, type JsonObject } from "../../../base/json.ts";
-import { argument, asText, fillText, soleName } from "./placeholders.ts";
+import { argument, argumentText, fillText, soleName } from "./arguments.ts";
 
 /** The body as a tree of JSON values in which every placeholder is inside a string. */
 export function bodyTree(body: unknown, contentType: string): unknown {
@@ -28,10 +28,10 @@ const isText = (contentType: string): boolean => /^text\/plain/i.test(contentTyp
 
 export function fillBody(tree: unknown, contentType: string, args: JsonObject): string {
   const value = fill(tree, args);
-  if (isText(contentType)) return asText(value);
+  if (isText(contentType)) return argumentText(value);
   if (!isForm(contentType)) return JSON.stringify(value ?? null);
   const pairs = Object.entries(Object(value)).flatMap(([key, field]) =>
-    [field ?? []].flat().map((item): [string, string] => [key, asText(item)]),
+    [field ?? []].flat().map((item): [string, string] => [key, argumentText(item)]),
   );
   return new URLSearchParams(pairs).toString();
 }

@@ -1,8 +1,8 @@
 import { choiceHint } from "../../../base/errors.ts";
 import type { JsonObject } from "../../../base/json.ts";
 import type { HttpToolSpec } from "../card.ts";
+import { argument, fillText, placeholdersIn, soleName } from "./arguments.ts";
 import { bodyTree, fillBody } from "./body-template.ts";
-import { argument, fillText, placeholdersIn, soleName } from "./placeholders.ts";
 import { compileUrl } from "./url-template.ts";
 
 export interface HttpRequest {

@@ -1,12 +1,12 @@
 import { messageOf } from "../../../base/errors.ts";
 import type { Report } from "../../files/problem.ts";
 import type { HttpToolSpec } from "../card.ts";
-import type { Fields } from "../card-schema.ts";
+import type { CardFields } from "../card-schema.ts";
 import { checkSchema } from "../check-schema.ts";
 import { compileRequest } from "./request-template.ts";
 
 /** A card's `http_tools`. Each request is compiled once here, so that a mistake shows at load and not at a call. */
-export async function httpToolSpecs(tools: Fields<"agent">["http_tools"], report: Report): Promise<HttpToolSpec[]> {
+export async function httpToolSpecs(tools: CardFields<"agent">["http_tools"], report: Report): Promise<HttpToolSpec[]> {
   const specs = new Map<string, HttpToolSpec>();
   for (const [at, { input_schema: inputSchema, timeout_seconds: timeoutSeconds, ...tool }] of tools.entries()) {
     const refuse = (message: string): void => report.error(["http_tools", at], "invalid_field", message);

@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../../base/json.ts";
-import { argument, asText, fillText, placeholdersIn, soleName } from "./placeholders.ts";
+import { argument, argumentText, fillText, placeholdersIn, soleName } from "./arguments.ts";
 
 const MOST_URL_CHARS = 16_384;
 
@@ -40,5 +40,5 @@ function fillPair(pair: string, args: JsonObject): string[] {
   const name = split > 0 ? soleName(pair.slice(split)) : undefined;
   if (name === undefined) return [fillText(pair, args, encode)];
   const key = fillText(pair.slice(0, split), args, encode);
-  return [argument(name, args) ?? []].flat().map((value) => key + encode(asText(value)));
+  return [argument(name, args) ?? []].flat().map((value) => key + encode(argumentText(value)));
 }

@@ -1,25 +1,25 @@
-import type { Settings } from "../config/settings.ts";
-import { isForeignFile } from "../dialects/dialect.ts";
-import { isRemote } from "../files/files.ts";
-import { noProblems, reportThrown, reportTo } from "../files/problem.ts";
-import type { YamlFault } from "../files/yaml-document.ts";
-import type { Problem } from "../project.ts";
 import type { CardFile } from "./card-files.ts";
-import { stemOf, toToolName } from "./card-name.ts";
-import type { Draft } from "./draft.ts";
-import { type FrontMatter, splitFrontMatter } from "./front-matter.ts";
-import { parseLooseYaml } from "./loose-yaml.ts";
+import { stemOf, toToolName } from "./cards/card-name.ts";
+import type { CardDraft } from "./cards/draft.ts";
+import { type FrontMatter, splitFrontMatter } from "./cards/front-matter.ts";
+import type { Settings } from "./config/settings.ts";
+import { isForeignFile } from "./dialects/dialect.ts";
+import { parseLooseYaml } from "./dialects/loose-yaml.ts";
+import { isUrl } from "./files/files.ts";
+import type { Problem } from "./files/problem.ts";
+import { noProblems, reportThrown, reportTo } from "./files/problem.ts";
+import type { YamlFault } from "./files/yaml-document.ts";
 import { parseCard } from "./parse-card.ts";
 
 /** Reads one file. A file in a folder that is no card gives a warning in place of a draft. */
 export async function readCard(
   { source, isNamed, isCardTool }: CardFile,
   settings: Settings,
-): Promise<Draft | Problem> {
+): Promise<CardDraft | Problem> {
   const problems = noProblems();
   const report = reportTo(problems, () => ({ file: source, line: 1 }));
   let text = "";
-  const broken = (): Draft => ({
+  const broken = (): CardDraft => ({
     ...problems,
     source,
     // The name that it would have had, so that the cards which refer to it are not blamed too.
@@ -31,7 +31,7 @@ export async function readCard(
     memberLines: new Map(),
     notices: [],
   });
-  const noCard = (message: string, hint: string): Draft | Problem => {
+  const noCard = (message: string, hint: string): CardDraft | Problem => {
     if (!isNamed) return { file: source, line: 1, code: "not_a_card", message: `${message} It is skipped.`, hint };
     report.error(1, "not_a_card", message, hint);
     return broken();
@@ -58,7 +58,7 @@ export async function readCard(
 }
 
 function split(text: string, source: string): FrontMatter | YamlFault | undefined {
-  const path = isRemote(source) ? source.replace(/[?#].*/s, "") : source;
+  const path = isUrl(source) ? source.replace(/[?#].*/s, "") : source;
   if (/\.ya?ml$/i.test(path)) {
     if (text.trim()) return { yaml: text, yamlLine: 1, body: "", bodyLine: 1 };
     return { line: 1, code: "invalid_yaml", message: "The file is empty." };

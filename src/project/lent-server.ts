@@ -1,8 +1,8 @@
-import { AgentServeError } from "../../base/errors.ts";
-import type { JsonObject } from "../../base/json.ts";
-import type { ServerUse } from "../cards/card.ts";
-import { formatProblem, noProblems, reportTo } from "../files/problem.ts";
-import { parseServer, type ServerDefaults } from "./server.ts";
+import { AgentServeError } from "../base/errors.ts";
+import type { JsonObject } from "../base/json.ts";
+import type { ServerUse } from "./cards/card.ts";
+import { parseServer, type ServerDefaults } from "./config/server.ts";
+import { formatProblem, noProblems, reportTo } from "./files/problem.ts";
 
 /** The operator has not seen such a server, so it is neither shared nor given the use of a model. */
 const DEFAULTS: Omit<ServerDefaults, "workspace"> = {

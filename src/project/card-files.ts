@@ -1,8 +1,8 @@
 import { basename, isAbsolute, join, resolve } from "node:path";
-import { CONFIG_NAMES, SECRETS_NAMES } from "../config/config-files.ts";
-import type { Settings } from "../config/settings.ts";
-import { type Files, isRemote, realPathOf, resolveSource } from "../files/files.ts";
-import { type Problems, reportThrown, reportTo } from "../files/problem.ts";
+import { CONFIG_NAMES, SECRETS_NAMES } from "./config/config-files.ts";
+import type { Settings } from "./config/settings.ts";
+import { isUrl, realPathOf, resolveSource, type SourceFiles } from "./files/files.ts";
+import { type Problems, reportThrown, reportTo } from "./files/problem.ts";
 
 export interface CardFile {
   /** An absolute path, or a URL. */
@@ -56,7 +56,7 @@ async function expand(typed: string, settings: Settings): Promise<Omit<CardFile,
   const among = (paths: readonly string[]): Omit<CardFile, "isCardTool">[] =>
     paths.filter(isCard).map((path) => ({ source: path, isNamed: false }));
 
-  if (isRemote(source)) return [{ source, isNamed: true }];
+  if (isUrl(source)) return [{ source, isNamed: true }];
   if (files.isFolder(source)) return among(filesIn(source, files));
   // A shell has already expanded `agents/*.md`, and with it the README.
   if (files.isFile(source)) return README.test(basename(source)) ? [] : [{ source, isNamed: true }];
@@ -82,7 +82,7 @@ async function expand(typed: string, settings: Settings): Promise<Omit<CardFile,
 }
 
 /** Claude Code searches the subfolders of its own folder. Anywhere else they hold includes and scripts. */
-function filesIn(folder: string, files: Files): string[] {
+function filesIn(folder: string, files: SourceFiles): string[] {
   if (!/[/\\]\.claude[/\\]agents$/.test(folder)) return files.list(folder, CARD_NAMES);
   const seen = new Set<string>();
   const below = (parent: string): string[] => {

@@ -20,11 +20,11 @@ export function argument(name: string, args: JsonObject): unknown {
   return (keys[0] === "input" ? keys.slice(1) : keys).reduce(field, args);
 }
 
-export function asText(value: unknown): string {
+export function argumentText(value: unknown): string {
   return typeof value === "string" ? value : value === undefined || value === null ? "" : JSON.stringify(value);
 }
 
 /** One pass, so that an argument which looks like a placeholder stays as it is. */
 export function fillText(template: string, args: JsonObject, encode = (text: string): string => text): string {
-  return template.replace(PLACEHOLDER, (_, name: string) => encode(asText(argument(name, args))));
+  return template.replace(PLACEHOLDER, (_, name: string) => encode(argumentText(argument(name, args))));
 }

@@ -3,20 +3,20 @@ import { AgentServeError } from "../base/errors.ts";
 import type { JsonObject } from "../base/json.ts";
 import type { PlainCard } from "./cards/card.ts";
 import { toToolName } from "./cards/card-name.ts";
-import type { Draft } from "./cards/draft.ts";
-import { parseCard } from "./cards/parse-card.ts";
+import type { CardDraft } from "./cards/draft.ts";
 import type { ServerConfig } from "./config/config.ts";
 import type { Settings } from "./config/settings.ts";
 import { itemsOf } from "./files/fields.ts";
-import { isRemote, resolveSource } from "./files/files.ts";
+import { isUrl, resolveSource } from "./files/files.ts";
 import { type Problems, reportThrown, reportTo } from "./files/problem.ts";
+import { parseCard } from "./parse-card.ts";
 
 /** The agents that flags alone describe. They are used where no card can take the flags' servers and tools. */
 export async function flagAgents(
   settings: Settings,
   servers: readonly ServerConfig[],
   problems: Problems,
-): Promise<Draft[]> {
+): Promise<CardDraft[]> {
   const { options, workspace, files } = settings;
   const source = options.instruction && resolveSource(workspace, options.instruction);
   let body = "";
@@ -32,10 +32,10 @@ export async function flagAgents(
     );
     return [];
   }
-  const make = (data: JsonObject, withFlags = true): Promise<Draft> =>
+  const make = (data: JsonObject, withFlags = true): Promise<CardDraft> =>
     parseCard({ data, ...(withFlags && { body, bodyFile: source || undefined, servers }) }, settings);
   if (!options.model?.includes(",")) {
-    const stem = source && !isRemote(source) ? basename(source, extname(source)) : "agent";
+    const stem = source && !isUrl(source) ? basename(source, extname(source)) : "agent";
     return [await make({ name: toToolName(stem) })];
   }
   const models = [...new Set(itemsOf(options.model))];
@@ -52,10 +52,10 @@ export async function flagAgents(
 
 /** The card that gets the servers and card tools of the flags, if one can. */
 export function selectedDraft(
-  drafts: readonly Draft[],
+  drafts: readonly CardDraft[],
   flagAgentName: string,
   hasInstruction: boolean,
-): Draft | undefined {
+): CardDraft | undefined {
   const named = drafts.find(({ name }) => name === flagAgentName);
   // No card takes another instruction, so one that is given always makes an agent.
   if (named || hasInstruction) return named;

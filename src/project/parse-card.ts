@@ -1,41 +1,27 @@
 import { dirname } from "node:path";
-import type { JsonObject } from "../../base/json.ts";
-import type { ServerConfig } from "../config/config.ts";
-import type { Settings } from "../config/settings.ts";
-import { expandVariables } from "../config/variables.ts";
-import { isForeign, mayBeForeign } from "../dialects/dialect.ts";
-import { asText, fieldOf, itemsOf } from "../files/fields.ts";
-import { isRemote } from "../files/files.ts";
-import { noProblems, type Report, reportThrown, reportTo } from "../files/problem.ts";
-import type { YamlDocument } from "../files/yaml-document.ts";
-import { buildCard } from "./build-card.ts";
-import { type AgentCard, membersOf } from "./card.ts";
-import { isToolName, stemOf, toToolName } from "./card-name.ts";
-import type { CardContext, Draft } from "./draft.ts";
-
-/** A card's fields and body, from a file, from code or from flags. */
-export interface CardInput {
-  readonly data: JsonObject;
-  readonly document?: YamlDocument;
-  readonly source?: string;
-  readonly body?: string;
-  readonly bodyLine?: number;
-  /** The file of the body, where there is no card file. */
-  readonly bodyFile?: string;
-  readonly isCardTool?: boolean;
-  /** Servers that flags give it. */
-  readonly servers?: readonly ServerConfig[];
-}
+import type { JsonObject } from "../base/json.ts";
+import { buildCard } from "./cards/build-card.ts";
+import { type AgentCard, membersOf } from "./cards/card.ts";
+import { isToolName, stemOf, toToolName } from "./cards/card-name.ts";
+import type { CardContext, CardDraft, CardInput } from "./cards/draft.ts";
+import type { Settings } from "./config/settings.ts";
+import { expandVariables } from "./config/variables.ts";
+import { isForeign, mayBeForeign } from "./dialects/dialect.ts";
+import { asText, fieldOf, itemsOf } from "./files/fields.ts";
+import { isUrl } from "./files/files.ts";
+import { noProblems, type Report, reportThrown, reportTo } from "./files/problem.ts";
+import type { YamlDocument } from "./files/yaml-document.ts";
 
 const MEMBER_FIELDS = ["agents", "sequence", "fan_out", "fan_in", "generator", "evaluator", "worker"];
 
-export async function parseCard(input: CardInput, settings: Settings): Promise<Draft> {
+/** Makes a card of its fields, which may be in another product's dialect. */
+export async function parseCard(input: CardInput, settings: Settings): Promise<CardDraft> {
   const { document, source, isCardTool = false } = input;
   const problems = noProblems();
   const file = source ?? input.bodyFile ?? `agent "${asText(input.data.name ?? "agent")}"`;
   const report = reportTo(problems, (path) => ({ file, line: document?.lineOf(path) }));
   const origin = source ?? input.bodyFile;
-  const folder = origin ? (isRemote(origin) ? undefined : dirname(origin)) : settings.workspace;
+  const folder = origin ? (isUrl(origin) ? undefined : dirname(origin)) : settings.workspace;
   const context: CardContext = {
     settings,
     files: settings.files,
@@ -58,7 +44,7 @@ export async function parseCard(input: CardInput, settings: Settings): Promise<D
   let card: AgentCard | undefined;
   try {
     if (foreign || (source && mayBeForeign(data))) {
-      const { fromForeign, softenModel } = await import("../dialects/from-foreign.ts");
+      const { fromForeign, softenModel } = await import("./dialects/from-foreign.ts");
       data = foreign ? fromForeign(data, name, context) : softenModel(data, context);
     }
     card = await buildCard({ ...input, data, name, isForeign: foreign }, context);

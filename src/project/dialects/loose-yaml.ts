@@ -1,6 +1,6 @@
-import { FOREIGN_FIELDS } from "../dialects/dialect.ts";
+import { CARD_FIELDS } from "../cards/card-schema.ts";
 import { fold, parseYaml, type YamlDocument, type YamlFault } from "../files/yaml-document.ts";
-import { CARD_FIELDS } from "./card-schema.ts";
+import { FOREIGN_FIELDS } from "./dialect.ts";
 
 const KNOWN = new Set([...CARD_FIELDS, ...FOREIGN_FIELDS].map(fold));
 const PROSE = new Set(["description", "name", "title", "argument-hint", "instruction", "model"].map(fold));
