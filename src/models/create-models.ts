@@ -1,10 +1,11 @@
 import { hasCode, messageOf } from "../base/errors.ts";
 import { once } from "../base/once.ts";
 import type { ModelChoice } from "../project/cards/card.ts";
+import { attempt } from "./attempt.ts";
 import { chooseModel } from "./automatic.ts";
 import { Backends } from "./backends.ts";
-import { generateUpToLimit } from "./fragment.ts";
 import type { Models } from "./model.ts";
+import { type Tariff, tariffOf } from "./prices.ts";
 import { type Candidate, firstAnswer, placed } from "./retry.ts";
 import { type ModelsOptions, resolveTarget, type Target } from "./target.ts";
 
@@ -34,13 +35,10 @@ export function createModels(options: ModelsOptions): Models {
     return targets as [Target, ...Target[]];
   }
 
-  function candidate(target: Target): Candidate {
+  function candidate(target: Target): Candidate & { tariff(): Promise<Tariff | undefined> } {
     const backend = once(() => backends.open(target));
-    return {
-      id: target.id,
-      attempt: async (request) =>
-        request.maxTokens ? generateUpToLimit(await backend(), request) : (await backend()).generate(request),
-    };
+    const tariff = once(() => tariffOf(target, options.config.prices));
+    return { id: target.id, tariff, attempt: async (request) => attempt(await backend(), request, tariff) };
   }
 
   async function problemOf(target: Target, connect: boolean): Promise<string | undefined> {
@@ -64,6 +62,10 @@ export function createModels(options: ModelsOptions): Models {
         name,
         contextWindow,
         generate: (request) => firstAnswer(candidates, request, config.llmRetries, log),
+        async unpriced() {
+          const tariffs = await Promise.all(candidates.map(({ tariff }) => tariff()));
+          return [...new Set(candidates.filter((_, index) => !tariffs[index]).map(({ id }) => id))];
+        },
       };
     },
     async check(choice, { connect }) {

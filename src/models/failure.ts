@@ -15,6 +15,9 @@ export function brokenOff(): TransientFailure {
   return new TransientFailure("The reply broke off before its end.");
 }
 
+/** The provider has the request, and has said nothing for too long. */
+export class Silence extends AgentServeError {}
+
 export class CutOff extends AgentServeError {}
 
 export function cutOff(): CutOff {

@@ -9,10 +9,13 @@ export interface ToolSpec {
 }
 
 export interface Usage {
-  /** Cached tokens are among these. */
+  /** Tokens read from the cache and written to it are among these. */
   inputTokens: number;
   outputTokens: number;
   cachedTokens?: number;
+  cacheWriteTokens?: number;
+  /** In US dollars. Unset if the price is unknown. */
+  costUsd?: number;
 }
 
 export interface Delta {
@@ -48,10 +51,16 @@ export interface ModelRequest {
   readonly onRetry?: ((reason: string) => void) | undefined;
   /** Why the reply has not begun, such as a model's download. */
   readonly onProgress?: ((message: string) => void) | undefined;
+  /**
+   * Called once for each attempt that a provider may bill, failed and cancelled ones too, before `generate` settles.
+   * What the provider did not count is estimated.
+   */
+  readonly onUsage?: ((usage: Usage) => void) | undefined;
 }
 
 export interface ModelReply {
   readonly message: AssistantMessage;
+  /** Of the attempt that answered, with no price. `onUsage` has the whole account. */
   readonly usage: Usage;
   /** `provider.name` of the model that answered, which may be a fallback. */
   readonly model: string;
@@ -68,6 +77,8 @@ export interface Model {
    * Rejects with the signal's reason, or with `missing_key`, `context_length` or `model_failed`.
    */
   generate(request: ModelRequest): Promise<ModelReply>;
+  /** The `provider.name` of this model and of each fallback, where it has no price. */
+  unpriced(): Promise<string[]>;
 }
 
 export interface Models {

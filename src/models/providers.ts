@@ -10,6 +10,8 @@ export interface RemoteProvider {
   /** What is sent when no key is set, for servers that need none. */
   readonly defaultKey?: string;
   readonly defaultModel?: string;
+  /** Its name in `@pydantic/genai-prices`. */
+  readonly priceList?: string;
   /** Another config block, which fills in what this provider's own leaves out. */
   readonly inherits?: string;
   /** One of OpenAI's own services, addressed through its client. */
@@ -31,6 +33,7 @@ const OPENAI = {
   baseUrl: "https://api.openai.com/v1",
   baseUrlVariable: "OPENAI_BASE_URL",
   keyVariables: ["OPENAI_API_KEY"],
+  priceList: "openai",
   openai: true,
   schemaWithTools: true,
   callIds: /^.{1,40}$/,
@@ -47,6 +50,7 @@ const THROUGH_GATEWAY =
 export const PROVIDERS: ReadonlyMap<string, Provider> = new Map(
   Object.entries<Provider>({
     anthropic: compatible("anthropic", "ANTHROPIC", "https://api.anthropic.com", {
+      priceList: "anthropic",
       defaultModel: "claude-sonnet-5",
       schemaWithTools: true,
       callIds: /^[\w-]+$/,
@@ -54,11 +58,13 @@ export const PROVIDERS: ReadonlyMap<string, Provider> = new Map(
     openai: { ...OPENAI, api: "chat", defaultModel: "gpt-5.4-mini" },
     responses: { ...OPENAI, api: "responses", defaultModel: "gpt-5.4", inherits: "openai" },
     google: compatible("google", "GOOGLE", "https://generativelanguage.googleapis.com", {
+      priceList: "google",
       keyVariables: ["GOOGLE_API_KEY", "GEMINI_API_KEY"],
       defaultModel: "gemini-3.5-flash",
       schemaWithTools: true,
     }),
     googleoai: compatible("chat", "GOOGLEOAI", "https://generativelanguage.googleapis.com/v1beta/openai", {
+      priceList: "google",
       defaultModel: "gemini-3.5-flash",
       inherits: "google",
     }),
@@ -66,23 +72,40 @@ export const PROVIDERS: ReadonlyMap<string, Provider> = new Map(
       api: "chat",
       baseUrlVariable: "AZURE_OPENAI_ENDPOINT",
       keyVariables: ["AZURE_API_KEY", "AZURE_OPENAI_API_KEY"],
+      priceList: "azure",
       openai: true,
       schemaWithTools: true,
       callIds: OPENAI.callIds,
     },
-    xai: compatible("responses", "XAI", "https://api.x.ai/v1", { defaultModel: "grok-4.6", schemaWithTools: true }),
-    deepseek: compatible("responses", "DEEPSEEK", "https://api.deepseek.com", { defaultModel: "deepseek-v4-flash" }),
-    metaai: compatible("responses", "META_AI", "https://api.meta.ai/v1", { defaultModel: "muse-spark-1.3" }),
-    groq: compatible("chat", "GROQ", "https://api.groq.com/openai/v1", { defaultModel: "openai/gpt-oss-120b" }),
+    xai: compatible("responses", "XAI", "https://api.x.ai/v1", {
+      priceList: "x-ai",
+      defaultModel: "grok-4.6",
+      schemaWithTools: true,
+    }),
+    deepseek: compatible("responses", "DEEPSEEK", "https://api.deepseek.com", {
+      priceList: "deepseek",
+      defaultModel: "deepseek-v4-flash",
+    }),
+    metaai: compatible("responses", "META_AI", "https://api.meta.ai/v1", {
+      priceList: "meta",
+      defaultModel: "muse-spark-1.3",
+    }),
+    groq: compatible("chat", "GROQ", "https://api.groq.com/openai/v1", {
+      priceList: "groq",
+      defaultModel: "openai/gpt-oss-120b",
+    }),
     mistral: compatible("chat", "MISTRAL", "https://api.mistral.ai/v1", {
+      priceList: "mistral",
       defaultModel: "mistral-medium-latest",
       callIds: /^[a-zA-Z0-9]{9}$/,
     }),
     moonshot: compatible("chat", "MOONSHOT", "https://api.moonshot.ai/v1", {
+      priceList: "moonshotai",
       defaultModel: "kimi-k3",
       reasoningSwitch: "thinking",
     }),
     zai: compatible("chat", "ZAI", "https://api.z.ai/api/paas/v4", {
+      priceList: "zai",
       defaultModel: "glm-5.2",
       reasoningSwitch: "thinking",
     }),
@@ -91,10 +114,12 @@ export const PROVIDERS: ReadonlyMap<string, Provider> = new Map(
       reasoningSwitch: "enable_thinking",
     }),
     openrouter: compatible("chat", "OPENROUTER", "https://openrouter.ai/api/v1", {
+      priceList: "openrouter",
       defaultModel: "openrouter/auto",
       reasoningSwitch: "openrouter",
     }),
     hf: compatible("chat", "HF", "https://router.huggingface.co/v1", {
+      priceList: "huggingface",
       keyVariables: ["HF_TOKEN"],
       defaultModel: "openai/gpt-oss-120b",
       reasoningSwitch: "template",

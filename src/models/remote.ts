@@ -1,18 +1,19 @@
 import { AgentServeError } from "../base/errors.ts";
 import { type JsonObject, parseJson } from "../base/json.ts";
 import { redactMessage, secretsIn } from "../base/redact.ts";
+import type { AssistantMessage } from "../messages/messages.ts";
 import type { Env } from "../project/config/config.ts";
 import { baseUrl } from "./base-url.ts";
 import { Concessions } from "./concessions.ts";
 import { configuredKey, hubLogin, type Key, missingKey } from "./credentials.ts";
-import { TransientFailure } from "./failure.ts";
+import { Silence, TransientFailure } from "./failure.ts";
+import type { Meter } from "./meter.ts";
 import type { ModelRequest } from "./model.ts";
 import { shapeOutput } from "./output-schema.ts";
 import { NO_MEDIA } from "./parts.ts";
 import { explainRefusal, Refusal } from "./provider-errors.ts";
 import type { Api, RemoteProvider } from "./providers.ts";
-import { estimatedUsage } from "./reply-parts.ts";
-import type { Backend, Reply, Target } from "./target.ts";
+import type { Backend, Target } from "./target.ts";
 import { toolAdapter } from "./tool-schemas.ts";
 import type { Address, Outcome, Transport } from "./transport.ts";
 import { locate } from "./wire/address.ts";
@@ -72,25 +73,39 @@ export async function remoteBackend(target: Target, entry: RemoteProvider, conte
     });
   }
 
-  async function exchange(address: Address, body: JsonObject, request: ModelRequest): Promise<Reply> {
-    const reader = wire.reader(target, (type, text) => text && request.onDelta?.({ type, text }));
+  async function exchange(
+    address: Address,
+    body: JsonObject,
+    request: ModelRequest,
+    meter: Meter,
+  ): Promise<AssistantMessage> {
+    const reader = wire.reader(target, (type, text) => {
+      if (text && type === "arguments") meter.wrote(text);
+      else if (text && type !== "arguments") request.onDelta?.({ type, text });
+    });
+    meter.counts = reader.counts;
+    const take = (text: string): JsonObject => {
+      const piece = payload(text);
+      meter.begun = true;
+      return piece;
+    };
     for (let next: JsonObject | undefined = body; next; next = reader.sequel?.(body)) {
       const outcome = await transport.send({
         ...address,
         body: JSON.stringify(next),
         signal: request.signal,
         silenceSeconds: options.streamingTimeout ?? SILENCE_SECONDS,
-        onEvent: (data) => reader.event(data === "[DONE]" ? undefined : payload(data)),
+        onSent: meter.onSent,
+        onEvent: (data) => reader.event(data === "[DONE]" ? undefined : take(data)),
       });
       const text = accepted(outcome).text;
-      if (text !== undefined) reader.whole(payload(text));
+      if (text !== undefined) reader.whole(take(text));
     }
-    const { message, usage } = reader.reply();
-    return { message, usage: usage ?? estimatedUsage(request, message) };
+    return reader.reply();
   }
 
   return {
-    async generate(request) {
+    async generate(request, meter) {
       const key = keyFor(request);
       if (key === ownKey) ownAddress ??= addressOf(key, wire.path(target));
       const address = await ((key === ownKey && ownAddress) || addressOf(key, wire.path(target)));
@@ -98,12 +113,14 @@ export async function remoteBackend(target: Target, entry: RemoteProvider, conte
       const accepts = options.vision === false ? NO_MEDIA : wire.accepts;
       const prompt = { ...shaping, tools: adaptTools(shaping.tools), messages: request.messages, accepts };
       try {
-        return await concessions.negotiate(
+        const message = await concessions.negotiate(
           { prompt, options: request.maxTokens ? { ...options, maxTokens: request.maxTokens } : options },
           (terms) => wire.body(terms.prompt, { ...target, options: terms.options }, entry),
-          (body) => exchange(address, body, request),
+          (body) => exchange(address, body, request, meter),
         );
+        return { message };
       } catch (error) {
+        meter.begun ||= error instanceof Silence;
         throw explain(error, key);
       }
     },

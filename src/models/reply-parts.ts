@@ -1,14 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { isJsonObject, parseJson } from "../base/json.ts";
-import {
-  type AssistantMessage,
-  type Block,
-  type Message,
-  type ToolCall,
-  textBlocks,
-  textOf,
-} from "../messages/messages.ts";
-import type { ModelRequest, Usage } from "./model.ts";
+import { type AssistantMessage, type Block, type ToolCall, textBlocks } from "../messages/messages.ts";
 
 function newCallId(): string {
   return `call_${randomUUID().replaceAll("-", "")}`;
@@ -37,15 +29,4 @@ export function assistantMessage(
     return { ...call, id };
   });
   return { role: "assistant", content, toolCalls };
-}
-
-/** For a model that reports no usage, so that token budgets and compaction still work. */
-export function estimatedUsage(request: ModelRequest, reply: AssistantMessage): Usage {
-  const input = request.messages.reduce((sum, message) => sum + lengthOf(message), request.system.length);
-  return { inputTokens: Math.ceil(input / 4), outputTokens: Math.ceil(lengthOf(reply) / 4) };
-}
-
-function lengthOf(message: Message): number {
-  const calls = message.role === "assistant" && message.toolCalls ? JSON.stringify(message.toolCalls) : "";
-  return textOf(message.content).length + calls.length;
 }

@@ -3,7 +3,8 @@ import { AgentServeError, hasCode, messageOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
 import { TransientFailure } from "./failure.ts";
 import type { ModelReply, ModelRequest } from "./model.ts";
-import type { Reply } from "./target.ts";
+
+type Reply = Omit<ModelReply, "model">;
 
 export interface Candidate {
   readonly id: string;

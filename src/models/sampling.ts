@@ -4,7 +4,7 @@ import { type Block, type Message, textOf } from "../messages/messages.ts";
 import { cutOff, declined } from "./failure.ts";
 import { shapeOutput } from "./output-schema.ts";
 import { type Accepts, isMedia, markedText, NO_MEDIA, partsOf } from "./parts.ts";
-import { assistantMessage, estimatedUsage, toolCall } from "./reply-parts.ts";
+import { assistantMessage, toolCall } from "./reply-parts.ts";
 import type { Backend, Target } from "./target.ts";
 import { toolAdapter } from "./tool-schemas.ts";
 import { joinTurns, type Turn } from "./turns.ts";
@@ -19,7 +19,7 @@ export function samplingBackend({ name, options }: Target, warn: (message: strin
   const adaptTools = toolAdapter(warn);
   const accepts: Accepts = options.vision === false ? NO_MEDIA : (mimeType) => /^(image|audio)\//.test(mimeType);
   return {
-    async generate(request) {
+    async generate(request, meter) {
       const { sample, samplesWithTools, onLack } = request.caller ?? {};
       const { system, tools } = shapeOutput(request, options, false);
       if (!sample || (tools.length > 0 && !samplesWithTools)) {
@@ -41,9 +41,7 @@ export function samplingBackend({ name, options }: Target, warn: (message: strin
       const result = await sample(params, request.signal).catch((error: unknown) => {
         throw new AgentServeError("model_failed", `The caller's model did not answer: ${messageOf(error)}`);
       });
-      if (result.stopReason === "maxTokens") throw cutOff();
-      if (result.stopReason === "refusal") throw declined("it refused");
-
+      meter.begun = true;
       const blocks = [result.content ?? []].flat() as Sampled[];
       const text = textOf(blocks.filter((block) => block.type === "text"));
       const message = assistantMessage(
@@ -52,7 +50,9 @@ export function samplingBackend({ name, options }: Target, warn: (message: strin
         blocks.filter((block) => block.type === "image" || block.type === "audio"),
       );
       if (text) request.onDelta?.({ type: "text", text });
-      return { message, usage: estimatedUsage(request, message) };
+      if (result.stopReason === "maxTokens") throw cutOff();
+      if (result.stopReason === "refusal") throw declined("it refused");
+      return { message };
     },
   };
 }

@@ -1,10 +1,12 @@
 import { AgentServeError } from "../base/errors.ts";
 import type { JsonObject } from "../base/json.ts";
 import type { Log } from "../base/log.ts";
+import type { AssistantMessage } from "../messages/messages.ts";
 import type { ModelChoice } from "../project/cards/card.ts";
 import type { Config, Env, ModelOverlay } from "../project/config/config.ts";
 import { knownContextWindow } from "./catalogue.ts";
-import type { ModelReply, ModelRequest } from "./model.ts";
+import type { Meter } from "./meter.ts";
+import type { ModelRequest, Usage } from "./model.ts";
 import type { ModelOptions } from "./model-options.ts";
 import { parseModelString, splitQuery } from "./model-string.ts";
 import { type ProviderSettings, providerSettings } from "./provider-settings.ts";
@@ -30,12 +32,15 @@ export interface Target {
   readonly contextWindow: number | undefined;
 }
 
-export type Reply = Omit<ModelReply, "model">;
+export interface Reply {
+  readonly message: AssistantMessage;
+  readonly usage: Usage;
+}
 
 /** How a target is reached. */
 export interface Backend {
-  /** One attempt. It may throw a `TransientFailure`. */
-  generate(request: ModelRequest): Promise<Reply>;
+  /** One attempt. It may throw a `TransientFailure`. A reply with no usage is counted by the meter. */
+  generate(request: ModelRequest, meter: Meter): Promise<Pick<Reply, "message"> & Partial<Reply>>;
   /** Throws what a call would. */
   check?(connect: boolean): Promise<void>;
 }

@@ -2,8 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { AgentServeError, choiceHint } from "../base/errors.ts";
 import { type AssistantMessage, type Message, textBlocks, textOf } from "../messages/messages.ts";
 import type { ModelRequest } from "./model.ts";
-import { estimatedUsage, toolCall } from "./reply-parts.ts";
-import type { Backend, Reply } from "./target.ts";
+import { toolCall } from "./reply-parts.ts";
+import type { Backend } from "./target.ts";
 
 const CALL_TOOL = "***CALL_TOOL";
 const FIXED_RESPONSE = "***FIXED_RESPONSE";
@@ -11,17 +11,11 @@ const LOADED = /^HISTORY LOADED \(\d+\) messages$/;
 const SLOW_MS = 3000;
 
 /** One model serves every instance, so all that these remember they read from the conversation. */
-const TEST_MODELS = new Map<string, (request: ModelRequest) => Reply | Promise<Reply>>([
-  ["passthrough", (request) => counted(request, passthrough(request.messages))],
-  ["playback", (request) => counted(request, playback(request.messages))],
-  ["silent", ({ messages }) => ({ message: passthrough(messages), usage: { inputTokens: 0, outputTokens: 0 } })],
-  [
-    "slow",
-    async (request) => {
-      await sleep(SLOW_MS, undefined, { signal: request.signal });
-      return counted(request, passthrough(request.messages));
-    },
-  ],
+const TEST_MODELS = new Map<string, (request: ModelRequest) => AssistantMessage | Promise<AssistantMessage>>([
+  ["passthrough", ({ messages }) => passthrough(messages)],
+  ["playback", ({ messages }) => playback(messages)],
+  ["silent", ({ messages }) => passthrough(messages)],
+  ["slow", ({ messages, signal }) => sleep(SLOW_MS, undefined, { signal }).then(() => passthrough(messages))],
 ]);
 
 export function testBackend(name: string): Backend {
@@ -33,16 +27,12 @@ export function testBackend(name: string): Backend {
   }
   return {
     async generate(request) {
-      const reply = await answer(request);
-      const text = textOf(reply.message.content);
+      const message = await answer(request);
+      const text = textOf(message.content);
       if (text) request.onDelta?.({ type: "text", text });
-      return reply;
+      return name === "silent" ? { message, usage: { inputTokens: 0, outputTokens: 0 } } : { message };
     },
   };
-}
-
-function counted(request: ModelRequest, message: AssistantMessage): Reply {
-  return { message, usage: estimatedUsage(request, message) };
 }
 
 function saying(text: string): AssistantMessage {

@@ -3,7 +3,7 @@ import { createParser } from "eventsource-parser";
 import { timerDelay } from "../base/abort.ts";
 import { AgentServeError } from "../base/errors.ts";
 import type { Env } from "../project/config/config.ts";
-import { brokenOff, TransientFailure } from "./failure.ts";
+import { brokenOff, Silence, TransientFailure } from "./failure.ts";
 
 export interface Address {
   readonly url: URL;
@@ -15,6 +15,7 @@ export interface Exchange extends Address {
   readonly body?: string;
   readonly signal?: AbortSignal;
   readonly silenceSeconds: number;
+  readonly onSent?: () => void;
   /** Gets the data of each event. It returns true at the last one, and may throw to end the exchange. */
   readonly onEvent?: (data: string) => boolean;
 }
@@ -72,7 +73,7 @@ export class Transport {
         unanswered = false;
         read(response, onEvent, resolve, fail);
       });
-      request.end(body);
+      request.end(body, exchange.onSent);
     });
   }
 
@@ -129,7 +130,7 @@ function read(
 }
 
 function silent(seconds: number): AgentServeError {
-  return new AgentServeError("model_failed", `The provider sent nothing for ${seconds} s.`, {
+  return new Silence("model_failed", `The provider sent nothing for ${seconds} s.`, {
     hint: "To wait longer, raise streaming_timeout in the card's request_params or the provider's config block.",
   });
 }

@@ -63,7 +63,7 @@ test("signed thinking goes back unchanged before its call, and an image stays in
   const first = await ask("Hi", { tools: [ADD], onDelta: (delta) => deltas.push(`${delta.type}:${delta.text}`) });
   expect(deltas).toEqual(["thought:Hm", "text:ok"]);
   expect(first.message.toolCalls).toEqual([{ id: "toolu_1", name: "add", arguments: { n: 1 } }]);
-  expect(first.usage).toEqual({ inputTokens: 113, outputTokens: 9, cachedTokens: 100 });
+  expect(first.usage).toEqual({ inputTokens: 113, outputTokens: 9, cachedTokens: 100, cacheWriteTokens: 10 });
 
   await ask(answered(first, { content: [PNG], isError: true }), { tools: [ADD] });
   const { tools, messages } = ask.requests[1].body;
@@ -205,7 +205,10 @@ test("a turn that Anthropic pauses is continued, and is one reply", async () => 
       ],
     },
   ]);
-  expect([textOf(message.content), usage]).toEqual(["okok", { inputTokens: 226, outputTokens: 18, cachedTokens: 200 }]);
+  expect([textOf(message.content), usage]).toEqual([
+    "okok",
+    { inputTokens: 226, outputTokens: 18, cachedTokens: 200, cacheWriteTokens: 20 },
+  ]);
 });
 
 test("a turn that never stops pausing is a failure", async () => {

@@ -6,10 +6,10 @@ import { createModels } from "../../src/models/create-models.ts";
 import { listenInTest } from "../support/loopback.js";
 
 /** The models of a project with these settings, and what they warned of. */
-export function modelsWith({ env = {}, providers = {}, modelOverlays = {}, retries = 2, workspace } = {}) {
+export function modelsWith({ env = {}, providers = {}, modelOverlays = {}, prices = {}, retries = 2, workspace } = {}) {
   const warnings = [];
   const log = { debug() {}, info() {}, error() {}, warn: (message) => warnings.push(message) };
-  const config = { providers, modelOverlays, llmRetries: retries };
+  const config = { providers, modelOverlays, prices, llmRetries: retries };
   const models = createModels({ config, env: { AGENT_SERVE_AUTO_MODEL: "off", ...env }, workspace, log });
   onTestFinished(() => models.close());
   return { models, warnings };

@@ -74,6 +74,7 @@ function fixedAtStart({ config, env }: Project): Record<string, unknown> {
     ...config.providers,
     "model-overlays": config.modelOverlays,
     llm_retries: config.llmRetries,
+    prices: config.prices,
     harness_app: config.harnessApp,
     "limits.request_bytes": config.limits.requestBytes,
     "limits.max_runs": config.limits.maxRuns,

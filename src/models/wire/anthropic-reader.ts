@@ -14,14 +14,14 @@ interface ContentBlock {
   input?: unknown;
 }
 
-type Counts = Partial<
+type Tokens = Partial<
   Record<"input_tokens" | "output_tokens" | "cache_read_input_tokens" | "cache_creation_input_tokens", number | null>
->;
+> & { readonly cache_creation?: { readonly ephemeral_1h_input_tokens?: number } };
 
 interface WholeMessage {
   readonly content?: ContentBlock[];
   readonly stop_reason?: string | null;
-  readonly usage?: Counts;
+  readonly usage?: Tokens;
 }
 
 interface StreamEvent {
@@ -30,7 +30,7 @@ interface StreamEvent {
   readonly message?: WholeMessage;
   readonly content_block?: ContentBlock;
   readonly delta?: Partial<Record<"text" | "thinking" | "signature" | "partial_json" | "stop_reason", string>>;
-  readonly usage?: Counts;
+  readonly usage?: Tokens;
 }
 
 const GOOD_ENDINGS = new Set(["end_turn", "tool_use", "stop_sequence"]);
@@ -50,13 +50,16 @@ export function anthropicReader(target: Target, emit: Emit): Reader {
   const blocks = new Map<number | undefined, ContentBlock>();
   const inputs = new Map<ContentBlock, string>();
   const all: ContentBlock[] = [];
-  const spent = { inputTokens: 0, outputTokens: 0, cachedTokens: 0 };
-  let counts: Counts = {};
+  /** One for each response, as a paused reply has several. */
+  const spent: Tokens[] = [{}];
   let pauses = 0;
   let ending: string | null | undefined;
 
-  function count(usage: Counts | undefined): void {
-    Object.assign(counts, Object.fromEntries(Object.entries(usage ?? {}).filter(([, value]) => value !== null)));
+  function count(usage: Tokens | undefined): void {
+    Object.assign(
+      spent.at(-1) ?? {},
+      Object.fromEntries(Object.entries(usage ?? {}).filter(([, value]) => value !== null)),
+    );
   }
 
   function extend(block: ContentBlock, delta: NonNullable<StreamEvent["delta"]>): void {
@@ -64,6 +67,7 @@ export function anthropicReader(target: Target, emit: Emit): Reader {
       if (delta[field]) block[field] = (block[field] ?? "") + delta[field];
     }
     if (delta.partial_json) inputs.set(block, (inputs.get(block) ?? "") + delta.partial_json);
+    emit("arguments", delta.partial_json);
     emit("text", delta.text);
     emit("thought", delta.thinking);
   }
@@ -73,11 +77,6 @@ export function anthropicReader(target: Target, emit: Emit): Reader {
     for (const [block, json] of inputs) block.input = parseJson(json) ?? {};
     all.push(...blocks.values());
     blocks.clear();
-    const cached = counts.cache_read_input_tokens ?? 0;
-    spent.inputTokens += (counts.input_tokens ?? 0) + (counts.cache_creation_input_tokens ?? 0) + cached;
-    spent.outputTokens += counts.output_tokens ?? 0;
-    spent.cachedTokens += cached;
-    counts = {};
     return all.filter((block) => block.type !== "text" || block.text?.trim());
   }
 
@@ -101,6 +100,7 @@ export function anthropicReader(target: Target, emit: Emit): Reader {
     sequel(first) {
       if (ending !== "pause_turn" || ++pauses > MOST_PAUSES) return undefined;
       ending = undefined;
+      spent.push({});
       return { ...first, messages: [first.messages, { role: "assistant", content: gather() }].flat() };
     },
     reply() {
@@ -113,13 +113,27 @@ export function anthropicReader(target: Target, emit: Emit): Reader {
         uses.map((block) => toolCall(block.id, block.name ?? "", inputs.get(block) ?? block.input)),
       );
       const special = pieces.some((block) => block.type !== "text" && block.type !== "tool_use");
-      const { cachedTokens, ...usage } = spent;
+      return special && (message.content.length > 0 || message.toolCalls)
+        ? keepVerbatim(message, target, pieces)
+        : message;
+    },
+    counts() {
+      if (spent[0]?.input_tokens === undefined) return undefined;
+      const sum = (pick: (tokens: Tokens) => number | null | undefined): number =>
+        spent.reduce((total, tokens) => total + (pick(tokens) ?? 0), 0);
+      const cachedTokens = sum((tokens) => tokens.cache_read_input_tokens);
+      const cacheWriteTokens = sum((tokens) => tokens.cache_creation_input_tokens);
+      const isHourly = target.settings.cache_ttl === "1h";
       return {
-        message:
-          special && (message.content.length > 0 || message.toolCalls)
-            ? keepVerbatim(message, target, pieces)
-            : message,
-        usage: { ...usage, ...(cachedTokens && { cachedTokens }) },
+        inputTokens: sum((tokens) => tokens.input_tokens) + cachedTokens + cacheWriteTokens,
+        // Until the last event, the count of output is that of its first token.
+        outputTokens: ending ? sum((tokens) => tokens.output_tokens) : undefined,
+        cachedTokens,
+        cacheWriteTokens,
+        hourWriteTokens: sum(
+          (tokens) =>
+            tokens.cache_creation?.ephemeral_1h_input_tokens ?? (isHourly ? tokens.cache_creation_input_tokens : 0),
+        ),
       };
     },
   };

@@ -1,7 +1,7 @@
 import type { OpenAIClient } from "@langchain/openai";
 import type { JsonObject } from "../../base/json.ts";
 import { brokenOff, cutOff, declined, TransientFailure, tooLong } from "../failure.ts";
-import type { Usage } from "../model.ts";
+import type { Counts } from "../meter.ts";
 import { assistantMessage, toolCall } from "../reply-parts.ts";
 import type { Target } from "../target.ts";
 import { type CallDelta, CallDrafts } from "./chat-calls.ts";
@@ -27,7 +27,10 @@ interface ChatDelta {
   readonly tool_calls?: readonly CallDelta[] | null;
 }
 
-type ChatUsage = OpenAIClient.CompletionUsage & { readonly prompt_cache_hit_tokens?: number };
+type ChatUsage = OpenAIClient.CompletionUsage & {
+  readonly prompt_cache_hit_tokens?: number;
+  readonly cache_creation_input_tokens?: number;
+};
 
 interface Chunk {
   readonly choices?: readonly {
@@ -65,7 +68,7 @@ export function chatReader(target: Target, emit: Emit): Reader {
   let thinking = false;
   let ending: string | undefined;
   let done = false;
-  let usage: Usage | undefined;
+  let usage: Counts | undefined;
 
   function takeText(piece: string): void {
     if (text.length < 8 && (text + piece).trimStart().startsWith("<think>")) thinking = true;
@@ -90,7 +93,10 @@ export function chatReader(target: Target, emit: Emit): Reader {
       else if ("thinking" in piece) emit("thought", piece.thinking?.map((thought) => thought.text).join(""));
     }
     refusal += delta.refusal ?? "";
-    for (const call of delta.tool_calls ?? []) drafts.add(call);
+    for (const call of delta.tool_calls ?? []) {
+      drafts.add(call);
+      if (typeof call.function?.arguments === "string") emit("arguments", call.function.arguments);
+    }
   }
 
   function take(chunk: Chunk): void {
@@ -123,8 +129,9 @@ export function chatReader(target: Target, emit: Emit): Reader {
       const extras = (message.toolCalls ?? []).map(({ id }, index) => ({ id, content: drafts.all[index]?.extra }));
       const kept = { fields, extras: extras.filter((extra) => extra.content) } satisfies Kept;
       if (Object.keys(fields).length + kept.extras.length > 0) message.opaque = { [target.id]: kept };
-      return { message, usage };
+      return message;
     },
+    counts: () => usage,
   };
 }
 
@@ -140,12 +147,12 @@ function addDetail(details: JsonObject[], detail: JsonObject): void {
     });
 }
 
-function usageOf(usage: ChatUsage | null | undefined): Usage | undefined {
+function usageOf(usage: ChatUsage | null | undefined): Counts | undefined {
   if (typeof usage?.prompt_tokens !== "number") return undefined;
-  const cachedTokens = usage.prompt_tokens_details?.cached_tokens ?? usage.prompt_cache_hit_tokens;
   return {
     inputTokens: usage.prompt_tokens,
     outputTokens: usage.completion_tokens ?? 0,
-    ...(cachedTokens && { cachedTokens }),
+    cachedTokens: usage.prompt_tokens_details?.cached_tokens ?? usage.prompt_cache_hit_tokens,
+    cacheWriteTokens: usage.prompt_tokens_details?.cache_write_tokens ?? usage.cache_creation_input_tokens,
   };
 }

@@ -39,6 +39,7 @@ export function googleReader(target: Target, emit: Emit): Reader {
   let counts: Chunk["usageMetadata"];
 
   function take({ candidates, promptFeedback, usageMetadata }: Chunk): void {
+    counts = usageMetadata ?? counts;
     const blocked = promptFeedback?.blockReason;
     if (blocked && !blocked.endsWith("_UNSPECIFIED")) throw declined(`the request was blocked (${blocked})`);
     for (const part of candidates?.[0]?.content?.parts ?? []) {
@@ -49,7 +50,6 @@ export function googleReader(target: Target, emit: Emit): Reader {
       else if (part.thoughtSignature || (!part.thought && part.text !== "")) parts.push(part);
     }
     ending = candidates?.[0]?.finishReason ?? ending;
-    counts = usageMetadata ?? counts;
   }
 
   return {
@@ -74,14 +74,16 @@ export function googleReader(target: Target, emit: Emit): Reader {
         ),
         said.flatMap(({ inlineData }) => (inlineData ? [mediaBlock(inlineData)] : [])),
       );
-      const cachedTokens = counts?.cachedContentTokenCount;
+      return parts.some((part) => part.thoughtSignature) ? keepVerbatim(message, target, parts) : message;
+    },
+    counts() {
+      if (!counts) return undefined;
+      const written = (counts.candidatesTokenCount ?? 0) + (counts.thoughtsTokenCount ?? 0);
       return {
-        message: parts.some((part) => part.thoughtSignature) ? keepVerbatim(message, target, parts) : message,
-        usage: counts && {
-          inputTokens: counts.promptTokenCount ?? 0,
-          outputTokens: (counts.candidatesTokenCount ?? 0) + (counts.thoughtsTokenCount ?? 0),
-          ...(cachedTokens && { cachedTokens }),
-        },
+        inputTokens: counts.promptTokenCount,
+        // Chunks before the last may count the prompt alone.
+        outputTokens: written || ending ? written : undefined,
+        cachedTokens: counts.cachedContentTokenCount,
       };
     },
   };

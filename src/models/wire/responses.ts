@@ -1,6 +1,6 @@
 import type { OpenAIClient } from "@langchain/openai";
 import { isJsonObject, type JsonObject } from "../../base/json.ts";
-import type { Message } from "../../messages/messages.ts";
+import type { AssistantMessage, Message } from "../../messages/messages.ts";
 import { brokenOff, cutOff, declined } from "../failure.ts";
 import { effortOf } from "../model-options.ts";
 import {
@@ -26,7 +26,6 @@ import {
   nonEmpty,
   type Prompt,
   type Reader,
-  type Received,
   verbatim,
   type Wire,
 } from "./wire.ts";
@@ -139,6 +138,9 @@ function reader(target: Target, emit: Emit): Reader {
         case "response.reasoning_summary_text.delta":
           emit("thought", event.delta);
           break;
+        case "response.function_call_arguments.delta":
+          emit("arguments", event.delta);
+          break;
         case "response.output_item.done":
           items.push(event.item);
           break;
@@ -157,6 +159,12 @@ function reader(target: Target, emit: Emit): Reader {
       if (!response) throw brokenOff();
       return received(response, nonEmpty(response.output) ?? items, target);
     },
+    counts: () => ({
+      inputTokens: response?.usage?.input_tokens,
+      outputTokens: response?.usage?.output_tokens,
+      cachedTokens: response?.usage?.input_tokens_details?.cached_tokens,
+      cacheWriteTokens: response?.usage?.input_tokens_details?.cache_write_tokens,
+    }),
   };
 }
 
@@ -173,10 +181,10 @@ function textIn(output: readonly Output[]): string {
 }
 
 function received(
-  { status, incomplete_details, usage }: Response,
+  { status, incomplete_details }: Response,
   output: readonly Output[],
   target: Target,
-): Received {
+): AssistantMessage {
   if (status === "incomplete") {
     throw incomplete_details?.reason === "content_filter" ? declined("a content filter stopped it") : cutOff();
   }
@@ -193,12 +201,7 @@ function received(
   const replayable = output.some(
     (item) => item.type === "reasoning" && (item.encrypted_content || item.content?.length),
   );
-  const cachedTokens = usage?.input_tokens_details?.cached_tokens;
-  return {
-    message:
-      replayable && (message.content.length > 0 || message.toolCalls) ? keepVerbatim(message, target, output) : message,
-    usage: usage
-      ? { inputTokens: usage.input_tokens, outputTokens: usage.output_tokens, ...(cachedTokens && { cachedTokens }) }
-      : undefined,
-  };
+  return replayable && (message.content.length > 0 || message.toolCalls)
+    ? keepVerbatim(message, target, output)
+    : message;
 }

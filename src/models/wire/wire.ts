@@ -1,7 +1,8 @@
 import { createHash } from "node:crypto";
 import type { JsonObject } from "../../base/json.ts";
 import { type AssistantMessage, type Message, textOf } from "../../messages/messages.ts";
-import type { Delta, Usage } from "../model.ts";
+import type { Counts } from "../meter.ts";
+import type { Delta } from "../model.ts";
 import type { Shaping } from "../output-schema.ts";
 import type { Accepts } from "../parts.ts";
 import type { RemoteProvider } from "../providers.ts";
@@ -12,12 +13,7 @@ export interface Prompt extends Shaping {
   readonly accepts: Accepts;
 }
 
-export type Emit = (type: Delta["type"], text: string | null | undefined) => void;
-
-export interface Received {
-  readonly message: AssistantMessage;
-  readonly usage: Usage | undefined;
-}
+export type Emit = (type: Delta["type"] | "arguments", text: string | null | undefined) => void;
 
 /** Gathers one reply, which a server may stream or send whole whatever it was asked. */
 export interface Reader {
@@ -27,7 +23,9 @@ export interface Reader {
   /** If the provider paused the reply to `first`, the request that continues it. This reader takes that one too. */
   sequel?(first: JsonObject): JsonObject | undefined;
   /** Throws unless the reply is complete. */
-  reply(): Received;
+  reply(): AssistantMessage;
+  /** What the provider has counted so far. */
+  counts(): Counts | undefined;
 }
 
 /** One provider format: all that differs between them. Sending, retries and errors are shared. */

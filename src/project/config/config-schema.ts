@@ -27,6 +27,16 @@ export const budgetSchema = z
   .partial()
   .describe("The most that one run may spend, its children included.");
 
+const rate = z.number().min(0);
+
+const priceSchema = z.strictObject({
+  input: rate,
+  output: rate,
+  cache_read: rate.optional(),
+  cache_write: rate.optional(),
+  cache_write_1h: rate.optional(),
+});
+
 const profileSchema = z.object({
   excluded_tools: names.default([]),
   tool_description_overrides: textMap.default({}),
@@ -42,6 +52,7 @@ export const configSchema = z.looseObject({
   default_model: text.describe("The model of cards that name none.").optional(),
   model_references: z.record(z.string(), textMap).describe("Models that cards name as $namespace.key.").default({}),
   llm_retries: z.number().int().min(0).default(2),
+  prices: z.record(z.string(), priceSchema).describe("US dollars per million tokens, by provider.model.").default({}),
   home: text.describe("The state folder.").optional(),
   mcp: z
     .object({

@@ -98,6 +98,15 @@ export interface ModelOverlay {
   readonly contextWindow?: number;
 }
 
+/** US dollars for a million tokens. */
+export interface Price {
+  readonly input: number;
+  readonly output: number;
+  readonly cacheRead?: number;
+  readonly cacheWrite?: number;
+  readonly cacheWrite1h?: number;
+}
+
 /** The config file, its secrets file and the environment, merged and checked. */
 export interface Config {
   readonly servers: Readonly<Record<string, ServerConfig>>;
@@ -105,6 +114,8 @@ export interface Config {
   readonly providers: Readonly<Record<string, JsonObject>>;
   readonly modelOverlays: Readonly<Record<string, ModelOverlay>>;
   readonly llmRetries: number;
+  /** By `provider.name`, in lower case. */
+  readonly prices: Readonly<Record<string, Price>>;
   readonly profiles: Readonly<Record<string, Profile>>;
   readonly compaction: {
     readonly auto: boolean;

@@ -3,7 +3,7 @@ import { isJsonObject, type JsonObject } from "../../base/json.ts";
 import { fieldOf, isNear, withoutUnset } from "../files/fields.ts";
 import { type Report, warnOfIdleFields } from "../files/problem.ts";
 import { fold } from "../files/yaml-document.ts";
-import type { Config, Profile } from "./config.ts";
+import type { Config, Price, Profile } from "./config.ts";
 import { ACCEPTED, type ConfigFields, configSchema, toBudget } from "./config-schema.ts";
 import { PROVIDER_BLOCKS } from "./provider-schema.ts";
 
@@ -43,6 +43,7 @@ export function toConfig(fields: ConfigFields, report: Report): Omit<Config, "se
   return {
     providers: providerBlocks(fields),
     llmRetries: fields.llm_retries,
+    prices: toPrices(fields.prices, report),
     profiles: Object.fromEntries(Object.entries(fields.profiles).map(([key, profile]) => [key, toProfile(profile)])),
     compaction: {
       auto: compaction.auto,
@@ -68,6 +69,20 @@ export function toConfig(fields: ConfigFields, report: Report): Omit<Config, "se
       maxSessions: limits.max_sessions,
     },
   };
+}
+
+function toPrices(prices: ConfigFields["prices"], report: Report): Record<string, Price> {
+  const entries = Object.entries(prices).map(([model, { input, output, ...cache }]) => {
+    const [, provider = "", name = ""] = /^([^./:]*)[./:]?(.*)$/s.exec(model.trim().toLowerCase()) ?? [];
+    const providers = [...PROVIDER_BLOCKS, "test", "sampling"];
+    if (!providers.includes(provider) || !name) {
+      const hint = name ? choiceHint(provider, providers) : "Write it as in generic.qwen3.";
+      report.error(["prices", model], "invalid_field", `"${model}" in "prices" is not a <provider>.<model>.`, hint);
+    }
+    const rates = { cacheRead: cache.cache_read, cacheWrite: cache.cache_write, cacheWrite1h: cache.cache_write_1h };
+    return [`${provider}.${name}`, { input, output, ...rates }] as const;
+  });
+  return Object.fromEntries(entries);
 }
 
 function toProfile(profile: ConfigFields["profiles"][string]): Profile {
