@@ -44,6 +44,7 @@ export function assembleProject({ settings, drafts, applyFlags, ...reading }: Pr
   );
   return {
     workspace,
+    hasWorkspace: settings.hasWorkspace,
     home,
     env,
     config,

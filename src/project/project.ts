@@ -9,6 +9,8 @@ export type { Problem, ProjectOptions };
 /** Everything that files and flags say, checked. Making it needs no model and no upstream. */
 export interface Project {
   readonly workspace: string;
+  /** False if nobody named one and we were started in `/`. Paths then start there, but no agent works in it. */
+  readonly hasWorkspace: boolean;
   /** Absolute, and perhaps not there yet. Unset with `--no-home`. */
   readonly home?: string;
   /** The process's environment over `.env`. */

@@ -76,6 +76,8 @@ export interface ToolContext {
   readonly scratch: Scratch;
   readonly caller: Caller | undefined;
   readonly host: Host | undefined;
+  /** With `--client-workspace`, the client's project, or null if it has none. Read it through `workspaceOf`. */
+  readonly clientWorkspace?: string | null | undefined;
   /** `traceparent` and its companions, to pass to upstreams. */
   readonly trace: Readonly<Record<string, string>>;
   /** The card's `mcp_metadata`, to pass to upstreams. */

@@ -43,7 +43,8 @@ export function grantTools(
   const builtinTools = tools.filter(isAllowed);
   const cwd = fields.cwd && resolvePath(context.settings.workspace, fields.cwd);
   if (cwd && builtinTools.includes("execute")) ensureFolder(cwd, context);
-  return { builtinTools, filesystem, cwd };
+  // It stays as written, as a relative one starts at whichever workspace a run has.
+  return { builtinTools, filesystem, cwd: fields.cwd };
 }
 
 function toolsNamed(name: string, at: number, { report }: CardContext): readonly BuiltinTool[] {

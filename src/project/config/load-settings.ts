@@ -1,3 +1,4 @@
+import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { isUrl, resolvePath, type SourceFiles } from "../files/files.ts";
 import { type Problems, reportTo, reportUnder } from "../files/problem.ts";
@@ -20,8 +21,10 @@ export async function loadSettings(
 ): Promise<Settings> {
   const env = await loadEnv(workspace, options.env ?? process.env, files, problems);
   const namedHome = options.home || (!options.workspace && (env.AGENT_SERVE_HOME || env.FAST_AGENT_HOME));
-  const firstHome =
-    options.home === false ? undefined : resolvePath(workspace, namedHome || usualHome(workspace, files));
+  // Desktop programs start their servers in `/`.
+  const hasWorkspace = options.workspace !== undefined || !isRoot(workspace);
+  const givenHome = namedHome || (hasWorkspace ? usualHome(workspace, files) : homeOutside(workspace, files, problems));
+  const firstHome = options.home === false || !givenHome ? undefined : resolvePath(workspace, givenHome);
   const search = { workspace, home: firstHome, files, problems };
   const paths = findConfigFiles(options.configPath, search);
   const merged = mergeConfig(
@@ -86,6 +89,7 @@ export async function loadSettings(
   return {
     options: { ...options, agentCards },
     workspace,
+    hasWorkspace,
     home,
     env,
     config,
@@ -104,6 +108,20 @@ export async function loadSettings(
 function usualHome(workspace: string, files: SourceFiles): string {
   const [ours, theirs] = [join(workspace, ".agent-serve"), join(workspace, ".fast-agent")];
   return !files.isFolder(ours) && files.isFolder(theirs) ? theirs : ours;
+}
+
+function isRoot(folder: string): boolean {
+  return dirname(folder) === folder;
+}
+
+/** With no workspace, state is kept in the user's home folder, if there is one. */
+function homeOutside(root: string, files: SourceFiles, problems: Problems): string | undefined {
+  const unused = usualHome(root, files);
+  if (files.isFolder(unused)) {
+    const message = `${root} is not taken as a workspace, so ${unused} is not used.`;
+    problems.warnings.push({ code: "no_workspace", message, hint: `To use it, pass --home ${unused}.` });
+  }
+  return isRoot(homedir()) || !files.isFolder(homedir()) ? undefined : join(homedir(), ".agent-serve");
 }
 
 async function overlaysIn(home: string | undefined, env: Env, search: ConfigSearch): Promise<Config["modelOverlays"]> {

@@ -46,6 +46,7 @@ export interface ProjectOptions {
 export interface Settings {
   readonly options: ProjectOptions;
   readonly workspace: string;
+  readonly hasWorkspace: boolean;
   readonly home: string | undefined;
   readonly env: Env;
   readonly config: Config;

@@ -1,5 +1,5 @@
 import { readFile } from "node:fs/promises";
-import { dirname, join, relative, resolve, sep } from "node:path";
+import { basename, dirname, join, relative, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Project } from "../../project/project.ts";
 import { modulesOf } from "../../project/sources.ts";
@@ -7,6 +7,7 @@ import { refusal } from "../tool-parts.ts";
 import { isInside, realPath } from "./real-path.ts";
 
 const MOST_PATH_CHARS = 4_096;
+const MOST_NAME_CHARS = 255;
 
 /** Private wherever they are and before they exist: a new config file could send the keys elsewhere. */
 const PRIVATE_NAMES = [
@@ -20,9 +21,23 @@ const PRIVATE_NAMES = [
 /** macOS and Windows take other spellings of a name for the same file. */
 const fold = (text: string): string => text.normalize("NFKC").toLowerCase();
 
-export function isPrivateName(name: string): boolean {
+/** How editors, `cp`, `patch`, file managers and people mark a copy. */
+const COPY_MARK =
+  /\.?~\d*~?|(?<=.)[ ._-]+(bak|bkp?|back(up)?|old|orig(inal)?|saved?|copy|prev(ious)?|new|te?mp|rej|sw[a-p]|un)\d*(?![a-z\d])| ?\(\d+\)|(?<=.)[ ._-]+\d[\dtz:]*(?![a-z\d])/g;
+
+/** The name itself, and those of the files that it may be a backup of. All are folded. */
+function originalsOf(name: string): string[] {
   const folded = fold(name);
-  return PRIVATE_NAMES.some((pattern) => pattern.test(folded));
+  if (name.length > MOST_NAME_CHARS) return [folded];
+  // Emacs has `#name#` and `.#name`, and Vim `.name.swp`.
+  const bare = folded.replace(/^\.?#|#$|^copy of /g, "");
+  const names = new Set([folded]);
+  for (let rest = bare; rest !== ""; ) {
+    names.add(rest);
+    const last = [...rest.matchAll(COPY_MARK)].at(-1);
+    rest = last ? rest.slice(0, last.index) + rest.slice(last.index + last[0].length) : "";
+  }
+  return [...names].flatMap((each) => (/\.(sw[a-p]|un~)$/.test(folded) ? [each, each.replace(/^\./, "")] : each));
 }
 
 /** What an agent may touch in one folder. */
@@ -35,6 +50,8 @@ export interface Boundary {
   /** Real paths of what the server reads or runs: to change them is to choose one's own rights. */
   readonly ownSources: readonly string[];
   isPrivate(real: string): boolean;
+  /** Of a file or folder in a real folder that is not private itself. A backup of what is private is private too. */
+  isPrivateEntry(folder: string, name: string): boolean;
   /** Where a path leads. Rejects if that, or the path as written, is not allowed. */
   locate(path: string, use: "read" | "write"): Promise<string>;
 }
@@ -49,11 +66,23 @@ export async function boundaryOf(folder: string, project: Project): Promise<Boun
   const ownSources = [...sources].filter((path) => !sources.has(dirname(path)));
   // A folder inside the home, such as a skill's, is open. The rest of the home lies outside it.
   const hidden = privatePaths.filter((path) => isInside(root, path)).map(fold);
+  const hiddenNames = new Set(hidden.map((path) => basename(path)));
   const fixed = ownSources.map(fold);
-  const namesIn = (path: string): string[] => relative(root, path).split(sep);
 
-  const isPrivate = (real: string): boolean =>
-    namesIn(real).some(isPrivateName) || hidden.some((path) => isInside(path, fold(real)));
+  const isPrivateEntry = (parent: string, name: string): boolean =>
+    originalsOf(name).some(
+      (original) =>
+        PRIVATE_NAMES.some((pattern) => pattern.test(original)) ||
+        (hiddenNames.has(original) && hidden.includes(join(fold(parent), original))),
+    );
+
+  const isPrivate = (real: string): boolean => {
+    const names = relative(root, real).split(sep);
+    return (
+      hidden.some((path) => isInside(path, fold(real))) ||
+      names.some((name, at) => isPrivateEntry(join(root, ...names.slice(0, at)), name))
+    );
+  };
 
   const isFixed = (folded: string): boolean =>
     fixed.some((path) => isInside(path, folded)) || relative(fold(root), folded).split(sep).includes(".git");
@@ -77,6 +106,7 @@ export async function boundaryOf(folder: string, project: Project): Promise<Boun
     privatePaths,
     ownSources,
     isPrivate,
+    isPrivateEntry,
     async locate(path, use) {
       if (path.length > MOST_PATH_CHARS || path.includes("\0")) throw refusal("That is not a valid path.");
       // Taken as it is written, it would make a folder named `~`, which is dangerous to remove in a shell.

@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { randomUUID } from "node:crypto";
-import { constants, type Dirent } from "node:fs";
+import { constants, type Dirent, type Stats } from "node:fs";
 import * as fs from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { systemCodeOf } from "../../base/errors.ts";
@@ -49,27 +49,57 @@ export function readText(real: string, shown: string, exact = false): Promise<st
   });
 }
 
-/** Written beside the file and renamed, so that a crash or a full disk never leaves half of it. */
+/** Keeps the file's owner, group and mode. */
 export async function writeText(real: string, text: string): Promise<void> {
   await makeFolder(dirname(real));
   await atPath(real, async (path) => {
     const old = await fs.lstat(path).catch(() => undefined);
     if (old) await fs.access(path, constants.W_OK);
-    const draft = join(dirname(path), `.${randomUUID()}.tmp`);
-    const file = await fs.open(draft, constants.O_WRONLY | constants.O_CREAT | constants.O_EXCL | NO_LINKS);
-    try {
-      try {
-        if (old?.isFile()) await file.chmod(old.mode & 0o777);
-        await file.writeFile(text);
-      } finally {
-        await file.close();
-      }
-      await fs.rename(draft, path);
-    } catch (error) {
-      await fs.rm(draft, { force: true });
-      throw error;
-    }
+    if (!(await replace(path, text, old?.isFile() ? old : undefined))) await overwrite(path, text);
   });
+}
+
+/**
+ * Written beside the file and renamed, so that a crash or a full disk never leaves half of it.
+ * Gives false if we may not give the new file the old one's owner.
+ */
+async function replace(path: string, text: string, old: Stats | undefined): Promise<boolean> {
+  const draft = join(dirname(path), `.${randomUUID()}.tmp`);
+  const flags = constants.O_WRONLY | constants.O_CREAT | constants.O_EXCL | NO_LINKS;
+  const file = await fs.open(draft, flags, old ? 0o600 : 0o666);
+  try {
+    try {
+      if (old && !(await takeOwner(file, old))) return false;
+      if (old) await file.chmod(old.mode & 0o777);
+      await file.writeFile(text);
+    } finally {
+      await file.close();
+    }
+    await fs.rename(draft, path);
+    return true;
+  } finally {
+    await fs.rm(draft, { force: true });
+  }
+}
+
+async function takeOwner(file: fs.FileHandle, { uid, gid }: Stats): Promise<boolean> {
+  const ours = await file.stat();
+  if (ours.uid === uid && ours.gid === gid) return true;
+  return file.chown(uid, gid).then(
+    () => true,
+    () => false,
+  );
+}
+
+async function overwrite(path: string, text: string): Promise<void> {
+  const file = await fs.open(path, constants.O_WRONLY | (constants.O_NONBLOCK ?? 0) | NO_LINKS);
+  try {
+    if ((await file.stat()).nlink > 1) throw refusal("The file is another user's, and has a hard link elsewhere.");
+    await file.writeFile(text);
+    await file.truncate(Buffer.byteLength(text));
+  } finally {
+    await file.close();
+  }
 }
 
 async function makeFolder(real: string): Promise<void> {

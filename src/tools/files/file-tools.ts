@@ -4,6 +4,7 @@ import type { Project } from "../../project/project.ts";
 import { READS } from "../annotations.ts";
 import type { Tool, ToolContext } from "../tool.ts";
 import { objectSchema, refusal, textResult } from "../tool-parts.ts";
+import { requireWorkspace } from "../workspace.ts";
 import { type Boundary, boundaryOf } from "./boundary.ts";
 import type { FileSystem } from "./file-system.ts";
 import { listOf, PAGE_FIELDS, type PageRange, pageOf } from "./lines.ts";
@@ -14,7 +15,7 @@ import { type FileLocks, workspaceFiles } from "./workspace-files.ts";
 const MOST_ENTRIES = 1_000;
 
 interface FileTool {
-  /** `{files}` stands for the kind of files. */
+  /** `{files}` stands for the kind of files, and `{ignored}` for what a search of them leaves out. */
   readonly description: string;
   readonly inputSchema: JsonSchema;
   readonly annotations: Annotations;
@@ -86,13 +87,13 @@ const FILE_TOOLS: Partial<Record<BuiltinTool, FileTool>> = {
     },
   },
   glob: {
-    description: "Find files of {files} by a pattern such as **/*.ts.",
+    description: "Find files of {files} by a pattern such as **/*.ts.{ignored}",
     inputSchema: objectSchema({ pattern, path }, ["pattern"]),
     annotations: READS,
     run: (files, args: GlobQuery, signal) => glob(files, args, signal),
   },
   grep: {
-    description: "Find lines in {files} by a regular expression. glob narrows the files, as in *.ts.",
+    description: "Find lines in {files} by a regular expression. glob narrows the files, as in *.ts.{ignored}",
     inputSchema: objectSchema(
       { pattern, path, glob: { ...text, maxLength: 1000 }, ignore_case: flag, files_only: flag },
       ["pattern"],
@@ -104,12 +105,12 @@ const FILE_TOOLS: Partial<Record<BuiltinTool, FileTool>> = {
 
 export function fileTools(card: PlainCard, project: Project, edits: FileLocks): Tool[] {
   const isScratch = card.filesystem === "scratch";
-  let own: Promise<Boundary> | undefined;
+  let last: { folder: string; boundary: Promise<Boundary> } | undefined;
   const filesFor = async (context: ToolContext): Promise<FileSystem> => {
     if (isScratch) return scratchFiles(context.scratch);
-    if (context.host) return workspaceFiles(await boundaryOf(context.host.workspace, project), edits, context);
-    own ??= boundaryOf(project.workspace, project);
-    return workspaceFiles(await own, edits, context);
+    const folder = requireWorkspace(context, project);
+    if (last?.folder !== folder) last = { folder, boundary: boundaryOf(folder, project) };
+    return workspaceFiles(await last.boundary, edits, context);
   };
   return card.builtinTools.flatMap((name): Tool[] => {
     const tool = FILE_TOOLS[name];
@@ -117,7 +118,9 @@ export function fileTools(card: PlainCard, project: Project, edits: FileLocks): 
     return [
       {
         name,
-        description: tool.description.replace("{files}", isScratch ? "your scratch space" : "the workspace"),
+        description: tool.description
+          .replace("{files}", isScratch ? "your scratch space" : "the workspace")
+          .replace("{ignored}", isScratch ? "" : " Skips what git ignores, unless path is in it."),
         inputSchema: tool.inputSchema,
         source: "builtin",
         annotations: isScratch ? { ...tool.annotations, destructiveHint: false } : tool.annotations,

@@ -5,7 +5,7 @@ import { head, someOf } from "../../base/text.ts";
 import { refusal } from "../tool-parts.ts";
 import type { FileSystem, FoundFile } from "./file-system.ts";
 import { linesOf, listOf, shorten } from "./lines.ts";
-import { Matcher } from "./matcher.ts";
+import { type Match, withMatcher } from "./matcher.ts";
 
 const MOST_PATHS = 1_000;
 const MOST_MATCHES = 200;
@@ -26,17 +26,8 @@ export interface GrepQuery extends GlobQuery {
   readonly files_only?: boolean;
 }
 
-async function withMatcher(signal: AbortSignal, search: (matcher: Matcher) => Promise<string>): Promise<string> {
-  const matcher = new Matcher(signal);
-  try {
-    return await search(matcher);
-  } finally {
-    await matcher.close();
-  }
-}
-
 /** The pattern's fixed start is a path like any other, and the rest only filters what is found below it. */
-async function find(files: FileSystem, matcher: Matcher, query: GlobQuery): Promise<FoundFile[]> {
+async function find(files: FileSystem, match: Match, query: GlobQuery): Promise<FoundFile[]> {
   const { path } = query;
   const pattern = query.pattern.replace(PLAIN_PARENTHESES, "\\($1\\)");
   const { glob, negated } = picomatch.scan(pattern);
@@ -44,13 +35,13 @@ async function find(files: FileSystem, matcher: Matcher, query: GlobQuery): Prom
   const [folder, rest] = negated ? ["", pattern] : glob ? [base, glob] : [posix.dirname(base), posix.basename(pattern)];
   const found = await files.walk(isAbsolute(folder) ? folder : posix.join(path, folder));
   const expression = picomatch.makeRe(rest, { dot: true, windows: false });
-  const [hits = []] = await matcher.match(expression, [found.map(({ below }) => below)]);
+  const [hits = []] = await match(expression, [found.map(({ below }) => below)]);
   return hits.flatMap(({ index }) => found[index] ?? []);
 }
 
 export function glob(files: FileSystem, query: GlobQuery, signal: AbortSignal): Promise<string> {
-  return withMatcher(signal, async (matcher) => {
-    const paths = (await find(files, matcher, query)).map(({ path }) => path);
+  return withMatcher(signal, async (match) => {
+    const paths = (await find(files, match, query)).map(({ path }) => path);
     return listOf(paths, MOST_PATHS, "No files match.");
   });
 }
@@ -58,9 +49,9 @@ export function glob(files: FileSystem, query: GlobQuery, signal: AbortSignal): 
 export function grep(files: FileSystem, query: GrepQuery, signal: AbortSignal): Promise<string> {
   const expression = compile(query);
   const most = query.files_only ? MOST_PATHS : MOST_MATCHES;
-  return withMatcher(signal, async (matcher) => {
+  return withMatcher(signal, async (match) => {
     const pattern = query.glob?.includes("/") ? query.glob : query.glob?.replace(/^!?/, "$&**/");
-    const found = await (pattern ? find(files, matcher, { pattern, path: query.path }) : files.walk(query.path));
+    const found = await (pattern ? find(files, match, { pattern, path: query.path }) : files.walk(query.path));
     const matches: string[] = [];
     const skipped: string[] = [];
     for (let start = 0; start < found.length && matches.length <= most; start += FILES_AT_ONCE) {
@@ -73,7 +64,7 @@ export function grep(files: FileSystem, query: GrepQuery, signal: AbortSignal): 
           return [];
         });
       const texts = await Promise.all(batch.map(read));
-      for (const [file, hits] of (await matcher.match(expression, texts)).entries()) {
+      for (const [file, hits] of (await match(expression, texts)).entries()) {
         const path = batch[file]?.path ?? "";
         for (const { index, at } of hits.slice(0, query.files_only ? 1 : most + 1)) {
           const line = excerpt(texts[file]?.[index] ?? "", at);

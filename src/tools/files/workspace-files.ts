@@ -1,13 +1,16 @@
 import type { Dirent } from "node:fs";
 import { stat } from "node:fs/promises";
 import { basename, dirname, join, relative, sep } from "node:path";
+import { setImmediate as nextTick } from "node:timers/promises";
 import type { ToolContext } from "../tool.ts";
 import { refusal } from "../tool-parts.ts";
 import type { Boundary } from "./boundary.ts";
 import { explained, readFolder, readText, removeEntry, writeText } from "./disk.ts";
 import type { FileSystem, FolderEntry, FoundFile } from "./file-system.ts";
+import { gitignoreFor, type IsIgnored } from "./gitignore.ts";
 
 const MOST_FILES_WALKED = 200_000;
+const ENTRIES_AT_A_STRETCH = 200;
 
 /** Searched only when the search starts inside them. */
 const SKIPPED_FOLDERS: ReadonlySet<string> = new Set([".git", "node_modules", ".venv", "__pycache__"]);
@@ -46,7 +49,7 @@ export function workspaceFiles(
   const entryOf = async (folder: string, dirent: Dirent): Promise<FolderEntry | undefined> => {
     const { name } = dirent;
     const path = join(folder, name);
-    if (boundary.isPrivate(path)) return undefined;
+    if (boundary.isPrivateEntry(folder, name)) return undefined;
     if (!dirent.isSymbolicLink()) return { name, isFolder: dirent.isDirectory() };
     return boundary
       .locate(path, "read")
@@ -61,17 +64,21 @@ export function workspaceFiles(
         throw refusal(`There are over ${MOST_FILES_WALKED} files to search.`, "Give a narrower path.");
       }
     };
-    const visit = async (folder: string, prefix: string): Promise<void> => {
+    const visit = async (folder: string, prefix: string, isIgnored: IsIgnored): Promise<void> => {
       signal.throwIfAborted();
-      for (const dirent of await readFolder(folder).catch(() => [])) {
+      for (const [at, dirent] of (await readFolder(folder).catch(() => [])).entries()) {
+        if ((at + 1) % ENTRIES_AT_A_STRETCH === 0) await nextTick();
         const entry = await entryOf(folder, dirent);
         if (!entry) continue;
         const path = join(folder, entry.name);
+        if (await isIgnored(path, dirent.isDirectory())) continue;
         if (!entry.isFolder) add(path, prefix + entry.name);
-        else if (dirent.isDirectory() && !SKIPPED_FOLDERS.has(entry.name)) await visit(path, `${prefix}${entry.name}/`);
+        else if (dirent.isDirectory() && !SKIPPED_FOLDERS.has(entry.name)) {
+          await visit(path, `${prefix}${entry.name}/`, isIgnored);
+        }
       }
     };
-    if ((await stat(start)).isDirectory()) await visit(start, "");
+    if ((await stat(start)).isDirectory()) await visit(start, "", await gitignoreFor(boundary.root, start));
     else add(start, basename(start));
     return found;
   };

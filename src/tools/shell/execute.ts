@@ -1,9 +1,11 @@
 import { stripVTControlCharacters } from "node:util";
 import type { PlainCard } from "../../project/cards/card.ts";
+import { resolvePath } from "../../project/files/files.ts";
 import type { Project } from "../../project/project.ts";
 import { childEnvironment } from "../process/child-environment.ts";
 import type { Tool, ToolContext, ToolResult } from "../tool.ts";
 import { objectSchema, refusal, textResult } from "../tool-parts.ts";
+import { requireWorkspace } from "../workspace.ts";
 import { endWithin, type Job, lentJob, localJob } from "./job.ts";
 import { Jobs } from "./jobs.ts";
 import type { Sandbox } from "./sandbox.ts";
@@ -30,10 +32,16 @@ export function executeTool(card: PlainCard, project: Project, sandbox: Sandbox 
   const env = childEnvironment(project.env, { NO_COLOR: "1", TERM: "dumb", PAGER: "cat", GIT_TERMINAL_PROMPT: "0" });
   const shell = chooseShell(env.PATH);
 
-  const start = async (command: string, { host }: ToolContext): Promise<Job> => {
+  const start = async (command: string, context: ToolContext): Promise<Job> => {
     if (command.includes("\0")) throw refusal("A command cannot hold a NUL character.");
-    const workspace = host?.workspace ?? project.workspace;
-    const launch = { command: shell.program, args: shell.args(command), cwd: card.cwd ?? workspace, env };
+    const { host } = context;
+    const workspace = requireWorkspace(context, project);
+    const launch = {
+      command: shell.program,
+      args: shell.args(command),
+      cwd: resolvePath(workspace, card.cwd ?? "."),
+      env,
+    };
     if (sandbox) return sandbox.start(launch, workspace, outputByteLimit);
     return host?.execute ? lentJob(host.execute, launch, outputByteLimit) : localJob(launch, outputByteLimit);
   };

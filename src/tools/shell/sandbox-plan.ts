@@ -2,7 +2,7 @@ import { readdir, stat } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import type { Project } from "../../project/project.ts";
-import { boundaryOf, isPrivateName } from "../files/boundary.ts";
+import { type Boundary, boundaryOf } from "../files/boundary.ts";
 import { isInside, realPath } from "../files/real-path.ts";
 import { refusal } from "../tool-parts.ts";
 
@@ -23,12 +23,13 @@ export interface SandboxPlan {
 }
 
 export async function planSandbox(folder: string, project: Project): Promise<SandboxPlan> {
-  const { root, privatePaths, ownSources } = await boundaryOf(folder, project);
+  const boundary = await boundaryOf(folder, project);
+  const { root, privatePaths, ownSources } = boundary;
   const userHome = await realPath(homedir());
   if (isInside(root, userHome)) {
     throw refusal(`The sandbox hides the home folder, which the workspace ${root} contains.`, "Set --workspace.");
   }
-  const found = await scan(root);
+  const found = await scan(boundary);
   // Hidden even before it exists: a command could otherwise put cards there.
   const home = project.home ? [{ path: await realPath(project.home), isFolder: true }] : [];
   const places = await Promise.all([userHome, ...privatePaths, ...found.secrets].map(placeAt));
@@ -58,7 +59,7 @@ function outermost(places: readonly Place[], root: string): Place[] {
   return distinct.filter(({ path }) => !distinct.some((other) => other.isFolder && covers(other, path)));
 }
 
-async function scan(root: string): Promise<{ secrets: string[]; repositories: string[] }> {
+async function scan({ root, isPrivateEntry }: Boundary): Promise<{ secrets: string[]; repositories: string[] }> {
   const secrets: string[] = [];
   const repositories: string[] = [];
   const visit = async (folder: string): Promise<void> => {
@@ -68,7 +69,7 @@ async function scan(root: string): Promise<{ secrets: string[]; repositories: st
     const folders: string[] = [];
     for (const entry of entries ?? []) {
       const path = join(folder, entry.name);
-      if (isPrivateName(entry.name)) secrets.push(path);
+      if (isPrivateEntry(folder, entry.name)) secrets.push(path);
       else if (entry.name === ".git" && !entry.isSymbolicLink()) repositories.push(path);
       else if (entry.isDirectory() && entry.name !== "node_modules") folders.push(path);
     }

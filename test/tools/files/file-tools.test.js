@@ -1,4 +1,5 @@
-import { chmodSync, existsSync, readFileSync, statSync, symlinkSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { chmodSync, chownSync, existsSync, readdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { toolBench, toolCard } from "../../support/tool-bench.js";
@@ -147,6 +148,86 @@ test("a pattern that backtracks for ever is stopped, and other calls are answere
   expect(await Promise.race([slow, bench.mcp.ask("bare", "Hello")])).toBe("Ready.");
   expect(await slow).toEqual(Array(2).fill(expect.stringContaining("Matching took over 5 s")));
 });
+
+test.runIf(process.getuid?.() === 0)("a change keeps a file's owner, group and mode", async () => {
+  const file = join(bench.root, "theirs.txt");
+  writeFiles(bench.root, { "theirs.txt": "one" });
+  chownSync(file, 4321, 4322);
+  chmodSync(file, 0o660);
+  await bench.use("real", "write_file", { file_path: "theirs.txt", content: "two" });
+  await bench.use("real", "edit_file", { file_path: "theirs.txt", old_string: "two", new_string: "three" });
+  expect(statSync(file)).toMatchObject({ uid: 4321, gid: 4322, mode: 0o100660, size: 5 });
+});
+
+test("a backup of a private file is private, and one of another file is not", async () => {
+  const hidden = [
+    ...[".env~", "#.env#", ".#.env", ".env_old", ".env copy", ".envrc.orig", ".netrc.1", ".ssh.bak/id"],
+    ...["secrets.yaml~", "secrets.yaml.bak", "SECRETS.YAML.~2~", "secrets (1).yaml", "secrets.old.yml"],
+    ...[".agent-serve.yaml.swp", "agent-serve.yaml.bak.2026-01-02", "Copy of secrets.yaml"],
+  ];
+  const open = [".env.example", "notes.txt~", "notes.bak", "secrets.yaml.example", "secrets.ts", ".environment"];
+  writeFiles(join(bench.root, "copies"), Object.fromEntries([...hidden, ...open].map((name) => [name, "KEY\n"])));
+  const read = await bench.useAll(
+    "real",
+    hidden.map((name) => ["read_file", { file_path: `copies/${name}` }]),
+  );
+  expect(hidden.filter((_, at) => !read[at].includes("is private"))).toEqual([]);
+  const found = await bench.use("real", "grep", { pattern: "KEY", path: "copies", files_only: true });
+  expect(found.split("\n")).toEqual(open.map((name) => `copies/${name}`).sort());
+});
+
+describe("a search in a repository", () => {
+  const paths = [
+    ...["a.ts", "a.log", "keep.log", "dist/a.js", "dist/a.log", "mine.txt", "build/a", "top.txt", "#notes"],
+    ...["[app]/top.txt", "[app]/build/a", "[app]/a.gen", "[app]/deep/a.gen", "[app]/only.txt", "[app]/deep/only.txt"],
+  ];
+  const search = async (given) => (await bench.use("real", "glob", given)).replaceAll("repo/", "").split("\n");
+  const git = (...args) => execFileSync("git", args, { cwd: join(bench.root, "repo"), encoding: "utf8" });
+  beforeAll(() => {
+    writeFiles(join(bench.root, "repo"), {
+      ...Object.fromEntries(paths.map((path) => [path, "text\n"])),
+      ".gitignore": "\uFEFF*.log\r\n!keep.log\r\n#notes\r\n\r\ndist/\r\nbuild\r\n/top.txt\r\n",
+      "[app]/.gitignore": "!build/\n*.gen\n/only.txt\n",
+    });
+    git("init", "-q");
+    writeFiles(bench.root, { "repo/.git/info/exclude": "mine.txt\n" });
+  });
+
+  test("finds the files that git does", async () => {
+    const listed = git("ls-files", "--others", "--exclude-standard").trim().split("\n").sort();
+    expect(listed).toContain("[app]/build/a");
+    expect((await search({ pattern: "**", path: "repo" })).sort()).toEqual(listed);
+    expect(await bench.use("real", "grep", { pattern: "text", path: "repo", glob: "*.log" })).toBe(
+      "repo/keep.log:1:text",
+    );
+  });
+
+  test("ignores nothing if it starts inside what is ignored", async () => {
+    expect(await search({ pattern: "repo/dist/*" })).toEqual(["dist/a.js", "dist/a.log"]);
+    expect(await bench.use("real", "grep", { pattern: "text", path: "repo/a.log" })).toBe("repo/a.log:1:text");
+  });
+});
+
+test.runIf(process.platform === "linux")(
+  "200 searches at once share a few threads, and each gets its own result",
+  async () => {
+    const lines = Array.from({ length: 200 }, (_, at) => `line-${at}`);
+    writeFiles(bench.root, { "many/lines.txt": lines.join("\n") });
+    const threads = () => readdirSync(`/proc/${bench.mcp.server.child.pid}/task`).length;
+    const before = threads();
+    let most = before;
+    const watch = setInterval(() => {
+      most = Math.max(most, threads());
+    }, 5);
+    const found = await bench.useAll(
+      "real",
+      lines.map((line) => ["grep", { pattern: `^${line}$`, path: "many" }]),
+    );
+    clearInterval(watch);
+    expect(found).toEqual(lines.map((line, at) => `many/lines.txt:${at + 1}:${line}`));
+    expect(most - before).toBeLessThan(20);
+  },
+);
 
 test("a plan shows in the caller's progress", async () => {
   const todos = [
