@@ -7,10 +7,10 @@ import { marked } from "marked";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { FLAGS, longName } from "../src/cli/flags.ts";
 import { rowsIn } from "../src/fronts/acp/permission-table.ts";
-import { isRemote, PROVIDERS } from "../src/models/providers.ts";
 import { CARD_FIELDS } from "../src/project/cards/card-schema.ts";
 import { splitCommandLine } from "../src/project/config/command-line.ts";
 import { configSchema } from "../src/project/config/config-schema.ts";
+import { isRemote, PROVIDERS } from "../src/project/config/providers.ts";
 import { agentServe, cleanEnvironment, LAUNCHER, serveHttp } from "./support/serve.js";
 import { workspace } from "./support/workspace.js";
 

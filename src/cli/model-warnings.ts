@@ -1,8 +1,8 @@
 import { messageOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
-import { baseUrl } from "../models/base-url.ts";
-import { isRemote } from "../models/providers.ts";
+import { baseUrl } from "../models/provider-settings.ts";
 import { resolveTarget } from "../models/target.ts";
+import { isRemote } from "../project/config/providers.ts";
 import type { Problem, Project } from "../project/project.ts";
 
 /** Models that no key could make work. They stop calls and not the start, so they are no errors. */

@@ -1,8 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { choiceHint } from "../base/errors.ts";
-import { readProfileKey } from "../models/profile-key.ts";
-import { PROVIDERS } from "../models/providers.ts";
+import { PROVIDERS, readModelKey } from "../project/config/providers.ts";
 import type { Problem, Project, ProjectOptions } from "../project/project.ts";
 
 export function projectWarnings(project: Project, options: ProjectOptions): Problem[] {
@@ -26,7 +25,7 @@ function noCardsWarning({ cards, config, workspace }: Project, source: ProjectOp
 
 function profileWarnings({ config }: Project): Problem[] {
   return Object.keys(config.profiles).flatMap((key) => {
-    const { provider } = readProfileKey(key);
+    const { provider } = readModelKey(key);
     if (PROVIDERS.has(provider)) return [];
     const message = `The profile "${key}" applies to no model, as its key is not provider or provider:model.`;
     return { code: "invalid_config", message, hint: choiceHint(provider, [...PROVIDERS.keys()]) };

@@ -1,10 +1,9 @@
 import { AgentServeError, choiceHint } from "../base/errors.ts";
 import { parseJson } from "../base/json.ts";
-import { baseUrl } from "./base-url.ts";
+import { isRemote, PROVIDERS, type RemoteProvider } from "../project/config/providers.ts";
 import { configuredKey } from "./credentials.ts";
 import { INSTALL_HINT, localIsInstalled } from "./local/installed.ts";
-import { providerSettings } from "./provider-settings.ts";
-import { isRemote, PROVIDERS, type RemoteProvider } from "./providers.ts";
+import { baseUrl, providerSettings } from "./provider-settings.ts";
 import type { ModelsOptions } from "./target.ts";
 import type { Transport } from "./transport.ts";
 

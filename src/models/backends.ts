@@ -1,6 +1,6 @@
+import { isRemote } from "../project/config/providers.ts";
 import type { Engines } from "./local/engines.ts";
 import { type ModelOptions, snakeCase } from "./model-options.ts";
-import { isRemote } from "./providers.ts";
 import type { Backend, ModelsOptions, Target } from "./target.ts";
 import type { Transport } from "./transport.ts";
 

@@ -2,8 +2,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { AgentServeError } from "../base/errors.ts";
 import type { Env } from "../project/config/config.ts";
+import type { RemoteProvider } from "../project/config/providers.ts";
 import type { ProviderSettings } from "./provider-settings.ts";
-import type { RemoteProvider } from "./providers.ts";
 
 /** A sample file's placeholder, or a variable that was not set. */
 const PLACEHOLDER = /^(<.*>|\$\{.*\})$/;

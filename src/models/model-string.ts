@@ -1,7 +1,7 @@
 import { AgentServeError, choiceHint } from "../base/errors.ts";
+import { PROVIDER_SYNONYMS, PROVIDERS } from "../project/config/providers.ts";
 import { ALIASES, providerOf } from "./catalogue.ts";
 import { type ModelOptions, parseOptions } from "./model-options.ts";
-import { PROVIDER_SYNONYMS, PROVIDERS } from "./providers.ts";
 
 export interface ModelSpec {
   /** A key of `PROVIDERS`. */

@@ -1,7 +1,7 @@
 import type { Price } from "../project/config/config.ts";
+import { isRemote } from "../project/config/providers.ts";
 import type { Counts } from "./meter.ts";
 import type { Usage } from "./model.ts";
-import { isRemote } from "./providers.ts";
 import type { Target } from "./target.ts";
 
 /** Gives the dollars that one call cost. */

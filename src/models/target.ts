@@ -4,13 +4,13 @@ import type { Log } from "../base/log.ts";
 import type { AssistantMessage } from "../messages/messages.ts";
 import type { ModelChoice } from "../project/cards/card.ts";
 import type { Config, Env, ModelOverlay } from "../project/config/config.ts";
+import { PROVIDERS, type Provider } from "../project/config/providers.ts";
 import { knownContextWindow } from "./catalogue.ts";
 import type { Meter } from "./meter.ts";
 import type { ModelRequest, Usage } from "./model.ts";
 import type { ModelOptions } from "./model-options.ts";
 import { parseModelString, splitQuery } from "./model-string.ts";
 import { type ProviderSettings, providerSettings } from "./provider-settings.ts";
-import { PROVIDERS, type Provider } from "./providers.ts";
 
 export interface ModelsOptions {
   readonly config: Config;

@@ -3,7 +3,8 @@ import { isJsonObject, type JsonSchema, propertiesOf } from "../base/json.ts";
 import { BUILTIN_TOOLS } from "./cards/card.ts";
 import { CARD_SCHEMAS } from "./cards/card-schema.ts";
 import { configSchema } from "./config/config-schema.ts";
-import { PROVIDER_BLOCKS, providerSchema } from "./config/provider-schema.ts";
+import { providerSchema } from "./config/provider-schema.ts";
+import { PROVIDER_BLOCKS } from "./config/providers.ts";
 import { serverSchema } from "./config/server-schema.ts";
 
 const DIALECT = "http://json-schema.org/draft-07/schema#";

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { baseUrl } from "../../src/models/base-url.ts";
-import { PROVIDERS } from "../../src/models/providers.ts";
+import { baseUrl } from "../../src/models/provider-settings.ts";
+import { PROVIDERS } from "../../src/project/config/providers.ts";
 import { workspace } from "../support/workspace.js";
 import { asker, chatStream, choice, mockProvider, modelsWith } from "./support.js";
 

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { ALIASES } from "../../src/models/catalogue.ts";
 import { parseModelString } from "../../src/models/model-string.ts";
-import { PROVIDERS } from "../../src/models/providers.ts";
+import { PROVIDERS } from "../../src/project/config/providers.ts";
 
 test.each([
   ["sonnet", "anthropic", "claude-sonnet-5"],

@@ -1,8 +1,8 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
 import type { Log } from "../../base/log.ts";
-import { PROVIDER_VARIABLES } from "../../models/providers.ts";
 import { settingsInEnv } from "../../project/config/environment.ts";
+import { PROVIDER_VARIABLES } from "../../project/config/providers.ts";
 import { loadProject } from "../../project/load-project.ts";
 import type { Project, ProjectOptions } from "../../project/project.ts";
 import { childEnvironment } from "../../tools/process/child-environment.ts";

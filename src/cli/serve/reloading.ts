@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../../base/errors.ts";
 import type { Harness } from "../../harness/harness.ts";
-import { PROVIDER_VARIABLES } from "../../models/providers.ts";
+import { PROVIDER_VARIABLES } from "../../project/config/providers.ts";
 import type { Problem, Project, ProjectOptions } from "../../project/project.ts";
 import { reloadProject } from "../../project/reload-project.ts";
 import { watchProject } from "../../project/watch-project.ts";

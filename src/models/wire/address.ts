@@ -1,5 +1,5 @@
 import type { Env } from "../../project/config/config.ts";
-import type { RemoteProvider } from "../providers.ts";
+import type { RemoteProvider } from "../../project/config/providers.ts";
 import type { Target } from "../target.ts";
 import type { Address } from "../transport.ts";
 

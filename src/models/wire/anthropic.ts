@@ -1,8 +1,8 @@
 import type { JsonObject, JsonSchema } from "../../base/json.ts";
 import type { Message } from "../../messages/messages.ts";
+import type { RemoteProvider } from "../../project/config/providers.ts";
 import { budgetOf, effortOf } from "../model-options.ts";
 import { type Accepts, isMedia, NO_MEDIA, partsOf } from "../parts.ts";
-import type { RemoteProvider } from "../providers.ts";
 import type { Target } from "../target.ts";
 import { mapSubschemas } from "../tool-schemas.ts";
 import { joinTurns, type Turn } from "../turns.ts";

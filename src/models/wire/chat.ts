@@ -1,6 +1,7 @@
 import type { OpenAIClient } from "@langchain/openai";
 import type { JsonObject } from "../../base/json.ts";
 import type { AssistantMessage, Message } from "../../messages/messages.ts";
+import type { RemoteProvider } from "../../project/config/providers.ts";
 import { effortOf, type ModelOptions } from "../model-options.ts";
 import {
   type Accepts,
@@ -12,7 +13,6 @@ import {
   plainText,
   withMediaAfterResults,
 } from "../parts.ts";
-import type { RemoteProvider } from "../providers.ts";
 import type { Target } from "../target.ts";
 import { chatReader, type Kept } from "./chat-reader.ts";
 import { bearer, EMPTY, IMAGE_OR_PDF, legalCallId, nonEmpty, type Prompt, UNSIGNED, type Wire } from "./wire.ts";

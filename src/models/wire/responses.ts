@@ -1,6 +1,7 @@
 import type { OpenAIClient } from "@langchain/openai";
 import { isJsonObject, type JsonObject } from "../../base/json.ts";
 import type { AssistantMessage, Message } from "../../messages/messages.ts";
+import type { RemoteProvider } from "../../project/config/providers.ts";
 import { brokenOff, cutOff, declined } from "../failure.ts";
 import { effortOf } from "../model-options.ts";
 import {
@@ -13,7 +14,6 @@ import {
   plainText,
   withMediaAfterResults,
 } from "../parts.ts";
-import type { RemoteProvider } from "../providers.ts";
 import { assistantMessage, toolCall } from "../reply-parts.ts";
 import type { Target } from "../target.ts";
 import {

@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
 import type { JsonObject } from "../../base/json.ts";
 import { type AssistantMessage, type Message, textOf } from "../../messages/messages.ts";
+import type { RemoteProvider } from "../../project/config/providers.ts";
 import type { Counts } from "../meter.ts";
 import type { Delta } from "../model.ts";
 import type { Shaping } from "../output-schema.ts";
 import type { Accepts } from "../parts.ts";
-import type { RemoteProvider } from "../providers.ts";
 import type { Target } from "../target.ts";
 
 export interface Prompt extends Shaping {

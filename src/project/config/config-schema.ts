@@ -1,7 +1,8 @@
 import * as z from "zod";
 import { anyMap, anything, count, flag, names, seconds, text, textMap, withoutUnset } from "../files/fields.ts";
 import type { Budget } from "./config.ts";
-import { PROVIDER_BLOCKS, providerSchema } from "./provider-schema.ts";
+import { providerSchema } from "./provider-schema.ts";
+import { PROVIDER_BLOCKS } from "./providers.ts";
 import { protocolMode } from "./server-schema.ts";
 
 const MEBIBYTE = 1024 * 1024;

@@ -3,7 +3,7 @@ import type { JsonObject } from "../../base/json.ts";
 import type { SourceFiles } from "../files/files.ts";
 import { type Problems, reportThrown, reportTo } from "../files/problem.ts";
 import type { Env } from "./config.ts";
-import { PROVIDER_BLOCKS } from "./provider-schema.ts";
+import { PROVIDER_BLOCKS } from "./providers.ts";
 
 const SETTINGS = ["default_model", "llm_retries", "auto_sampling"];
 const BLOCKS = [...PROVIDER_BLOCKS, "model_references", "mcp", "compaction", "shell_execution", "budget", "limits"];

@@ -1,11 +1,6 @@
 import * as z from "zod";
 import { anything, flag, textMap } from "../files/fields.ts";
 
-export const PROVIDER_BLOCKS = (
-  "anthropic openai responses openresponses codexresponses google googleoai hf generic openrouter groq deepseek " +
-  "xai metaai mistral moonshot zai aliyun azure tensorzero bedrock local"
-).split(" ");
-
 /** The keys of a block that are defaults for model options, each with its option, which checks the value. */
 export const OPTION_KEYS: ReadonlyMap<string, string> = new Map([
   ...["reasoning", "streaming_timeout", "service_tier", "web_search", "web_fetch", "x_search", "vision"].map(

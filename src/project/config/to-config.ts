@@ -5,7 +5,7 @@ import { type Report, warnOfIdleFields } from "../files/problem.ts";
 import { fold } from "../files/yaml-document.ts";
 import type { Config, Price, Profile } from "./config.ts";
 import { ACCEPTED, type ConfigFields, configSchema, toBudget } from "./config-schema.ts";
-import { PROVIDER_BLOCKS } from "./provider-schema.ts";
+import { PROVIDER_BLOCKS, PROVIDERS, readModelKey } from "./providers.ts";
 
 const SECONDS_IN: Readonly<Record<string, number>> = { m: 60, h: 3600 };
 
@@ -73,10 +73,10 @@ export function toConfig(fields: ConfigFields, report: Report): Omit<Config, "se
 
 function toPrices(prices: ConfigFields["prices"], report: Report): Record<string, Price> {
   const entries = Object.entries(prices).map(([model, { input, output, ...cache }]) => {
-    const [, provider = "", name = ""] = /^([^./:]*)[./:]?(.*)$/s.exec(model.trim().toLowerCase()) ?? [];
-    const providers = [...PROVIDER_BLOCKS, "test", "sampling"];
-    if (!providers.includes(provider) || !name) {
-      const hint = name ? choiceHint(provider, providers) : "Write it as in generic.qwen3.";
+    const { provider, name } = readModelKey(model.toLowerCase());
+    if (!PROVIDERS.has(provider) || !name) {
+      const hint =
+        name && provider.length > 2 ? choiceHint(provider, [...PROVIDERS.keys()]) : "Write it as in generic.qwen3.";
       report.error(["prices", model], "invalid_field", `"${model}" in "prices" is not a <provider>.<model>.`, hint);
     }
     const rates = { cacheRead: cache.cache_read, cacheWrite: cache.cache_write, cacheWrite1h: cache.cache_write_1h };

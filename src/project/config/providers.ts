@@ -1,4 +1,4 @@
-/** The formats spoken over HTTP. Each has a file in `wire/`. */
+/** The formats spoken over HTTP. Each has a file in `models/wire/`. */
 export type Api = "chat" | "responses" | "anthropic" | "google";
 
 export interface RemoteProvider {
@@ -12,6 +12,8 @@ export interface RemoteProvider {
   readonly defaultModel?: string;
   /** Its name in `@pydantic/genai-prices`. */
   readonly priceList?: string;
+  /** Its name in OpenTelemetry's conventions, where that is not ours. */
+  readonly spanName?: string;
   /** Another config block, which fills in what this provider's own leaves out. */
   readonly inherits?: string;
   /** One of OpenAI's own services, addressed through its client. */
@@ -56,15 +58,17 @@ export const PROVIDERS: ReadonlyMap<string, Provider> = new Map(
       callIds: /^[\w-]+$/,
     }),
     openai: { ...OPENAI, api: "chat", defaultModel: "gpt-5.4-mini" },
-    responses: { ...OPENAI, api: "responses", defaultModel: "gpt-5.4", inherits: "openai" },
+    responses: { ...OPENAI, api: "responses", spanName: "openai", defaultModel: "gpt-5.4", inherits: "openai" },
     google: compatible("google", "GOOGLE", "https://generativelanguage.googleapis.com", {
       priceList: "google",
+      spanName: "gcp.gemini",
       keyVariables: ["GOOGLE_API_KEY", "GEMINI_API_KEY"],
       defaultModel: "gemini-3.5-flash",
       schemaWithTools: true,
     }),
     googleoai: compatible("chat", "GOOGLEOAI", "https://generativelanguage.googleapis.com/v1beta/openai", {
       priceList: "google",
+      spanName: "gcp.gemini",
       defaultModel: "gemini-3.5-flash",
       inherits: "google",
     }),
@@ -73,12 +77,14 @@ export const PROVIDERS: ReadonlyMap<string, Provider> = new Map(
       baseUrlVariable: "AZURE_OPENAI_ENDPOINT",
       keyVariables: ["AZURE_API_KEY", "AZURE_OPENAI_API_KEY"],
       priceList: "azure",
+      spanName: "azure.ai.openai",
       openai: true,
       schemaWithTools: true,
       callIds: OPENAI.callIds,
     },
     xai: compatible("responses", "XAI", "https://api.x.ai/v1", {
       priceList: "x-ai",
+      spanName: "x_ai",
       defaultModel: "grok-4.6",
       schemaWithTools: true,
     }),
@@ -96,6 +102,7 @@ export const PROVIDERS: ReadonlyMap<string, Provider> = new Map(
     }),
     mistral: compatible("chat", "MISTRAL", "https://api.mistral.ai/v1", {
       priceList: "mistral",
+      spanName: "mistral_ai",
       defaultModel: "mistral-medium-latest",
       callIds: /^[a-zA-Z0-9]{9}$/,
     }),
@@ -141,6 +148,11 @@ export const PROVIDERS: ReadonlyMap<string, Provider> = new Map(
   }),
 );
 
+/** The providers that have a block in the config. */
+export const PROVIDER_BLOCKS: readonly string[] = [...PROVIDERS.keys()].filter(
+  (provider) => !["sampling", "test", "vertex", "anthropic-vertex"].includes(provider),
+);
+
 /** The variables that hold a provider's key or address. */
 export const PROVIDER_VARIABLES: ReadonlySet<string> = new Set(
   [...PROVIDERS.values()]
@@ -167,4 +179,16 @@ export const PROVIDER_SYNONYMS: ReadonlyMap<string, string> = new Map(
 
 export function isRemote(provider: Provider): provider is RemoteProvider {
   return "keyVariables" in provider;
+}
+
+/** Reads a key of `profiles` or `prices` as a model string is read: `OpenAI`, `ollama:qwen3` or `generic.qwen3`. */
+export function readModelKey(key: string): { provider: string; name: string } {
+  const [written = ""] = key.split(/[:./]/);
+  const provider = written.trim().toLowerCase();
+  return { provider: PROVIDER_SYNONYMS.get(provider) ?? provider, name: key.slice(written.length + 1).trim() };
+}
+
+export function spanNameOf(provider: string): string {
+  const entry = PROVIDERS.get(provider);
+  return (entry && isRemote(entry) && entry.spanName) || provider;
 }
