@@ -1,7 +1,7 @@
-import http, { type IncomingHttpHeaders, type IncomingMessage } from "node:http";
+import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
 import { createParser } from "eventsource-parser";
-import { timerDelay } from "../base/abort.ts";
-import { AgentServeError } from "../base/errors.ts";
+import { AgentServeError, systemCodeOf } from "../base/errors.ts";
+import { briefly, HttpClient, SILENT } from "../net/http-client.ts";
 import type { Env } from "../project/config/config.ts";
 import { brokenOff, Silence, TransientFailure } from "./failure.ts";
 
@@ -29,65 +29,38 @@ export interface Outcome {
 
 const MOST_CHARACTERS = 2 ** 28;
 const LINGER_MS = 1000;
-const POOL = { keepAlive: true, timeout: 30_000, maxFreeSockets: 1024 };
+const IDLE_SECONDS = 30;
 
-/** HTTP to providers. It is `node:http` because `fetch` costs more CPU and ends any wait at 300 s. */
+/** Requests to providers, and their replies as text or as events. It makes no web streams, which cost more CPU. */
 export class Transport {
-  readonly #plain = new http.Agent(POOL);
-  #secure: http.Agent | undefined;
-  #closed = false;
-  readonly #env: Env;
+  readonly #client: HttpClient;
 
   constructor(env: Env) {
-    this.#env = env;
+    this.#client = new HttpClient(env, IDLE_SECONDS);
   }
 
-  send(exchange: Exchange): Promise<Outcome> {
-    const { url, headers, body, signal, silenceSeconds, onEvent } = exchange;
+  async send(exchange: Exchange): Promise<Outcome> {
+    const { url, body, signal, silenceSeconds, onEvent } = exchange;
+    const explain = (error: unknown, otherwise: Error): unknown => {
+      if (signal?.aborted) return signal.reason;
+      return systemCodeOf(error) === SILENT ? silent(silenceSeconds) : otherwise;
+    };
+    const response = await this.#client
+      .send(url, { ...exchange, method: body === undefined ? "GET" : "POST", repeatable: true })
+      .catch((error: NodeJS.ErrnoException) => {
+        throw explain(error, new TransientFailure(`The connection to ${url.origin} failed (${briefly(error)}).`));
+      });
     return new Promise((resolve, reject) => {
-      signal?.throwIfAborted();
-      const secure = url.protocol === "https:";
-      const request = (secure ? process.getBuiltinModule("node:https") : http).request(url, {
-        method: body === undefined ? "GET" : "POST",
-        headers,
-        agent: secure ? this.#secureAgent() : this.#plain,
-        timeout: timerDelay(silenceSeconds * 1000),
-      });
-      let unanswered = true;
-      const fail = (error: unknown): void => {
-        unanswered = false;
+      response.on("error", (error) => reject(explain(error, brokenOff())));
+      read(response, onEvent, resolve, (error) => {
         reject(error);
-        request.destroy();
-      };
-      const abort = (): void => fail(signal?.reason);
-      signal?.addEventListener("abort", abort);
-      request.on("close", () => signal?.removeEventListener("abort", abort));
-      request.on("timeout", () => fail(silent(silenceSeconds)));
-      request.on("error", (error: NodeJS.ErrnoException) => {
-        // A server may close a kept connection just as it is used again, as llama.cpp does after a stream.
-        const stale = unanswered && request.reusedSocket && (error.code === "ECONNRESET" || error.code === "EPIPE");
-        if (stale && !this.#closed) resolve(this.send(exchange));
-        else reject(new TransientFailure(`The connection to ${url.origin} failed (${error.code ?? error.message}).`));
+        response.destroy();
       });
-      request.on("response", (response) => {
-        unanswered = false;
-        read(response, onEvent, resolve, fail);
-      });
-      request.end(body, exchange.onSent);
     });
   }
 
   close(): void {
-    this.#closed = true;
-    this.#plain.destroy();
-    this.#secure?.destroy();
-  }
-
-  #secureAgent(): http.Agent {
-    // Node 22.21 and 24.5 take HTTPS_PROXY and NO_PROXY from `proxyEnv`.
-    const options = { ...POOL, proxyEnv: this.#env };
-    this.#secure ??= new (process.getBuiltinModule("node:https").Agent)(options);
-    return this.#secure;
+    this.#client.close();
   }
 }
 
@@ -121,7 +94,6 @@ function read(
     }
   };
   response.setEncoding("utf8").on("data", take);
-  response.on("error", () => fail(brokenOff()));
   response.on("end", () => {
     // Some servers leave out the blank line after their last event.
     if (parser) take("\n\n");

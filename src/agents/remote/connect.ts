@@ -6,11 +6,12 @@ import {
   JsonRpcTransportFactory,
   RestTransportFactory,
 } from "@a2a-js/sdk/client";
-import { Agent, fetch as undiciFetch } from "undici";
-import { timerDelay } from "../../base/abort.ts";
 import { AgentServeError } from "../../base/errors.ts";
 import { isJsonObject } from "../../base/json.ts";
+import { createFetch } from "../../net/fetch.ts";
+import { HttpClient } from "../../net/http-client.ts";
 import type { A2aCard } from "../../project/cards/card.ts";
+import type { Env } from "../../project/config/config.ts";
 
 const MOST_REDIRECTS = 5;
 const MOST_RESPONSE_BYTES = 64 * 1024 * 1024;
@@ -40,21 +41,20 @@ function cardUrl({ url, relativeCardPath }: A2aCard): URL {
 }
 
 /** The card's headers go to the origin of its `url` alone, wherever a redirect or the remote card points. */
-export function fetchFor(card: A2aCard): typeof fetch {
+export function fetchFor(card: A2aCard, env: Env): typeof fetch {
   const { origin } = new URL(card.url);
-  checkSecrets(card);
-  const silence = timerDelay(Math.ceil(card.requestTimeoutSeconds * 1000));
-  const dispatcher = new Agent({ headersTimeout: silence, bodyTimeout: silence, maxResponseSize: MOST_RESPONSE_BYTES });
+  const limits = { silenceSeconds: card.requestTimeoutSeconds, mostBytes: MOST_RESPONSE_BYTES };
+  const request = createFetch(new HttpClient(env), limits);
 
   async function send(url: URL, init: RequestInit, redirects: number): Promise<Response> {
     const { method = "GET", signal } = init;
     const headers = { ...(url.origin === origin && card.headers), ...(init.headers as Record<string, string>) };
     const body = init.body as string | undefined;
-    const response = await undiciFetch(url, { method, headers, body, signal, dispatcher, redirect: "manual" });
+    const response = await request(url, { method, headers, body, signal, redirect: "manual" });
     const { status } = response;
     const location = status >= 300 && status < 400 && response.headers.get("location");
     const isAway = status === 502 || status === 504;
-    if (!location && !isAway && status !== 401) return response as Response;
+    if (!location && !isAway && status !== 401) return response;
     await response.body?.cancel();
     // A proxy that cannot reach the agent is as good as no connection.
     if (isAway) throw new TypeError("fetch failed", { cause: { code: `HTTP ${status}` } });
@@ -71,7 +71,7 @@ export function fetchFor(card: A2aCard): typeof fetch {
 }
 
 /** `fetch` refuses these too, but quotes them as it does. */
-function checkSecrets({ name, source, url, headers }: A2aCard): void {
+export function checkSecrets({ name, source, url, headers }: A2aCard): void {
   const refusal = (reason: string): Error => new AgentServeError("invalid_card", reason, { place: source ?? name });
   const { username, password } = new URL(url);
   if (username || password) throw refusal('"url" cannot hold a user name or a password. Send them in "headers".');

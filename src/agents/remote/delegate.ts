@@ -5,6 +5,8 @@ import type { Client, RequestOptions } from "@a2a-js/sdk/client";
 import { AgentServeError } from "../../base/errors.ts";
 import { isJsonObject, type JsonObject } from "../../base/json.ts";
 import { dataIn, dataPart, textPart } from "../../messages/a2a-parts.ts";
+import { TOO_LONG } from "../../net/fetch.ts";
+import { SILENT } from "../../net/http-client.ts";
 import type { A2aCard } from "../../project/cards/card.ts";
 import type { Call } from "../agent.ts";
 import { ANSWER_FORM } from "../answer-form.ts";
@@ -135,5 +137,5 @@ function isAtWork(task: RemoteTask): boolean {
 /** That is how `fetch` rejects when the network fails. Silence past the time-out is not worth a second wait. */
 function isConnectionFailure(error: unknown): boolean {
   const code: unknown = error instanceof TypeError ? Object(error.cause).code : undefined;
-  return typeof code === "string" && !/TIMEOUT|MAX_SIZE/.test(code);
+  return typeof code === "string" && code !== SILENT && code !== TOO_LONG;
 }

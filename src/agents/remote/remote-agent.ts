@@ -2,29 +2,32 @@ import type { Part } from "@a2a-js/sdk";
 import type { Client } from "@a2a-js/sdk/client";
 import { untilAborted } from "../../base/abort.ts";
 import { AgentServeError, messageOf } from "../../base/errors.ts";
-import { once } from "../../base/once.ts";
 import { clip } from "../../base/text.ts";
 import { blocksOf, dataIn, dataPart, partOf, textPart } from "../../messages/a2a-parts.ts";
 import { type Message, textBlocks, textOf } from "../../messages/messages.ts";
+import { briefly, SILENT } from "../../net/http-client.ts";
 import type { A2aCard } from "../../project/cards/card.ts";
 import type { Agent, AgentInput, Call, Reply } from "../agent.ts";
 import { atMostOnce } from "../at-most-once.ts";
 import { readStructured } from "../structured-answer.ts";
-import { connect, fetchFor } from "./connect.ts";
+import { checkSecrets, connect, fetchFor } from "./connect.ts";
 import { delegate } from "./delegate.ts";
 
 const CAUSE_SHOWN = 2000;
 
 /** An agent elsewhere, reached over A2A. It keeps the history; ours holds the id of its context. */
 export function remoteAgent(card: A2aCard): Agent {
-  const fetch = fetchFor(card);
-  const connecting = (): (() => Promise<Client>) => once(() => connect(card, fetch));
-  let client = connecting();
+  checkSecrets(card);
+  let client: Promise<Client> | undefined;
 
   async function send(input: AgentInput, call: Call): Promise<Reply> {
     const contextId = input.history ? "" : contextIn(call.run.history(card.name));
     try {
-      const connected = await untilAborted(client(), call.signal);
+      client ??= connect(card, fetchFor(card, call.roster.project.env));
+      client.catch(() => {
+        client = undefined;
+      });
+      const connected = await untilAborted(client, call.signal);
       const task = await delegate(card, connected, call, { parts: partsFor(card, input), contextId });
       const data = input.outputSchema && dataIn(task.answer);
       const content = data === undefined ? blocksOf(task.answer) : textBlocks(JSON.stringify(data));
@@ -34,7 +37,7 @@ export function remoteAgent(card: A2aCard): Agent {
       call.signal.throwIfAborted();
       if (error instanceof AgentServeError) throw error;
       // It may have moved, which its card would say.
-      client = connecting();
+      client = undefined;
       throw failure(card, error);
     }
   }
@@ -72,11 +75,12 @@ function partsFor(card: A2aCard, { history = [], messages }: AgentInput): Part[]
 
 function failure({ name, url, requestTimeoutSeconds }: A2aCard, error: unknown): AgentServeError {
   const network = error instanceof TypeError && error.cause ? Object(error.cause) : undefined;
-  const cause = /(HEADERS|BODY)_TIMEOUT/.test(network?.code)
-    ? `it sent nothing for ${requestTimeoutSeconds} s. To wait longer, raise "request_timeout_seconds"`
-    : network
-      ? `the connection failed (${network.code ?? network.message})`
-      : clip(messageOf(error), CAUSE_SHOWN).replace(/\.$/, "");
+  const cause =
+    network?.code === SILENT
+      ? `it sent nothing for ${requestTimeoutSeconds} s. To wait longer, raise "request_timeout_seconds"`
+      : network
+        ? `the connection failed (${briefly(network)})`
+        : clip(messageOf(error), CAUSE_SHOWN).replace(/\.$/, "");
   return new AgentServeError("upstream_failed", `The remote agent "${name}" at ${new URL(url).origin}: ${cause}.`, {
     cause: error,
   });

@@ -1,4 +1,6 @@
 import { isJsonObject } from "../../base/json.ts";
+import { createFetch } from "../../net/fetch.ts";
+import { HttpClient } from "../../net/http-client.ts";
 import type { Env } from "../../project/config/config.ts";
 import { listed, parseWebUrl } from "../addresses.ts";
 import { AUTHORITY_TIMEOUT_MS, type Authority, type Identity } from "./verifier.ts";
@@ -10,6 +12,7 @@ const MOST_REMEMBERED = 10_000;
 export function huggingFaceAuthority(env: Env): Authority {
   const hub = parseWebUrl(env.HF_ENDPOINT || "https://huggingface.co", "HF_ENDPOINT").href.replace(/\/$/, "");
   const scopes = listed([env.FAST_AGENT_OAUTH_SCOPES || env.OAUTH_SCOPES || ""]);
+  const fetch = createFetch(new HttpClient(env));
   const remembered = new Map<string, { readonly until: number; readonly verdict: Promise<Identity | string> }>();
 
   async function ask(token: string): Promise<Identity | string> {

@@ -1,8 +1,10 @@
 import type { Request } from "express";
-import { createRemoteJWKSet, errors, type JWTPayload, type JWTVerifyGetKey, jwtVerify } from "jose";
+import { createRemoteJWKSet, customFetch, errors, type JWTPayload, type JWTVerifyGetKey, jwtVerify } from "jose";
 import { AgentServeError, messageOf } from "../../base/errors.ts";
 import { isJsonObject } from "../../base/json.ts";
 import { once } from "../../base/once.ts";
+import { createFetch, reasonOf } from "../../net/fetch.ts";
+import { HttpClient } from "../../net/http-client.ts";
 import { isLoopback, LOOPBACK_NAMES, listed, parseWebUrl } from "../addresses.ts";
 import type { GuardOptions } from "../http-options.ts";
 import { AUTHORITY_TIMEOUT_MS, type Authority } from "./verifier.ts";
@@ -25,7 +27,8 @@ export function oauthAuthority(issuer: string, options: GuardOptions, publicUrl:
     throw new AgentServeError("usage", "An issuer off loopback must use https.", { place: "--oauth-issuer" });
   }
   const audienceOf = audienceRule(options, publicUrl);
-  const findIssuer = once(() => discover(url));
+  const send = createFetch(new HttpClient(options.harness.project.env));
+  const findIssuer = once(() => discover(url, send));
   findIssuer().catch((error: unknown) => options.log.warn(`--oauth-issuer: ${messageOf(error)}`));
 
   return {
@@ -69,7 +72,7 @@ function audienceRule(options: GuardOptions, publicUrl: string | undefined): (re
 }
 
 /** Tries the addresses of RFC 8414 and OpenID Connect, in the order that MCP gives. */
-async function discover(issuer: URL): Promise<Issuer> {
+async function discover(issuer: URL, send: typeof fetch): Promise<Issuer> {
   const path = issuer.pathname.replace(/\/$/, "");
   const places = new Set([
     `/.well-known/oauth-authorization-server${path}`,
@@ -79,15 +82,15 @@ async function discover(issuer: URL): Promise<Issuer> {
   let fault = "it publishes no metadata with a jwks_uri";
   for (const place of places) {
     const signal = AbortSignal.timeout(AUTHORITY_TIMEOUT_MS);
-    const response = await fetch(issuer.origin + place, { signal }).catch((error: Error) => {
-      throw new Error(`${issuer.href} cannot be reached: ${messageOf(error.cause ?? error)}`);
+    const response = await send(issuer.origin + place, { signal }).catch((error: Error) => {
+      throw new Error(`${issuer.href} cannot be reached: ${reasonOf(error)}`);
     });
     const metadata: unknown = await response.json().catch(() => undefined);
     if (!response.ok || !isJsonObject(metadata) || typeof metadata.jwks_uri !== "string") continue;
     const name = String(metadata.issuer);
     if (name.replace(/\/$/, "") === issuer.origin + path) {
       const timing = { cooldownDuration: KEY_COOLDOWN_MS, timeoutDuration: AUTHORITY_TIMEOUT_MS };
-      return { name, keys: createRemoteJWKSet(new URL(metadata.jwks_uri), timing) };
+      return { name, keys: createRemoteJWKSet(new URL(metadata.jwks_uri), { ...timing, [customFetch]: send }) };
     }
     fault = `its metadata names another issuer, ${name}`;
   }

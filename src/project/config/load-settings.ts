@@ -20,6 +20,7 @@ export async function loadSettings(
   files: SourceFiles,
 ): Promise<Settings> {
   const env = await loadEnv(workspace, options.env ?? process.env, files, problems);
+  files.env = env;
   const namedHome = options.home || (!options.workspace && (env.AGENT_SERVE_HOME || env.FAST_AGENT_HOME));
   // Desktop programs start their servers in `/`.
   const hasWorkspace = options.workspace !== undefined || !isRoot(workspace);

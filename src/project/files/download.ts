@@ -1,10 +1,17 @@
-import { AgentServeError, messageOf } from "../../base/errors.ts";
+import { AgentServeError } from "../../base/errors.ts";
+import { createFetch, reasonOf } from "../../net/fetch.ts";
+import { HttpClient } from "../../net/http-client.ts";
 import { readBody } from "../../net/read-body.ts";
 
 const TIMEOUT_SECONDS = 30;
 
 /** `checkSize` throws once too much has arrived. */
-export async function download(source: string, checkSize: (size: number) => void): Promise<Uint8Array> {
+export async function download(
+  source: string,
+  env: NodeJS.ProcessEnv,
+  checkSize: (size: number) => void,
+): Promise<Uint8Array> {
+  const fetch = createFetch(new HttpClient(env));
   try {
     const response = await fetch(webAddress(source), { signal: AbortSignal.timeout(TIMEOUT_SECONDS * 1000) });
     if (!response.ok) {
@@ -14,8 +21,7 @@ export async function download(source: string, checkSize: (size: number) => void
     return await readBody(response, checkSize);
   } catch (cause) {
     if (cause instanceof AgentServeError) throw cause;
-    const reason = messageOf((cause instanceof Error && cause.cause) || cause);
-    throw new AgentServeError("invalid_input", `It cannot be fetched (${reason}).`, { cause });
+    throw new AgentServeError("invalid_input", `It cannot be fetched (${reasonOf(cause)}).`, { cause });
   }
 }
 

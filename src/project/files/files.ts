@@ -15,6 +15,8 @@ export class SourceFiles {
   readonly #looks = new Map<string, { readonly seen: string; readonly look: () => string }>();
   /** The files that were read, each with its real path. */
   readonly read = new Map<string, string>();
+  /** For the proxy and the certificates of a download. */
+  env: NodeJS.ProcessEnv = process.env;
   readonly #admit: ((path: string, real: string) => void) | undefined;
 
   /** `admit` throws for a file that must not be read. */
@@ -76,7 +78,7 @@ export class SourceFiles {
   async text(source: string, limit: SizeLimit): Promise<string> {
     if (!isUrl(source)) return decodeText(this.bytes(source, limit));
     const { download } = await import("./download.ts");
-    return decodeText(await download(source, (size) => checkSize(size, limit)));
+    return decodeText(await download(source, this.env, (size) => checkSize(size, limit)));
   }
 
   remember(key: string, seen: string, look: () => string): void {

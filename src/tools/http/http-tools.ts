@@ -2,20 +2,32 @@ import { STATUS_CODES } from "node:http";
 import { digest } from "../../base/digest.ts";
 import { AgentServeError, messageOf } from "../../base/errors.ts";
 import { type Redact, redactor, secretsIn } from "../../base/redact.ts";
+import { createFetch, reasonOf } from "../../net/fetch.ts";
+import { HttpClient } from "../../net/http-client.ts";
+import { readBody } from "../../net/read-body.ts";
 import type { HttpToolSpec, PlainCard } from "../../project/cards/card.ts";
-import { compileRequest } from "../../project/cards/http/request-template.ts";
+import { compileRequest, type HttpRequest } from "../../project/cards/http/request-template.ts";
+import type { Env } from "../../project/config/config.ts";
 import { httpAnnotations } from "../annotations.ts";
 import type { Tool, ToolResult } from "../tool.ts";
 import { refusal, textResult } from "../tool-parts.ts";
-import { type HttpReply, send } from "./send.ts";
 
 const DEFAULT_SECONDS = 30;
 const MOST_ERROR_CHARS = 4_000;
+const MOST_REDIRECTS = 5;
+const MOST_RESPONSE_BYTES = 5 * 1024 * 1024;
 
-export function httpTools(card: PlainCard): Tool[] {
+interface HttpReply {
+  readonly status: number;
+  readonly mimeType: string;
+  readonly bytes: Buffer;
+}
+
+export function httpTools(card: PlainCard, env: Env): Tool[] {
+  const client = new HttpClient(env);
   return card.httpTools.map((spec) => {
     try {
-      return httpTool(spec);
+      return httpTool(spec, client);
     } catch (cause) {
       const place = card.source ?? card.name;
       throw new AgentServeError("invalid_card", `http_tools "${spec.name}": ${messageOf(cause)}`, { place });
@@ -23,7 +35,7 @@ export function httpTools(card: PlainCard): Tool[] {
   });
 }
 
-function httpTool(spec: HttpToolSpec): Tool {
+function httpTool(spec: HttpToolSpec, client: HttpClient): Tool {
   const requestFor = compileRequest(spec);
   const seconds = spec.timeoutSeconds ?? DEFAULT_SECONDS;
   const { method, url, headers, body } = spec;
@@ -40,16 +52,30 @@ function httpTool(spec: HttpToolSpec): Tool {
       const request = requestFor(args);
       const late = AbortSignal.timeout(Math.ceil(seconds * 1000));
       try {
-        return resultOf(await send(request, AbortSignal.any([signal, late])), redact);
+        return resultOf(await send(client, request, AbortSignal.any([signal, late])), redact);
       } catch (error) {
         if (signal.aborted || error instanceof AgentServeError) throw error;
         const { host } = request.url;
         if (late.aborted) throw refusal(`${host} did not answer within ${seconds} s (timeout_seconds).`);
-        const cause: NodeJS.ErrnoException = Object(error).cause ?? error;
-        throw refusal(`The request to ${host} failed: ${cause.message || cause.code}.`);
+        throw refusal(`The request to ${host} failed: ${reasonOf(error)}.`);
       }
     },
   };
+}
+
+/** Redirects are followed within the origin only: the card's headers and arguments are meant for that host. */
+async function send(client: HttpClient, { url, ...request }: HttpRequest, signal: AbortSignal): Promise<HttpReply> {
+  const admit = async (next: URL, redirects: number): Promise<undefined> => {
+    if (next.origin !== url.origin) throw refusal(`${url.host} redirected to ${next.origin}, which is not followed.`);
+    if (redirects > MOST_REDIRECTS) throw refusal(`${url.host} redirected more than ${MOST_REDIRECTS} times.`);
+  };
+  const response = await createFetch(client, { admit })(url, { ...request, signal });
+  const { status, headers } = response;
+  const bytes = await readBody(response, (size) => {
+    if (size > MOST_RESPONSE_BYTES) throw refusal(`The response (HTTP ${status}) is over the limit of 5 MiB.`);
+  });
+  const [mimeType = ""] = (headers.get("content-type") ?? "").toLowerCase().split(";");
+  return { status, mimeType: mimeType.trim(), bytes };
 }
 
 function resultOf({ status, mimeType, bytes }: HttpReply, redact: Redact): ToolResult {

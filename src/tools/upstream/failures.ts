@@ -1,8 +1,9 @@
 import { ProtocolError, SdkError, SdkHttpError, SseError, type Transport } from "@modelcontextprotocol/client";
 import { messageOf, systemCodeOf } from "../../base/errors.ts";
+import { PROXY_FAILED } from "../../net/http-client.ts";
 
 const MOST_QUOTED = 500;
-const NEVER_CONNECTED = new Set(["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", "UND_ERR_CONNECT_TIMEOUT"]);
+const NEVER_CONNECTED = new Set(["ENOTFOUND", "EAI_AGAIN", PROXY_FAILED]);
 
 export function httpStatusOf(error: unknown): number | undefined {
   if (error instanceof SdkHttpError) return error.status;
@@ -17,7 +18,9 @@ export function rootCause(error: unknown): unknown {
 
 /** The specification has 404 for a session that the server does not know, and many servers answer 400. */
 export function wasNotDelivered(error: unknown, wire: Transport): boolean {
-  if (!(error instanceof SdkHttpError)) return NEVER_CONNECTED.has(systemCodeOf(rootCause(error)));
+  const cause = rootCause(error);
+  if (!(error instanceof SdkHttpError))
+    return Object(cause).syscall === "connect" || NEVER_CONNECTED.has(systemCodeOf(cause));
   const forgotten = error.status === 404 || (error.status === 400 && /session|not initialized/i.test(error.message));
   return forgotten && wire.sessionId !== undefined;
 }

@@ -1,5 +1,6 @@
-import { type FetchLike, SdkError, SdkErrorCode, SSEClientTransport, SseError } from "@modelcontextprotocol/client";
-import { Agent } from "undici";
+import { SdkError, SdkErrorCode, SSEClientTransport, SseError } from "@modelcontextprotocol/client";
+import { createFetch } from "../../net/fetch.ts";
+import { HttpClient } from "../../net/http-client.ts";
 import type { RemoteServer } from "../../project/config/config.ts";
 import type { Route, Routes } from "./connector.ts";
 import { httpStatusOf, rootCause } from "./failures.ts";
@@ -28,9 +29,8 @@ export function httpRoutes(site: Site<RemoteServer>, given: Credentials | undefi
   const usesOAuth = server.auth.oauth && !server.auth.forward && !headers.has("authorization");
   const credentials = given ?? (usesOAuth ? new StoredCredentials(site) : undefined);
 
-  // Node's own agent cuts a stream that is silent for 300 s, as one is while a person thinks.
-  const dispatcher = new Agent({ headersTimeout: 0, bodyTimeout: 0 });
-  const send: FetchLike = (target, init) => fetch(target, Object.assign({ dispatcher }, init));
+  const client = new HttpClient(site.project.env);
+  const send = createFetch(client);
   const options = { requestInit: { headers }, fetch: credentials?.authorize(send) ?? send };
 
   const label = (at: URL): string => `${at.origin}${at.pathname}`;
@@ -51,7 +51,7 @@ export function httpRoutes(site: Site<RemoteServer>, given: Credentials | undefi
     worthAnother: isWrongPlace,
     async close() {
       await credentials?.close();
-      await dispatcher.destroy();
+      client.close();
     },
   };
 }

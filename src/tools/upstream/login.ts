@@ -73,7 +73,7 @@ async function provokeChallenge(site: Site<RemoteServer>): Promise<Challenge | u
   });
   if (challenge) return challenge;
   const serverUrl = site.server.url;
-  const found = await discoverOAuthServerInfo(serverUrl, { fetchFn: oauthFetch }).catch(() => undefined);
+  const found = await discoverOAuthServerInfo(serverUrl, { fetchFn: oauthFetch(site) }).catch(() => undefined);
   return found?.authorizationServerMetadata && { serverUrl };
 }
 

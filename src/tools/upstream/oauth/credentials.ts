@@ -1,4 +1,7 @@
 import { extractWWWAuthenticateParams, type FetchLike } from "@modelcontextprotocol/client";
+import { createFetch } from "../../../net/fetch.ts";
+import { HttpClient } from "../../../net/http-client.ts";
+import type { Site } from "../site.ts";
 
 /** What a server said when it refused a request. */
 export interface Challenge {
@@ -23,5 +26,7 @@ export function challengeOf(url: string | URL, response: Response): Challenge | 
 const OAUTH_TIMEOUT_MS = 30_000;
 
 /** For the authorization server, which must not be sent the headers that are meant for the upstream. */
-export const oauthFetch: FetchLike = (url, init) =>
-  fetch(url, { ...init, signal: AbortSignal.timeout(OAUTH_TIMEOUT_MS) });
+export function oauthFetch({ project }: Site): FetchLike {
+  const send = createFetch(new HttpClient(project.env));
+  return (url, init) => send(url, { ...init, signal: AbortSignal.timeout(OAUTH_TIMEOUT_MS) });
+}

@@ -34,7 +34,7 @@ export async function signIn(site: Site<RemoteServer>, options: SignInOptions): 
     const grant: Grant = { wantedScope: before.wantedScope };
     const provider = providerFor(site, grant, { redirectUrl: callback.url, state, show });
     const scope = computeScopeUnion(site.server.auth.scope ?? challenge.scope, before.wantedScope);
-    const flow = { ...challenge, scope, fetchFn: oauthFetch };
+    const flow = { ...challenge, scope, fetchFn: oauthFetch(site) };
     await auth(provider, flow);
     const answer = await within(PATIENCE_MS, signal, (limit) => untilAborted(callback.answer, limit));
     const iss = answer.get("iss") ?? undefined;

@@ -67,7 +67,7 @@ export class StoredCredentials implements Credentials {
         clientInformation: client,
         refreshToken: tokens.refresh_token,
         resource,
-        fetchFn: oauthFetch,
+        fetchFn: oauthFetch(this.#site),
       });
       return await this.#keep({ ...stored, tokens: { scope: tokens.scope, ...fresh, issuer: tokens.issuer } });
     } catch (error) {
