@@ -9,9 +9,7 @@ import { licenceNotices } from "./licence-notices.js";
 const entryPoints = { cli: "src/cli/main.ts", index: "src/index.ts", testing: "src/testing/index.ts" };
 
 rmSync("dist", { recursive: true, force: true });
-const { metafile } = await build({
-  entryPoints,
-  outdir: "dist",
+const options = {
   bundle: true,
   splitting: true,
   format: "esm",
@@ -23,7 +21,6 @@ const { metafile } = await build({
   minifyWhitespace: true,
   minifySyntax: true,
   lineLimit: 160,
-  plugins: PLUGINS,
   // Its main file is UMD, whose requires a bundler cannot follow.
   alias: { "jsonc-parser": "jsonc-parser/lib/esm/main.js" },
   banner: {
@@ -31,12 +28,19 @@ const { metafile } = await build({
   },
   metafile: true,
   logLevel: "warning",
+};
+const { metafile } = await build({ ...options, entryPoints, outdir: "dist", plugins: PLUGINS });
+// A program of its own, so that it loads nothing of the server.
+const reader = await build({
+  ...options,
+  entryPoints: ["src/documents/reader/main.ts"],
+  outdir: "dist/document-reader",
 });
 const consoleInputs = (await buildConsole()) ?? [];
 // MCP Apps run this in the host's frame.
 const appLibrary = fileURLToPath(import.meta.resolve("@modelcontextprotocol/ext-apps/app-with-deps"));
 copyFileSync(appLibrary, "dist/app-library.js");
-const inputs = [...Object.keys(metafile.inputs), ...consoleInputs, appLibrary];
+const inputs = [...Object.keys({ ...metafile.inputs, ...reader.metafile.inputs }), ...consoleInputs, appLibrary];
 writeFileSync("dist/THIRD-PARTY-LICENSES.txt", licenceNotices(inputs));
 
 if (!process.argv.includes("--no-types")) {

@@ -3,10 +3,21 @@ import { isJsonObject, type JsonObject } from "../base/json.ts";
 /** A piece of content, in MCP's shape. `data` and `blob` are base64. */
 export type Block =
   | { type: "text"; text: string }
-  | { type: "image"; data: string; mimeType: string }
-  | { type: "audio"; data: string; mimeType: string }
+  | ({ type: "image"; data: string; mimeType: string } & FileFacts)
+  | ({ type: "audio"; data: string; mimeType: string } & FileFacts)
   | { type: "resource_link"; uri: string; name: string; description?: string; mimeType?: string }
-  | { type: "resource"; resource: { uri: string; mimeType?: string } & ({ text: string } | { blob: string }) };
+  | ({
+      type: "resource";
+      resource: { uri: string; mimeType?: string } & ({ text: string } | { blob: string });
+    } & FileFacts);
+
+/** What the runtime adds to a file on its way to a model. */
+type FileFacts = {
+  /** The name of a file that the caller attached. A model that cannot be shown it fails the call. */
+  attachment?: string;
+  /** A PDF's text, for a model that takes no PDF. Empty for a scan. */
+  extracted?: string;
+};
 
 export interface ToolCall {
   id: string;

@@ -1,7 +1,11 @@
+import { AgentServeError } from "../base/errors.ts";
 import { isRemote } from "../project/config/providers.ts";
 import type { Engines } from "./local/engines.ts";
+import type { LocalEmbedder } from "./local-embedder.ts";
+import type { Embedder } from "./model.ts";
 import { type ModelOptions, snakeCase } from "./model-options.ts";
-import type { Backend, ModelsOptions, Target } from "./target.ts";
+import { parseModelString } from "./model-string.ts";
+import { type Backend, type ModelsOptions, resolveTarget, type Target } from "./target.ts";
 import type { Transport } from "./transport.ts";
 
 /** Options that only some APIs have, and those APIs. */
@@ -20,6 +24,7 @@ const PARTICULAR: Partial<Record<keyof ModelOptions, readonly string[]>> = {
 export class Backends {
   readonly #options: ModelsOptions;
   readonly #warned = new Set<string>();
+  readonly #localEmbedders = new Map<string | undefined, LocalEmbedder>();
   #transport: Promise<Transport> | undefined;
   #engines: Promise<Engines> | undefined;
 
@@ -49,7 +54,24 @@ export class Backends {
     return (await import("./local/local-backend.ts")).localBackend(target, await this.#engines, warn);
   }
 
+  async embedder(model: string): Promise<Embedder> {
+    const { provider, name } = parseModelString(model);
+    if (provider === "local") {
+      const { LocalEmbedder } = await import("./local-embedder.ts");
+      const embedder = this.#localEmbedders.get(name) ?? new LocalEmbedder(name, this.#options);
+      this.#localEmbedders.set(name, embedder);
+      return embedder;
+    }
+    if (!name) {
+      const hint = "Write <provider>.<model>, as in openai.text-embedding-3-small.";
+      throw new AgentServeError("no_model", "This names no embedding model.", { place: `model "${model}"`, hint });
+    }
+    const target = resolveTarget(model, { requestParams: {} }, this.#options);
+    return (await import("./embeddings.ts")).remoteEmbedder(target, await this.open(target), this.#options);
+  }
+
   async close(): Promise<void> {
+    for (const embedder of this.#localEmbedders.values()) embedder.close();
     (await this.#transport)?.close();
     await (await this.#engines)?.close();
   }

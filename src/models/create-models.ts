@@ -52,6 +52,7 @@ export function createModels(options: ModelsOptions): Models {
 
   return {
     automatic,
+    embedder: (model) => backends.embedder(model),
     async get(choice) {
       const targets = await targetsOf(choice);
       const [{ provider, name, contextWindow }] = targets;

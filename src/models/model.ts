@@ -81,7 +81,20 @@ export interface Model {
   unpriced(): Promise<string[]>;
 }
 
+/** Turns texts into vectors that lie near each other where the meanings do. */
+export interface Embedder {
+  /** `provider.name`. */
+  readonly id: string;
+  /** A vector for each text. Rejects with the signal's reason, `missing_key` or `model_failed`. */
+  embed(
+    texts: readonly string[],
+    options: { readonly isQuery: boolean; readonly signal: AbortSignal },
+  ): Promise<number[][]>;
+}
+
 export interface Models {
+  /** Takes a model string. Rejects if that cannot name an embedding model, or needs a package that is not there. */
+  embedder(model: string): Promise<Embedder>;
   /** Needs no key, and loads no provider. Rejects with `no_model`, saying what to set. */
   get(choice: ModelChoice): Promise<Model>;
   /** What a card that names no model gets, and why. Rejects like `get`. */

@@ -1,3 +1,5 @@
+import { AgentServeError } from "../base/errors.ts";
+import { SCANNED } from "../documents/document.ts";
 import type { Block, Message, ToolMessage } from "../messages/messages.ts";
 
 export interface Media {
@@ -33,6 +35,7 @@ function partOf(block: Block, accepts: Accepts): Part {
       const { uri, mimeType = "application/octet-stream" } = resource;
       if ("text" in resource) return `[Resource ${uri}]\n${resource.text}`;
       if (TEXTUAL.test(mimeType)) return `[Resource ${uri}]\n${Buffer.from(resource.blob, "base64")}`;
+      if (block.extracted !== undefined && !accepts(mimeType)) return block.extracted || `[${SCANNED}]`;
       return mediaOrNote({ mimeType, data: resource.blob }, `resource ${uri}`, accepts);
     }
   }
@@ -42,6 +45,21 @@ function mediaOrNote({ mimeType: given, data }: Media, what: string, accepts: Ac
   const mimeType = given.toLowerCase().replace("image/jpg", "image/jpeg");
   if (accepts(mimeType)) return { mimeType, data };
   return `[Not shown, as this model cannot take it: ${what}, ${mimeType}, ${Buffer.byteLength(data, "base64")} bytes]`;
+}
+
+/** Throws if the turn under way has an attachment that can be shown neither as it is nor as text. */
+export function requireSeen(messages: readonly Message[], accepts: Accepts): void {
+  const answered = messages.findLastIndex(
+    (message) => message.role === "assistant" && !message.toolCalls?.length && message.content.length > 0,
+  );
+  for (const block of messages.slice(answered + 1).flatMap(({ content }) => content)) {
+    if (block.type === "text" || block.type === "resource_link") continue;
+    if (!block.attachment || block.extracted || isMedia(partOf(block, accepts))) continue;
+    const { mimeType } = block.type === "resource" ? block.resource : block;
+    const isScan = block.extracted === "";
+    const reason = `The model cannot see the attachment ${block.attachment}: it does not take ${mimeType}.`;
+    throw new AgentServeError("model_failed", reason, { hint: isScan ? SCANNED : "Use a model that does." });
+  }
 }
 
 export function isMedia(part: Part): part is Media {

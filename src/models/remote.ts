@@ -10,7 +10,7 @@ import { Silence, TransientFailure } from "./failure.ts";
 import type { Meter } from "./meter.ts";
 import type { ModelRequest } from "./model.ts";
 import { shapeOutput } from "./output-schema.ts";
-import { NO_MEDIA } from "./parts.ts";
+import { NO_MEDIA, requireSeen } from "./parts.ts";
 import { explainRefusal, Refusal } from "./provider-errors.ts";
 import { baseUrl } from "./provider-settings.ts";
 import type { Backend, Target } from "./target.ts";
@@ -27,6 +27,7 @@ const WIRES: Readonly<Record<Api, () => Promise<Wire>>> = {
 };
 
 const SILENCE_SECONDS = 600;
+const POST_SECONDS = 120;
 const CHECK_SECONDS = 15;
 const NO_ROUTE = [404, 405];
 
@@ -115,12 +116,24 @@ export async function remoteBackend(target: Target, entry: RemoteProvider, conte
       try {
         const message = await concessions.negotiate(
           { prompt, options: request.maxTokens ? { ...options, maxTokens: request.maxTokens } : options },
-          (terms) => wire.body(terms.prompt, { ...target, options: terms.options }, entry),
+          (terms) => {
+            requireSeen(terms.prompt.messages, terms.prompt.accepts);
+            return wire.body(terms.prompt, { ...target, options: terms.options }, entry);
+          },
           (body) => exchange(address, body, request, meter),
         );
         return { message };
       } catch (error) {
         meter.begun ||= error instanceof Silence;
+        throw explain(error, key);
+      }
+    },
+    async post(path, body, signal) {
+      const key = keyFor();
+      try {
+        const request = { body: JSON.stringify(body), signal, silenceSeconds: POST_SECONDS };
+        return payload(accepted(await transport.send({ ...(await addressOf(key, path)), ...request })).text ?? "");
+      } catch (error) {
         throw explain(error, key);
       }
     },

@@ -47,12 +47,12 @@ export async function firstAnswer(
   throw new AgentServeError(code ?? "model_failed", `Every model failed.\n${failures.map(messageOf).join("\n")}`);
 }
 
-async function withRetries(
-  candidate: Candidate,
-  request: ModelRequest,
+export async function withRetries<Request extends { readonly signal: AbortSignal }, Result>(
+  candidate: { readonly id: string; attempt(request: Request): Promise<Result> },
+  request: Request,
   retries: number,
   announce: (message: string) => void,
-): Promise<Reply> {
+): Promise<Result> {
   for (let attempt = 1; ; attempt++) {
     try {
       return await candidate.attempt(request);

@@ -3,7 +3,7 @@ import type { JsonObject } from "../base/json.ts";
 import { type Block, type Message, textOf } from "../messages/messages.ts";
 import { cutOff, declined } from "./failure.ts";
 import { shapeOutput } from "./output-schema.ts";
-import { type Accepts, isMedia, markedText, NO_MEDIA, partsOf } from "./parts.ts";
+import { type Accepts, isMedia, markedText, NO_MEDIA, partsOf, requireSeen } from "./parts.ts";
 import { assistantMessage, toolCall } from "./reply-parts.ts";
 import type { Backend, Target } from "./target.ts";
 import { toolAdapter } from "./tool-schemas.ts";
@@ -29,6 +29,7 @@ export function samplingBackend({ name, options }: Target, warn: (message: strin
         onLack?.({ sampling: tools.length > 0 ? { tools: {} } : {} }, reason);
         throw new AgentServeError("model_failed", reason, { hint: OTHERWISE });
       }
+      requireSeen(request.messages, accepts);
       const params = {
         messages: samplesWithTools ? turnsWithTools(request.messages, accepts) : plainTurns(request.messages, accepts),
         maxTokens: request.maxTokens ?? options.maxTokens ?? MAX_TOKENS,

@@ -5,6 +5,7 @@ import { cutOff, tooLong } from "../failure.ts";
 import type { ModelRequest } from "../model.ts";
 import { budgetOf, type ModelOptions } from "../model-options.ts";
 import { type Shaping, shapeOutput } from "../output-schema.ts";
+import { NO_MEDIA, requireSeen } from "../parts.ts";
 import { assistantMessage, toolCall } from "../reply-parts.ts";
 import type { Backend, Reply, Target } from "../target.ts";
 import { toolAdapter } from "../tool-schemas.ts";
@@ -23,6 +24,7 @@ export function localBackend(target: Target, engines: Engines, warn: (message: s
   let chat: LlamaChat | undefined;
 
   async function answer(request: ModelRequest, sequence: LlamaContextSequence): Promise<Reply> {
+    requireSeen(request.messages, NO_MEDIA);
     chat ??= await openChat(sequence, options);
     const { system, tools } = shapeOutput(request, options, false);
     const shaping = { system, tools: adaptTools(tools), enforced: request.outputSchema };

@@ -1,0 +1,117 @@
+import { type ChildProcess, fork } from "node:child_process";
+import { availableParallelism } from "node:os";
+import pLimit from "p-limit";
+import { onAbort, untilAborted } from "../base/abort.ts";
+import { AgentServeError, messageOf } from "../base/errors.ts";
+import { type DocumentKind, type Extracts, READ_LIMITS, type ReadReply, unreadable } from "./document.ts";
+
+/** Two at least, so that one slow file does not hold up all others. */
+const MOST_PROCESSES = Math.min(Math.max(availableParallelism(), 2), 4);
+const IDLE_MS = 10_000;
+
+export interface DocumentFile {
+  /** Names it in errors. */
+  readonly name: string;
+  readonly kind: DocumentKind;
+  readonly bytes: Uint8Array;
+}
+
+/**
+ * Reads documents in a few processes of its own, which come and go with the need. Threads would not do: their memory
+ * limit leaves out buffers, which is where a compressed file swells.
+ */
+export class DocumentReader {
+  readonly #turn = pLimit(MOST_PROCESSES);
+  readonly #all = new Set<ChildProcess>();
+  readonly #idle = new Map<ChildProcess, NodeJS.Timeout>();
+
+  /** Rejects with `invalid_input`, naming the file, if it is broken, encrypted or past a limit. */
+  read<Want extends keyof Extracts>(file: DocumentFile, want: Want, signal: AbortSignal): Promise<Extracts[Want]> {
+    const reading = this.#turn(async () => {
+      signal.throwIfAborted();
+      const reply = await this.#ask(file, want, signal);
+      if ("fault" in reply) throw unreadable(reply.fault, file.name);
+      return reply.value as Extracts[Want];
+    });
+    return untilAborted(reading, signal);
+  }
+
+  close(): void {
+    for (const child of this.#all) this.#end(child);
+  }
+
+  async #ask({ kind, bytes }: DocumentFile, want: keyof Extracts, signal: AbortSignal): Promise<ReadReply> {
+    const child = this.#take();
+    const cleanUps: (() => void)[] = [];
+    try {
+      const reply = await new Promise<ReadReply>((resolve, reject) => {
+        const late = { fault: `Reading the file took over the limit of ${READ_LIMITS.seconds} s.` };
+        const timer = setTimeout(() => {
+          this.#end(child);
+          resolve(late);
+        }, READ_LIMITS.seconds * 1000);
+        const failed = (why: string): void => reject(new AgentServeError("internal", `The document reader ${why}.`));
+        const onError = (error: Error): void => failed(`cannot run: ${messageOf(error)}`);
+        // Its own watchdog kills it, or V8 aborts. Windows has no signals, and gives a code for either.
+        const onExit = (code: number | null, by: string | null): void => {
+          const isSwollen = by === "SIGKILL" || by === "SIGABRT" || process.platform === "win32";
+          if (child.killed || !isSwollen) failed(`ended early (${by ?? code})`);
+          else resolve({ fault: `Reading the file took over the limit of ${READ_LIMITS.mebibytes} MiB of memory.` });
+        };
+        child.once("message", resolve).once("error", onError).once("exit", onExit);
+        cleanUps.push(
+          () => clearTimeout(timer),
+          () => child.off("message", resolve).off("error", onError).off("exit", onExit),
+          onAbort(signal, () => this.#end(child)),
+        );
+        child.send({ kind, bytes, want }, () => {});
+      });
+      // A parser that has failed may have work or memory left over.
+      if ("fault" in reply && (kind === "pdf" || kind === "docx")) this.#end(child);
+      else if (this.#all.has(child)) this.#rest(child);
+      return reply;
+    } finally {
+      for (const cleanUp of cleanUps) cleanUp();
+    }
+  }
+
+  #take(): ChildProcess {
+    const [rested] = this.#idle.keys();
+    if (rested) {
+      this.#wake(rested);
+      return rested;
+    }
+    // The build puts the program there. It is given no key, nor anything else of the environment.
+    const child = fork(new URL("document-reader/main.js", import.meta.url), [], {
+      env: {},
+      execArgv: [`--max-old-space-size=${READ_LIMITS.mebibytes / 2}`],
+      serialization: "advanced",
+      stdio: ["ignore", "ignore", "ignore", "ipc"],
+    });
+    child.on("error", () => this.#forget(child)).on("exit", () => this.#forget(child));
+    // While it reads, the timer keeps this process alive.
+    child.unref();
+    child.channel?.unref();
+    this.#all.add(child);
+    return child;
+  }
+
+  #rest(child: ChildProcess): void {
+    this.#idle.set(child, setTimeout(() => this.#end(child), IDLE_MS).unref());
+  }
+
+  #wake(child: ChildProcess): void {
+    clearTimeout(this.#idle.get(child));
+    this.#idle.delete(child);
+  }
+
+  #end(child: ChildProcess): void {
+    this.#forget(child);
+    child.kill("SIGKILL");
+  }
+
+  #forget(child: ChildProcess): void {
+    this.#wake(child);
+    this.#all.delete(child);
+  }
+}

@@ -1,0 +1,45 @@
+import { AgentServeError } from "../base/errors.ts";
+
+export type DocumentKind = "markdown" | "text" | "html" | "pdf" | "docx";
+
+/** Where a piece of a document is: a PDF has pages, and all else has lines. */
+export interface Position {
+  readonly page?: number | undefined;
+  readonly line?: number | undefined;
+}
+
+/** One line of a document's text. */
+export interface Line extends Position {
+  readonly text: string;
+  readonly heading?: { readonly level: number; readonly title: string } | undefined;
+}
+
+/** What a search finds: a section, or a part of a long one. */
+export interface Passage extends Position {
+  /** The headings above it, outermost first, joined by ` > `. */
+  readonly heading: string;
+  readonly text: string;
+}
+
+/** What can be had from a document. */
+export interface Extracts {
+  /** With `[Page n]` before each page of a PDF. Empty if there is no text at all. */
+  readonly text: string;
+  readonly passages: Passage[];
+}
+
+export interface ReadRequest {
+  readonly bytes: Uint8Array;
+  readonly kind: DocumentKind;
+  readonly want: keyof Extracts;
+}
+
+export type ReadReply = { readonly value: Extracts[keyof Extracts] } | { readonly fault: string };
+
+export const READ_LIMITS = { seconds: 30, mebibytes: 768, characters: 8_000_000, passages: 50_000 } as const;
+
+export const SCANNED = "The PDF has no text: it is probably a scan. Run OCR on it first.";
+
+export function unreadable(reason: string, name?: string): AgentServeError {
+  return new AgentServeError("invalid_input", reason, { place: name });
+}
