@@ -5,7 +5,7 @@ import { loadProject } from "../project/load-project.ts";
 import type { Problem, Project } from "../project/project.ts";
 import { printable } from "../telemetry/terminal-text.ts";
 import type { Invocation } from "./invocation.ts";
-import { modelWarnings } from "./model-warnings.ts";
+import { modelWarnings, searchWarnings } from "./model-warnings.ts";
 import { projectOptions } from "./open-project.ts";
 import { projectWarnings } from "./project-warnings.ts";
 import { chooseTransports } from "./serve/transports.ts";
@@ -19,7 +19,7 @@ export async function check(invocation: Invocation): Promise<number> {
   const source = projectOptions(invocation);
   const loaded = await loadProject(source);
   process.chdir(loaded.workspace);
-  const project = { ...loaded, warnings: projectWarnings(loaded, source) };
+  const project = { ...loaded, warnings: [...projectWarnings(loaded, source), ...(await searchWarnings(loaded, log))] };
   if (!flags.connect) {
     return report({ ...project, warnings: [...project.warnings, ...modelWarnings(project, log)] }, invocation);
   }

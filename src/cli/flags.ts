@@ -72,6 +72,7 @@ const TOOLS = {
   sandbox: flag("--sandbox", on, "the same, with no network and no writes outside"),
   noShell: flag("--no-shell", on, "no shell, whatever a card says"),
   allowWrite: flag("--allow-write", on, "let file tools change the workspace"),
+  allowWeb: flag("--allow-web", on, "let agents that ask for them use web_fetch and web_search"),
   missingShellCwd: flag("--missing-shell-cwd <policy>", oneOf("ask", "create", "warn", "error"), "ask, create, warn (default) or error"),
   skillsDir: flag("--skills-dir <folder>", text, "replaces the default skill folders", { alias: "--skills", path }),
   subagents: flag("--subagents", on, "give agents the task tool"),

@@ -1,6 +1,8 @@
 import { messageOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
+import { someOf } from "../base/text.ts";
 import { baseUrl } from "../models/provider-settings.ts";
+import { lacksSearch } from "../models/provider-tools.ts";
 import { resolveTarget } from "../models/target.ts";
 import { isRemote } from "../project/config/providers.ts";
 import type { Problem, Project } from "../project/project.ts";
@@ -22,4 +24,14 @@ export function modelWarnings({ cards, config, env }: Project, log: Log): Proble
     }
   }
   return [...warnings.values()];
+}
+
+/** Says, once for each cause, which agents have a `web_search` that would search nothing. */
+export async function searchWarnings({ cards, config, env }: Project, log: Log): Promise<Problem[]> {
+  const lacking = new Map<string, string[]>();
+  for (const card of cards.filter((each) => each.type === "agent")) {
+    const lack = await lacksSearch(card, { config, env, log });
+    if (lack) lacking.set(lack, [...(lacking.get(lack) ?? []), card.name]);
+  }
+  return [...lacking].map(([lack, names]) => ({ code: "no_search", message: `${someOf(names, 5)}: ${lack}` }));
 }

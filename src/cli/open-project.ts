@@ -33,6 +33,7 @@ export function projectOptions({ flags, definitions }: Pick<Invocation, "flags" 
     shell: flags.noShell ? false : flags.shell ? true : undefined,
     sandbox: flags.sandbox,
     allowWrite: flags.allowWrite,
+    allowWeb: flags.allowWeb,
     missingShellCwd: flags.missingShellCwd,
     subagents: flags.noSubagents ? false : (flags.subagents ?? twice),
     subagentModel: flags.subagentModel,

@@ -43,7 +43,7 @@ export async function chooseModel(options: ModelsOptions, transport: () => Promi
   });
 }
 
-async function withKey({ config, env }: ModelsOptions): Promise<Chosen | undefined> {
+export async function withKey({ config, env }: ModelsOptions): Promise<Chosen | undefined> {
   for (const [provider, entry] of PROVIDERS) {
     if (!isRemote(entry) || entry.defaultKey) continue;
     const settings = providerSettings(provider, config);

@@ -5,13 +5,13 @@ import type { LocalEmbedder } from "./local-embedder.ts";
 import type { Embedder } from "./model.ts";
 import { type ModelOptions, snakeCase } from "./model-options.ts";
 import { parseModelString } from "./model-string.ts";
+import { PROVIDER_TOOLS, withProviderTools } from "./provider-tools.ts";
 import { type Backend, type ModelsOptions, resolveTarget, type Target } from "./target.ts";
 import type { Transport } from "./transport.ts";
 
 /** Options that only some APIs have, and those APIs. */
 const PARTICULAR: Partial<Record<keyof ModelOptions, readonly string[]>> = {
-  webSearch: ["responses", "anthropic", "google"],
-  webFetch: ["anthropic", "google"],
+  ...PROVIDER_TOOLS,
   xSearch: ["responses"],
   verbosity: ["chat", "responses"],
   responseFormat: ["chat", "responses"],
@@ -37,9 +37,13 @@ export class Backends {
     return this.#transport;
   }
 
-  async open(target: Target): Promise<Backend> {
-    const { entry } = target;
+  open(target: Target): Promise<Backend> {
     const warn = (message: string): void => this.#warnOnce(`${target.id}: ${message}`);
+    return withProviderTools(target, (each) => this.#open(each, warn), warn);
+  }
+
+  async #open(target: Target, warn: (message: string) => void): Promise<Backend> {
+    const { entry } = target;
     if (entry.api === "test") return (await import("./test-models.ts")).testBackend(target.name);
     for (const [option, apis] of Object.entries(PARTICULAR)) {
       if (target.options[option as keyof ModelOptions] && !apis.includes(entry.api))

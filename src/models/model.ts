@@ -6,6 +6,11 @@ export interface ToolSpec {
   readonly name: string;
   readonly description: string;
   readonly inputSchema: JsonSchema;
+  /**
+   * For a built-in web tool: when the provider's own tool of its name takes its place. `if_on`: if a model option turns
+   * that on. `needed`: wherever there is one, as nothing else can do the work. `forbidden`: needed, but it may not run unasked.
+   */
+  readonly providerTool?: "if_on" | "needed" | "forbidden" | undefined;
 }
 
 export interface Usage {

@@ -32,6 +32,9 @@ const TUNNEL_SECONDS = 30;
 /** Under the five seconds after which many servers close an idle connection without saying so. */
 const IDLE_SECONDS = 4;
 
+/** Reading the certificates takes as long as many requests, so clients share the result. */
+const trusts = new WeakMap<NodeJS.ProcessEnv, { secureContext?: SecureContext }>();
+
 /**
  * All our outbound HTTP, with the proxy and the certificates that `env` names. It is built on `node:http`, because
  * Node's `fetch` costs more CPU, ends any wait at 300 s, and heeds no proxy. Idle connections keep no process alive.
@@ -41,7 +44,6 @@ export class HttpClient {
   readonly #idleSeconds: number;
   readonly #agents = new Map<string, http.Agent>();
   readonly #inFlight = new Set<(error: unknown) => void>();
-  #trust: { secureContext?: SecureContext } | undefined;
 
   constructor(env: NodeJS.ProcessEnv, idleSeconds = IDLE_SECONDS) {
     this.#env = env;
@@ -110,9 +112,9 @@ export class HttpClient {
     const key = `${url.protocol}${proxy ?? ""}`;
     let agent = this.#agents.get(key);
     if (!agent) {
-      if (secure) this.#trust ??= extraTrust(this.#env);
+      if (secure && !trusts.has(this.#env)) trusts.set(this.#env, extraTrust(this.#env));
       const pool = { keepAlive: true, timeout: this.#idleSeconds * 1000, maxFreeSockets: 1024 };
-      agent = new Agent({ ...pool, ...(secure && this.#trust) });
+      agent = new Agent({ ...pool, ...(secure && trusts.get(this.#env)) });
       if (proxy) this.#tunnel(agent, proxy, secure);
       this.#agents.set(key, agent);
     }

@@ -4,6 +4,7 @@ import {
   type BuiltinTool,
   membersOf,
   type PlainCard,
+  WEB_TOOLS,
 } from "../project/cards/card.ts";
 import { isToolDefinition } from "./define-tool.ts";
 
@@ -11,6 +12,8 @@ import { isToolDefinition } from "./define-tool.ts";
 const UNKNOWN: Annotations = {};
 
 export const READS: Annotations = { readOnlyHint: true, destructiveHint: false, openWorldHint: false };
+
+export const READS_WEB: Annotations = { ...READS, openWorldHint: true };
 
 const OVERWRITES: Annotations = { readOnlyHint: false, destructiveHint: true, openWorldHint: false };
 
@@ -62,6 +65,7 @@ function toolHints(card: PlainCard): Annotations[] {
   return [
     doesAnything ? UNKNOWN : READS,
     writes ? OVERWRITES : READS,
+    WEB_TOOLS.some((name) => card.builtinTools.includes(name)) ? READS_WEB : READS,
     ...card.httpTools.map((spec) => httpAnnotations(spec.method)),
     ...card.codeTools.map((tool) => (isToolDefinition(tool) && tool.annotations) || UNKNOWN),
   ];

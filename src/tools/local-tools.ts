@@ -1,11 +1,11 @@
 import type { Log } from "../base/log.ts";
-import type { BuiltinTool, PlainCard } from "../project/cards/card.ts";
+import { type BuiltinTool, type PlainCard, WEB_TOOLS } from "../project/cards/card.ts";
 import type { Project } from "../project/project.ts";
 import type { Sandbox } from "./shell/sandbox.ts";
 import type { LoadLocalTools } from "./sources.ts";
 import type { Tool } from "./tool.ts";
 
-const NOT_FILE_TOOLS: readonly BuiltinTool[] = ["execute", "task", "write_todos"];
+const NOT_FILE_TOOLS: readonly BuiltinTool[] = ["execute", "task", "write_todos", ...WEB_TOOLS];
 
 /** Each source is imported only by a card that uses it. */
 export function createLocalTools({ project, log }: { readonly project: Project; readonly log: Log }): LoadLocalTools {

@@ -36,7 +36,7 @@ describe("tools", () => {
     const { warnings } = await load({ "agents/a.md": text, "agents/b.md": text, "agents/c.md": text });
     expect(warnings.map(({ message }) => message)).toEqual([
       "Tools withheld in 3 cards: execute.",
-      "Tools with no counterpart in 3 cards: WebFetch.",
+      "Web tools withheld in 3 cards: web_fetch.",
     ]);
   });
 

@@ -1,5 +1,5 @@
 import { AgentServeError, choiceHint } from "../../base/errors.ts";
-import type { PlainCard, ServerUse } from "../../project/cards/card.ts";
+import { type PlainCard, type ServerUse, WEB_TOOLS } from "../../project/cards/card.ts";
 import type { Profile } from "../../project/config/config.ts";
 import type { UpstreamContext, UpstreamListing } from "../../tools/sources.ts";
 import type { Roster } from "../agent.ts";
@@ -18,8 +18,15 @@ type Equip = (profile: Profile, context: UpstreamContext, lent?: readonly Server
 /** Gathers what a card's model is given. The toolset is built again only when an upstream's list has changed. */
 export async function equipmentOf(card: PlainCard, roster: Roster): Promise<Equip> {
   const local = await roster.localTools(card);
+  // A card's own tool of the same name wins.
+  const web = WEB_TOOLS.filter(
+    (name) => card.builtinTools.includes(name) && !local.tools.some((tool) => tool.name === name),
+  );
   const own = [
     ...local.tools,
+    ...(web[0]
+      ? (await import("../../tools/web/web-tools.ts")).webTools(web, roster.project, () => roster.upstreams())
+      : []),
     ...(await Promise.all(card.agents.map((name) => childTool(card, roster.card(name))))),
     ...(card.builtinTools.includes("task") ? [taskTool(card)] : []),
     ...(card.humanInput ? [humanInputTool] : []),

@@ -24,6 +24,9 @@ export function buildToolset(tools: readonly OfferedTool[], card: PlainCard, pro
   const byName = new Map<string, OfferedTool>();
   const byOtherName = new Map<string, OfferedTool | undefined>();
   const needingApproval = new Set<string>();
+  // Nobody can be asked about a call that the provider makes by itself.
+  const providerToolOf = ({ name, providerTool }: OfferedTool): OfferedTool["providerTool"] =>
+    providerTool === "needed" && approvals.some(({ matches }) => matches(name)) ? "forbidden" : providerTool;
   for (const tool of tools) {
     const name = legalName(tool.name, (candidate) => byName.has(candidate));
     if (excluded(tool.name) || excluded(name)) continue;
@@ -36,6 +39,7 @@ export function buildToolset(tools: readonly OfferedTool[], card: PlainCard, pro
       source,
       target,
       annotations,
+      ...(tool.providerTool && { providerTool: providerToolOf(tool) }),
       call: (args, context) => tool.call(args, context),
     };
     byName.set(name, offered);

@@ -70,6 +70,8 @@ export interface HttpToolSpec {
   readonly timeoutSeconds?: number;
 }
 
+export const WEB_TOOLS = ["web_fetch", "web_search"] as const;
+
 export const BUILTIN_TOOLS = [
   "ls",
   "read_file",
@@ -81,6 +83,7 @@ export const BUILTIN_TOOLS = [
   "execute",
   "task",
   "write_todos",
+  ...WEB_TOOLS,
 ] as const;
 
 export type BuiltinTool = (typeof BUILTIN_TOOLS)[number];

@@ -2,7 +2,7 @@ import { mkdirSync } from "node:fs";
 import { choiceHint, messageOf } from "../../base/errors.ts";
 import { resolvePath } from "../files/files.ts";
 import { fold } from "../files/yaml-document.ts";
-import { BUILTIN_TOOLS, type BuiltinTool, type PlainCard } from "./card.ts";
+import { BUILTIN_TOOLS, type BuiltinTool, type PlainCard, WEB_TOOLS } from "./card.ts";
 import type { CardFields } from "./card-schema.ts";
 import type { CardContext } from "./draft.ts";
 
@@ -35,6 +35,10 @@ export function grantTools(
     wanted.add("task");
   if (!mayDelegate) wanted.delete("task");
   if (options.shell === false) wanted.delete("execute");
+
+  for (const item of options.allowWeb ? [] : WEB_TOOLS) {
+    if (wanted.delete(item)) context.notices.push({ code: "withheld_web", item });
+  }
 
   const isAllowed = (tool: BuiltinTool): boolean =>
     tool === "execute" ? hasShell : !WRITES.includes(tool) || !!mayWrite;

@@ -3,6 +3,7 @@ import type { Problem } from "../files/problem.ts";
 
 const NOTICES = {
   withheld_tools: ["Tools withheld", "Pass --allow-write for writes, or --sandbox or --shell for those and a shell."],
+  withheld_web: ["Web tools withheld", "Pass --allow-web."],
   unavailable_tools: ["Tools with no counterpart", "An MCP server's tools work once --config-path defines it."],
   unavailable_model: ["Models that are unknown or have no key", "The default model is used in their place."],
   ignored_field: ["Fields with no effect", undefined],

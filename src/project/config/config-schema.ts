@@ -93,6 +93,12 @@ export const configSchema = z.looseObject({
       missing_cwd_policy: z.enum(["ask", "create", "warn", "error"]).default("warn"),
     })
     .prefault({}),
+  web: z
+    .object({
+      allow_hosts: names.describe("Private hosts that web_fetch may read all the same.").default([]),
+      search: text.describe("The server behind web_search, or its tool as <server>__<tool>.").optional(),
+    })
+    .prefault({}),
   default_environment: text.optional(),
   budget: budgetSchema.optional(),
   record: z.enum(["content", "metadata", "off"]).describe("How much of each run is recorded.").optional(),

@@ -67,6 +67,12 @@ export interface InProcessServer extends ServerBase {
 
 export type ServerConfig = StdioServer | RemoteServer | InProcessServer;
 
+/** The server behind `web_search`, and its tool if the config names one. */
+export interface SearchUpstream {
+  readonly server: ServerConfig;
+  readonly tool?: string | undefined;
+}
+
 export interface Profile {
   readonly excludedTools: readonly string[];
   readonly toolDescriptionOverrides: Readonly<Record<string, string>>;
@@ -124,6 +130,8 @@ export interface Config {
     readonly prompt?: string;
   };
   readonly shell: { readonly timeoutSeconds: number; readonly outputByteLimit: number };
+  /** Each of `allowHosts` is a host or `*.domain` as a URL spells it, with or without a port. */
+  readonly web: { readonly allowHosts: readonly string[]; readonly search?: SearchUpstream | undefined };
   readonly budget: Budget;
   readonly limits: Limits;
   /** How much of a run is recorded. Unset: as the flag or the scope says. */

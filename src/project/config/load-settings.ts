@@ -12,6 +12,7 @@ import { parseModuleRef } from "./module-ref.ts";
 import type { ServerDefaults } from "./server.ts";
 import type { ProjectOptions, Settings } from "./settings.ts";
 import { toConfig } from "./to-config.ts";
+import { toWeb } from "./web.ts";
 
 export async function loadSettings(
   options: ProjectOptions,
@@ -67,6 +68,7 @@ export async function loadSettings(
   const config: Config = {
     ...toConfig(fields, report),
     servers,
+    web: toWeb(fields.web, { servers, serverProblems }, options.allowWeb === true, report),
     modelOverlays: await overlaysIn(home, env, search),
     harnessApp: entrypoint
       ? parseModuleRef(entrypoint, appFolders, files, reportUnder(report, "harness_app"))

@@ -32,6 +32,7 @@ export interface ProjectOptions {
   readonly shell?: boolean;
   readonly sandbox?: boolean;
   readonly allowWrite?: boolean;
+  readonly allowWeb?: boolean;
   readonly missingShellCwd?: "ask" | "create" | "warn" | "error";
   readonly subagents?: boolean;
   readonly subagentModel?: string;

@@ -18,7 +18,7 @@ export async function download(
       await response.body?.cancel();
       throw new Error(`HTTP ${response.status}`);
     }
-    return await readBody(response, checkSize);
+    return (await readBody(response, checkSize)).bytes;
   } catch (cause) {
     if (cause instanceof AgentServeError) throw cause;
     throw new AgentServeError("invalid_input", `It cannot be fetched (${reasonOf(cause)}).`, { cause });

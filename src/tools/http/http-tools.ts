@@ -4,24 +4,21 @@ import { AgentServeError, messageOf } from "../../base/errors.ts";
 import { type Redact, redactor, secretsIn } from "../../base/redact.ts";
 import { createFetch, reasonOf } from "../../net/fetch.ts";
 import { HttpClient } from "../../net/http-client.ts";
-import { readBody } from "../../net/read-body.ts";
+import { type Body, readBody } from "../../net/read-body.ts";
 import type { HttpToolSpec, PlainCard } from "../../project/cards/card.ts";
 import { compileRequest, type HttpRequest } from "../../project/cards/http/request-template.ts";
 import type { Env } from "../../project/config/config.ts";
 import { httpAnnotations } from "../annotations.ts";
 import type { Tool, ToolResult } from "../tool.ts";
 import { refusal, textResult } from "../tool-parts.ts";
+import { imageIn, textIn } from "./body.ts";
 
 const DEFAULT_SECONDS = 30;
 const MOST_ERROR_CHARS = 4_000;
 const MOST_REDIRECTS = 5;
 const MOST_RESPONSE_BYTES = 5 * 1024 * 1024;
 
-interface HttpReply {
-  readonly status: number;
-  readonly mimeType: string;
-  readonly bytes: Buffer;
-}
+type HttpReply = Body & { readonly status: number };
 
 export function httpTools(card: PlainCard, env: Env): Tool[] {
   const client = new HttpClient(env);
@@ -70,22 +67,22 @@ async function send(client: HttpClient, { url, ...request }: HttpRequest, signal
     if (redirects > MOST_REDIRECTS) throw refusal(`${url.host} redirected more than ${MOST_REDIRECTS} times.`);
   };
   const response = await createFetch(client, { admit })(url, { ...request, signal });
-  const { status, headers } = response;
-  const bytes = await readBody(response, (size) => {
+  const { status } = response;
+  const body = await readBody(response, (size) => {
     if (size > MOST_RESPONSE_BYTES) throw refusal(`The response (HTTP ${status}) is over the limit of 5 MiB.`);
   });
-  const [mimeType = ""] = (headers.get("content-type") ?? "").toLowerCase().split(";");
-  return { status, mimeType: mimeType.trim(), bytes };
+  return { ...body, status };
 }
 
-function resultOf({ status, mimeType, bytes }: HttpReply, redact: Redact): ToolResult {
+function resultOf(reply: HttpReply, redact: Redact): ToolResult {
+  const { status, mimeType, bytes } = reply;
   const statusLine = `HTTP ${status} ${STATUS_CODES[status] ?? ""}`.trim();
   const isError = status >= 300;
-  if (!isError && /^image\/(png|jpeg|gif|webp)$/.test(mimeType)) {
-    return { content: [{ type: "image", mimeType, data: bytes.toString("base64") }] };
-  }
-  if (bytes.includes(0)) return textResult(`${statusLine}: ${bytes.length} bytes of ${mimeType}, not text.`, isError);
-  const text = redact(new TextDecoder().decode(bytes));
+  const image = !isError && imageIn(reply);
+  if (image) return { content: [image] };
+  const raw = textIn(reply);
+  if (raw === undefined) return textResult(`${statusLine}: ${bytes.length} bytes of ${mimeType}, not text.`, isError);
+  const text = redact(raw);
   return isError
     ? textResult(`${statusLine}\n${text.slice(0, MOST_ERROR_CHARS)}`, true)
     : textResult(text || statusLine);

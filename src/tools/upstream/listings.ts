@@ -1,5 +1,4 @@
 import type { Tool as McpTool } from "@modelcontextprotocol/client";
-import { digest } from "../../base/digest.ts";
 import { choiceHint } from "../../base/errors.ts";
 import { isJsonObject } from "../../base/json.ts";
 import type { Log } from "../../base/log.ts";
@@ -13,6 +12,7 @@ import type { Catalog } from "./connection.ts";
 import { promptTools } from "./prompt-tools.ts";
 import { resourceTools } from "./resource-tools.ts";
 import { placeOf, redact } from "./site.ts";
+import { targetOf } from "./target.ts";
 import type { Upstream } from "./upstream.ts";
 
 /** A tool under its name on the server, called with the upstream that serves the caller. */
@@ -55,14 +55,6 @@ export function listings(
     made.set(catalog, byUse.set(use, listing));
     return listing;
   };
-}
-
-/** Of the settings alone: a token from a sign-in changes at each refresh, and still leads to the same place. */
-function targetOf(server: ServerConfig): string {
-  if (server.transport === "in-process") return digest([server.transport, server.name]);
-  if (server.transport === "stdio")
-    return digest([server.transport, server.command, server.args, server.cwd, server.env]);
-  return digest([server.transport, server.url, server.headers]);
 }
 
 function serverTool(tool: McpTool): ServerTool {
