@@ -10,18 +10,16 @@ import { TasksClientExtension } from "@modelcontextprotocol/client/ext/tasks";
 import { timerDelay } from "../../base/abort.ts";
 import { AgentServeError } from "../../base/errors.ts";
 import { VERSION } from "../../base/version.ts";
-import { Callers } from "./callers.ts";
-import { type CallContext, Exchange, type Peer } from "./exchange.ts";
 import { describeFailure, wasNotDelivered } from "./failures.ts";
-import { NotDelivered } from "./link.ts";
 import { mendResult } from "./mend-result.ts";
 import { answerServerRequests, capabilitiesOf } from "./server-requests.ts";
-import { placeOf, redact, type Site, upstreamError } from "./site.ts";
+import { NotDelivered, placeOf, redact, type UpstreamSetup, upstreamError } from "./setup.ts";
+import { CallsInFlight, UpstreamCall, type UpstreamCallContext, type UpstreamClient } from "./upstream-call.ts";
 
 const MODERN_REVISION = "2026-07-28";
 const MOST_PAGES = 1000;
 
-export interface Catalog {
+export interface ToolList {
   readonly tools: readonly McpTool[];
   readonly instructions: string | undefined;
 }
@@ -34,48 +32,63 @@ export interface ConnectionEvents {
 }
 
 /** `ending` says why the other side went away, where the transport knows. */
-export type Wire = Transport & { readonly ending?: string | undefined };
+export type UpstreamTransport = Transport & { readonly ending?: string | undefined };
 
 export type Era = "auto" | "modern" | "legacy";
 
+/** One way in which a server might be reached. */
+export interface UpstreamRoute {
+  /** The command or address, without anything secret. */
+  readonly label: string;
+  readonly era: Era;
+  transport(): Promise<UpstreamTransport>;
+}
+
+export interface UpstreamRoutes {
+  readonly all: readonly [UpstreamRoute, ...UpstreamRoute[]];
+  /** Whether another route might succeed after this failure. */
+  worthAnother(error: unknown): boolean;
+  close?(): Promise<void>;
+}
+
 /** One MCP session with one server. */
-export class Connection implements Peer {
-  readonly site: Site;
+export class Connection implements UpstreamClient {
+  readonly setup: UpstreamSetup;
   readonly client: Client;
   readonly tasks = new TasksClientExtension();
   /** False once it takes no new work. */
   usable = false;
   listChanged = false;
-  readonly #wire: Wire;
+  readonly #transport: UpstreamTransport;
   readonly #events: ConnectionEvents;
-  readonly #callers = new Callers();
-  #catalog: Promise<Catalog> | undefined;
+  readonly #inFlight = new CallsInFlight();
+  #toolList: Promise<ToolList> | undefined;
   #pings: NodeJS.Timeout | undefined;
   #closing: Promise<void> | undefined;
 
-  constructor(site: Site, wire: Wire, events: ConnectionEvents) {
-    this.site = site;
-    this.#wire = wire;
+  constructor(setup: UpstreamSetup, transport: UpstreamTransport, events: ConnectionEvents) {
+    this.setup = setup;
+    this.#transport = transport;
     this.#events = events;
-    this.client = new Client(site.server.implementation ?? { name: "agent-serve", version: VERSION }, {
-      capabilities: capabilitiesOf(site.server),
+    this.client = new Client(setup.server.implementation ?? { name: "agent-serve", version: VERSION }, {
+      capabilities: capabilitiesOf(setup.server),
       extensions: [this.tasks],
       listMaxPages: MOST_PAGES,
       listChanged: { tools: { autoRefresh: false, debounceMs: 0, onChanged: () => this.#onListChanged() } },
       logger: { debug: (text) => this.#log("debug", text), warn: (text) => this.#log("warn", text) },
     });
     // The client keeps a handler that is here before it, and calls it first.
-    const { onmessage } = wire;
-    wire.onmessage = (message, extra) => {
+    const { onmessage } = transport;
+    transport.onmessage = (message, extra) => {
       onmessage?.(message, extra);
       if ("result" in message) message.result = mendResult(message.result, (text) => this.#log("warn", text));
     };
-    answerServerRequests(this, this.#callers);
+    answerServerRequests(this, this.#inFlight);
     this.client.setNotificationHandler("notifications/message", ({ params: { level, data } }) => {
       const quiet = ["debug", "info", "notice"].includes(level);
       this.#log(quiet ? "debug" : "warn", typeof data === "string" ? data : JSON.stringify(data));
     });
-    this.client.onclose = () => this.#lose(wire.ending ?? "The server closed the connection.");
+    this.client.onclose = () => this.#lose(transport.ending ?? "The server closed the connection.");
     this.client.onerror = (error) => {
       this.#log("debug", error.message);
       // An SSE session is its stream: the one that EventSource would open in its place is not initialized.
@@ -84,44 +97,49 @@ export class Connection implements Peer {
   }
 
   get busy(): boolean {
-    return this.#callers.size > 0;
+    return this.#inFlight.size > 0;
   }
 
   async open(era: Era, probeMs: number, options: ConnectOptions): Promise<void> {
     const mode = era === "modern" ? { pin: MODERN_REVISION } : era;
     this.client.setVersionNegotiation({ mode, probe: era === "auto" ? { timeoutMs: probeMs } : {} });
-    await this.client.connect(this.#wire, options);
+    await this.client.connect(this.#transport, options);
     if (this.#closing || !this.client.transport) throw new Error("The server closed the connection.");
     this.usable = true;
     if (this.client.getProtocolEra() === "legacy") this.#startPings();
     // Over HTTP, the end of the subscription is all that tells of a restart, and a new connection loses nothing.
-    else if (this.#wire.hasPerRequestStream) void this.client.autoOpenedSubscription?.closed.then(() => this.#retire());
+    else if (this.#transport.hasPerRequestStream)
+      void this.client.autoOpenedSubscription?.closed.then(() => this.#retire());
   }
 
-  catalog(): Promise<Catalog> {
-    this.#catalog ??= this.exchange("Listing the tools", undefined, async ({ options: { signal, timeout } }) => ({
+  toolList(): Promise<ToolList> {
+    this.#toolList ??= this.track("Listing the tools", undefined, async ({ options: { signal, timeout } }) => ({
       tools: (await this.client.listTools(undefined, { signal, timeout, cacheMode: "bypass" })).tools,
       instructions: this.client.getInstructions(),
     })).catch((error: unknown) => {
-      this.#catalog = undefined;
+      this.#toolList = undefined;
       throw error;
     });
-    return this.#catalog;
+    return this.#toolList;
   }
 
-  async exchange<T>(what: string, context: CallContext | undefined, work: (it: Exchange) => Promise<T>): Promise<T> {
+  async track<T>(
+    what: string,
+    context: UpstreamCallContext | undefined,
+    work: (it: UpstreamCall) => Promise<T>,
+  ): Promise<T> {
     context?.signal.throwIfAborted();
     if (!this.usable) throw this.#notDelivered(`${what} failed: the connection was lost.`);
-    const exchange = new Exchange(this, what, context);
-    this.#callers.add(exchange);
+    const call = new UpstreamCall(this, what, context);
+    this.#inFlight.add(call);
     try {
-      return await work(exchange);
+      return await work(call);
     } catch (error) {
-      exchange.options.signal.throwIfAborted();
+      call.options.signal.throwIfAborted();
       throw this.#explain(what, error);
     } finally {
-      exchange.end();
-      this.#callers.delete(exchange);
+      call.end();
+      this.#inFlight.delete(call);
       if (!this.usable && !this.busy) void this.close();
     }
   }
@@ -130,7 +148,7 @@ export class Connection implements Peer {
     this.usable = false;
     clearInterval(this.#pings);
     this.#closing ??= Promise.resolve()
-      .then(() => this.#wire.close())
+      .then(() => this.#transport.close())
       .catch((error: unknown) => this.#log("debug", describeFailure(error)))
       .finally(() => this.#events.closed(this));
     return this.#closing;
@@ -138,22 +156,22 @@ export class Connection implements Peer {
 
   #explain(what: string, error: unknown): AgentServeError {
     if (error instanceof AgentServeError) return error;
-    const reason = `${what} failed: ${this.#wire.ending ?? describeFailure(error)}`;
-    if (wasNotDelivered(error, this.#wire)) {
+    const reason = `${what} failed: ${this.#transport.ending ?? describeFailure(error)}`;
+    if (wasNotDelivered(error, this.#transport)) {
       this.#retire();
       return this.#notDelivered(reason);
     }
-    return upstreamError(this.site, reason, this.usable ? undefined : "It is not known whether it took effect.");
+    return upstreamError(this.setup, reason, this.usable ? undefined : "It is not known whether it took effect.");
   }
 
   #notDelivered(reason: string): AgentServeError {
-    const error = upstreamError(this.site, reason);
-    return this.site.server.reconnectOnDisconnect ? new NotDelivered(error.code, error.reason, error) : error;
+    const error = upstreamError(this.setup, reason);
+    return this.setup.server.reconnectOnDisconnect ? new NotDelivered(error.code, error.reason, error) : error;
   }
 
   #onListChanged(): void {
     this.listChanged = true;
-    this.#catalog = undefined;
+    this.#toolList = undefined;
     this.#events.outdated();
   }
 
@@ -175,7 +193,7 @@ export class Connection implements Peer {
 
   /** A server that works on a call may be unable to answer, and the call has a time-out of its own. */
   #startPings(): void {
-    const { pingIntervalSeconds, maxMissedPings, transport } = this.site.server;
+    const { pingIntervalSeconds, maxMissedPings, transport } = this.setup.server;
     if (pingIntervalSeconds <= 0 || transport === "in-process") return;
     const timeout = timerDelay(pingIntervalSeconds * 1000);
     let missed = 0;
@@ -193,6 +211,6 @@ export class Connection implements Peer {
   }
 
   #log(level: "debug" | "warn", text: unknown): void {
-    this.site.log[level](`${placeOf(this.site.server)}: ${redact(this.site, String(text)).slice(0, 2000)}`);
+    this.setup.log[level](`${placeOf(this.setup.server)}: ${redact(this.setup, String(text)).slice(0, 2000)}`);
   }
 }

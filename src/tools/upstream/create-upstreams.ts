@@ -34,7 +34,7 @@ export function createUpstreams({ project, log }: UpstreamOptions): Upstreams {
 
   const listingOf = listings(upstreamFor, log);
   return {
-    list: async (use, context) => listingOf(use, await upstreamFor(use.server, context).catalog(context)),
+    list: async (use, context) => listingOf(use, await upstreamFor(use.server, context).toolList(context)),
     readResource: (use, uri, context) => readResourceText(upstreamFor(use.server, context), use, uri, context),
     states() {
       const states = new Map<string, UpstreamState>();

@@ -17,12 +17,12 @@ export function rootCause(error: unknown): unknown {
 }
 
 /** The specification has 404 for a session that the server does not know, and many servers answer 400. */
-export function wasNotDelivered(error: unknown, wire: Transport): boolean {
+export function wasNotDelivered(error: unknown, transport: Transport): boolean {
   const cause = rootCause(error);
   if (!(error instanceof SdkHttpError))
     return Object(cause).syscall === "connect" || NEVER_CONNECTED.has(systemCodeOf(cause));
   const forgotten = error.status === 404 || (error.status === 400 && /session|not initialized/i.test(error.message));
-  return forgotten && wire.sessionId !== undefined;
+  return forgotten && transport.sessionId !== undefined;
 }
 
 /** One sentence, from an error of the SDK, of the network or of the server. */

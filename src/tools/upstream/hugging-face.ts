@@ -1,6 +1,6 @@
 import type { Caller } from "../../models/model.ts";
 import type { RemoteServer, ServerConfig } from "../../project/config/config.ts";
-import type { Site } from "./site.ts";
+import type { UpstreamSetup } from "./setup.ts";
 
 /** A Space's own app may use `Authorization`, so the platform reads another header. */
 const TOKEN_HEADERS = [
@@ -18,7 +18,11 @@ export function forwardedToken(server: ServerConfig, caller: Caller | undefined)
 }
 
 /** The header that signs in to Hugging Face's own hosts. With `forward`, a caller never acts as the operator. */
-export function huggingFaceHeaders({ server, project, callerToken }: Site<RemoteServer>): Record<string, string> {
+export function huggingFaceHeaders({
+  server,
+  project,
+  callerToken,
+}: UpstreamSetup<RemoteServer>): Record<string, string> {
   const header = tokenHeader(server);
   const token = server.auth.forward ? callerToken : project.env.HF_TOKEN;
   const configured = Object.keys(server.headers).some((name) => /^(x-hf-)?authorization$/i.test(name));

@@ -7,29 +7,23 @@ import type { ServerUse } from "../../project/cards/card.ts";
 import type { ServerConfig } from "../../project/config/config.ts";
 import type { UpstreamContext, UpstreamListing } from "../sources.ts";
 import type { Tool } from "../tool.ts";
-import { allowedBy } from "./allow-list.ts";
-import type { Catalog } from "./connection.ts";
+import type { ToolList } from "./connection.ts";
 import { promptTools } from "./prompt-tools.ts";
 import { resourceTools } from "./resource-tools.ts";
-import { placeOf, redact } from "./site.ts";
-import { targetOf } from "./target.ts";
+import { allowedBy, type ServerTool } from "./server-tool.ts";
+import { placeOf, redact, targetOf } from "./setup.ts";
 import type { Upstream } from "./upstream.ts";
 
-/** A tool under its name on the server, called with the upstream that serves the caller. */
-export interface ServerTool extends Omit<Tool, "source" | "call"> {
-  call(upstream: Upstream, ...call: Parameters<Tool["call"]>): ReturnType<Tool["call"]>;
-}
-
-/** Makes what a card sees of a catalog, once for each pair. */
+/** Makes what a card sees of a tool list, once for each pair. */
 export function listings(
   upstreamFor: (server: ServerConfig, context: UpstreamContext) => Upstream,
   log: Log,
-): (use: ServerUse, catalog: Catalog) => UpstreamListing {
-  const made = new WeakMap<Catalog, WeakMap<ServerUse, UpstreamListing>>();
+): (use: ServerUse, toolList: ToolList) => UpstreamListing {
+  const made = new WeakMap<ToolList, WeakMap<ServerUse, UpstreamListing>>();
 
-  function make(use: ServerUse, catalog: Catalog): UpstreamListing {
+  function make(use: ServerUse, toolList: ToolList): UpstreamListing {
     const { server } = use;
-    const visible = catalog.tools.filter(isForModels);
+    const visible = toolList.tools.filter(isForModels);
     warnOfIdleGlobs(use, visible, log);
     const allowed = allowedBy(use.tools);
     const own = new Map(visible.filter(({ name }) => allowed(name)).map((tool) => [tool.name, serverTool(tool)]));
@@ -46,13 +40,13 @@ export function listings(
         call: (args, context) => tool.call(upstreamFor(server, context), args, context),
       }),
     );
-    return { tools, instructions: server.includeInstructions ? catalog.instructions : undefined };
+    return { tools, instructions: server.includeInstructions ? toolList.instructions : undefined };
   }
 
-  return (use, catalog) => {
-    const byUse = made.get(catalog) ?? new WeakMap<ServerUse, UpstreamListing>();
-    const listing = byUse.get(use) ?? make(use, catalog);
-    made.set(catalog, byUse.set(use, listing));
+  return (use, toolList) => {
+    const byUse = made.get(toolList) ?? new WeakMap<ServerUse, UpstreamListing>();
+    const listing = byUse.get(use) ?? make(use, toolList);
+    made.set(toolList, byUse.set(use, listing));
     return listing;
   };
 }
@@ -73,7 +67,7 @@ function serverTool(tool: McpTool): ServerTool {
         content: (content ?? [])
           .map(plainBlock)
           .map((block) =>
-            isError && block.type === "text" ? { ...block, text: redact(upstream.site, block.text) } : block,
+            isError && block.type === "text" ? { ...block, text: redact(upstream.setup, block.text) } : block,
           ),
         ...(structuredContent !== undefined && { structuredContent }),
         ...(isError && { isError }),

@@ -8,7 +8,7 @@ import { Connector } from "./connector.ts";
 import { type Challenge, type Credentials, challengeOf, oauthFetch } from "./oauth/credentials.ts";
 import { grantPath, readGrant, writeGrant } from "./oauth/grant-file.ts";
 import { signIn } from "./oauth/sign-in.ts";
-import { placeOf, type Site, upstreamError } from "./site.ts";
+import { placeOf, type UpstreamSetup, upstreamError } from "./setup.ts";
 
 export interface LoginOptions {
   readonly project: Project;
@@ -19,25 +19,25 @@ export interface LoginOptions {
 
 /** Signs in to an upstream in the browser, and keeps the tokens in home for every later start. */
 export async function login({ project, server: name, log }: LoginOptions): Promise<void> {
-  const site = { server: findServer(project, name), project, log };
-  const path = grantPath(site);
+  const setup = { server: findServer(project, name), project, log };
+  const path = grantPath(setup);
   if (!path) {
     throw new AgentServeError("usage", "There is nowhere to keep the tokens.", {
-      place: placeOf(site.server),
+      place: placeOf(setup.server),
       hint: "Leave out --no-home and `persist: memory`, or sign in by the link that `serve` logs on first use.",
     });
   }
-  const challenge = await provokeChallenge(site);
-  if (!challenge) throw new AgentServeError("usage", "It asks for no sign-in.", { place: placeOf(site.server) });
+  const challenge = await provokeChallenge(setup);
+  if (!challenge) throw new AgentServeError("usage", "It asks for no sign-in.", { place: placeOf(setup.server) });
   const show = (link: URL): void => {
     log.info(`To sign in to "${name}", open ${link}`);
     if (process.stderr.isTTY) openBrowser(link);
   };
-  const grant = await signIn(site, { challenge, before: await readGrant(path), show });
+  const grant = await signIn(setup, { challenge, before: await readGrant(path), show });
   await writeGrant(path, grant).catch((error: unknown) => {
-    throw upstreamError(site, `The tokens could not be saved: ${messageOf(error)}`);
+    throw upstreamError(setup, `The tokens could not be saved: ${messageOf(error)}`);
   });
-  await visit(new Connector(site));
+  await visit(new Connector(setup));
   log.info(`Signed in to "${name}". The tokens are in ${path}`);
 }
 
@@ -58,7 +58,7 @@ function findServer({ config, cards }: Project, name: string): RemoteServer {
 }
 
 /** A refusal says where to sign in and for which scopes. A server that guards only some tools is asked by its URL. */
-async function provokeChallenge(site: Site<RemoteServer>): Promise<Challenge | undefined> {
+async function provokeChallenge(setup: UpstreamSetup<RemoteServer>): Promise<Challenge | undefined> {
   let challenge: Challenge | undefined;
   const anonymous: Credentials = {
     authorize: (send) => async (url, init) => {
@@ -68,19 +68,19 @@ async function provokeChallenge(site: Site<RemoteServer>): Promise<Challenge | u
     },
     close: async () => {},
   };
-  await visit(new Connector(site, anonymous)).catch((error: unknown) => {
+  await visit(new Connector(setup, anonymous)).catch((error: unknown) => {
     if (!challenge) throw error;
   });
   if (challenge) return challenge;
-  const serverUrl = site.server.url;
-  const found = await discoverOAuthServerInfo(serverUrl, { fetchFn: oauthFetch(site) }).catch(() => undefined);
+  const serverUrl = setup.server.url;
+  const found = await discoverOAuthServerInfo(serverUrl, { fetchFn: oauthFetch(setup) }).catch(() => undefined);
   return found?.authorizationServerMetadata && { serverUrl };
 }
 
 async function visit(connector: Connector): Promise<void> {
   try {
     const connection = await connector.connect(new AbortController().signal, { outdated() {}, lost() {}, closed() {} });
-    await connection.catalog().finally(() => connection.close());
+    await connection.toolList().finally(() => connection.close());
   } finally {
     await connector.close();
   }

@@ -1,9 +1,8 @@
 import { isJsonObject } from "../../base/json.ts";
 import { plainBlock, textBlocks } from "../../messages/messages.ts";
 import type { ServerUse } from "../../project/cards/card.ts";
-import { allowedBy } from "./allow-list.ts";
-import type { ServerTool } from "./listings.ts";
-import { upstreamError } from "./site.ts";
+import { allowedBy, type ServerTool } from "./server-tool.ts";
+import { upstreamError } from "./setup.ts";
 
 /** A card asks for these tools by naming the server under `prompts`. */
 export function promptTools({ server, prompts: globs }: ServerUse): ServerTool[] {
@@ -35,7 +34,7 @@ export function promptTools({ server, prompts: globs }: ServerUse): ServerTool[]
     async call(upstream, { name, arguments: given }, context) {
       if (typeof name !== "string" || !allowed(name)) {
         throw upstreamError(
-          upstream.site,
+          upstream.setup,
           `The prompt "${name}" is not allowed.`,
           `The card allows: ${globs.join(", ")}.`,
         );

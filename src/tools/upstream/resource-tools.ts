@@ -1,10 +1,9 @@
 import { type Block, plainBlock, textBlocks } from "../../messages/messages.ts";
 import type { ServerUse } from "../../project/cards/card.ts";
-import { allowedBy } from "./allow-list.ts";
-import type { CallContext } from "./exchange.ts";
-import type { ServerTool } from "./listings.ts";
-import { upstreamError } from "./site.ts";
+import { allowedBy, type ServerTool } from "./server-tool.ts";
+import { upstreamError } from "./setup.ts";
 import type { Upstream } from "./upstream.ts";
+import type { UpstreamCallContext } from "./upstream-call.ts";
 
 const LONGEST_URI = 8192;
 const DOT_SEGMENT = /(^|[/\\:]|%2f|%5c)(\.|%2e){2}($|[/\\?#]|%2f|%5c)/i;
@@ -50,23 +49,28 @@ export async function readResourceText(
   upstream: Upstream,
   use: ServerUse,
   uri: string,
-  context: CallContext,
+  context: UpstreamCallContext,
 ): Promise<string> {
   const texts = (await readBlocks(upstream, use, uri, context)).map((block) => {
     if (block.type === "resource" && "text" in block.resource) return block.resource.text;
-    throw upstreamError(upstream.site, `The resource "${uri}" is not text, so it cannot be part of an instruction.`);
+    throw upstreamError(upstream.setup, `The resource "${uri}" is not text, so it cannot be part of an instruction.`);
   });
   return texts.join("\n");
 }
 
-async function readBlocks(upstream: Upstream, use: ServerUse, uri: unknown, context: CallContext): Promise<Block[]> {
+async function readBlocks(
+  upstream: Upstream,
+  use: ServerUse,
+  uri: unknown,
+  context: UpstreamCallContext,
+): Promise<Block[]> {
   if (typeof uri !== "string" || uri.length > LONGEST_URI) {
-    throw upstreamError(upstream.site, `"uri" must be a string of at most ${LONGEST_URI} characters.`);
+    throw upstreamError(upstream.setup, `"uri" must be a string of at most ${LONGEST_URI} characters.`);
   }
   // A server may resolve `..`, and URL parsers drop tabs and line breaks, which would lead out of what a glob allows.
   if (use.resources && (DOT_SEGMENT.test(uri.replace(/\s/g, "")) || !allowedBy(use.resources)(uri))) {
     const hint = `The card allows: ${use.resources.join(", ") || "none"}.`;
-    throw upstreamError(upstream.site, `The resource "${uri}" is not allowed.`, hint);
+    throw upstreamError(upstream.setup, `The resource "${uri}" is not allowed.`, hint);
   }
   const { readResource } = await import("./requests.ts");
   const { contents } = await upstream.request(`Reading "${uri}"`, context, (it) => readResource(it, uri));

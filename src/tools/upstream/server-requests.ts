@@ -1,3 +1,8 @@
+import type {
+  CreateMessageRequestParams,
+  CreateMessageResultWithTools,
+  SamplingMessage,
+} from "@modelcontextprotocol/client";
 import {
   type ClientCapabilities,
   type ElicitRequestParams,
@@ -8,11 +13,11 @@ import {
 } from "@modelcontextprotocol/client";
 import { untilAborted } from "../../base/abort.ts";
 import { isJsonObject } from "../../base/json.ts";
+import { type Block, type Message, plainBlock, textOf } from "../../messages/messages.ts";
 import type { ServerConfig } from "../../project/config/config.ts";
-import { type Callers, runOf } from "./callers.ts";
-import type { CallContext, Exchange, Peer } from "./exchange.ts";
-import { sample } from "./sampling.ts";
-import { placeOf, type Site } from "./site.ts";
+import { placeOf, type UpstreamSetup } from "./setup.ts";
+import type { UpstreamCall, UpstreamCallContext, UpstreamClient } from "./upstream-call.ts";
+import { type CallsInFlight, runOf } from "./upstream-call.ts";
 
 export function capabilitiesOf(server: ServerConfig): ClientCapabilities {
   return {
@@ -23,13 +28,13 @@ export function capabilitiesOf(server: ServerConfig): ClientCapabilities {
 }
 
 /** In the 2025 revisions a server sends requests of its own, on the connection. */
-export function answerServerRequests({ site, client }: Peer, callers: Callers): void {
-  async function forCaller<T>(signal: AbortSignal, answer: (call: Exchange) => Promise<T>): Promise<T> {
-    const calls = callers.ofOneRun();
+export function answerServerRequests({ setup, client }: UpstreamClient, inFlight: CallsInFlight): void {
+  async function forCaller<T>(signal: AbortSignal, answer: (call: UpstreamCall) => Promise<T>): Promise<T> {
+    const calls = inFlight.ofOneRun();
     const [call] = calls.toSorted((a, b) => a.questions.size - b.questions.size);
     if (!call) {
       const reason = "The request was refused, because it cannot be told which caller it is for.";
-      site.log.warn(`${placeOf(site.server)}: ${reason}`);
+      setup.log.warn(`${placeOf(setup.server)}: ${reason}`);
       throw new ProtocolError(INVALID_REQUEST, reason);
     }
     const answered = untilAborted(answer(call), signal);
@@ -49,54 +54,54 @@ export function answerServerRequests({ site, client }: Peer, callers: Callers): 
     }
   }
 
-  const { roots, sampling, elicitation } = capabilitiesOf(site.server);
-  if (roots) client.setRequestHandler("roots/list", () => ({ roots: [...site.server.roots] }));
+  const { roots, sampling, elicitation } = capabilitiesOf(setup.server);
+  if (roots) client.setRequestHandler("roots/list", () => ({ roots: [...setup.server.roots] }));
   if (sampling) {
     client.setRequestHandler("sampling/createMessage", ({ params }, { mcpReq }) =>
-      forCaller(mcpReq.signal, ({ context }) => sample(site, params, context)),
+      forCaller(mcpReq.signal, ({ context }) => sample(setup, params, context)),
     );
   }
   if (elicitation) {
     client.setRequestHandler("elicitation/create", ({ params }, { mcpReq }) =>
-      site.server.elicitation === "forms" ? ask(params, mcpReq.signal) : { action: "cancel" },
+      setup.server.elicitation === "forms" ? ask(params, mcpReq.signal) : { action: "cancel" },
     );
   }
 }
 
 /** Gives nothing if the call ends before the answer comes. */
-function askThrough(call: Exchange, params: ElicitRequestParams): Promise<ElicitResult | undefined> {
+function askThrough(call: UpstreamCall, params: ElicitRequestParams): Promise<ElicitResult | undefined> {
   return new Promise((resolve, reject) => {
     const withdraw = (): void => resolve(undefined);
     call.questions.add(withdraw);
-    elicit(call.peer.site, params, call.context)
+    elicit(call.peer.setup, params, call.context)
       .then(resolve, reject)
       .finally(() => call.questions.delete(withdraw));
   });
 }
 
 /** In the 2026 revision the same requests come inside a result, so the call that they belong to is known. */
-export function answerInputRequests(exchange: Exchange, requests: object): Promise<Record<string, object>> {
-  const { site } = exchange.peer;
-  const { context } = exchange;
-  const { roots, sampling } = capabilitiesOf(site.server);
+export function answerInputRequests(call: UpstreamCall, requests: object): Promise<Record<string, object>> {
+  const { setup } = call.peer;
+  const { context } = call;
+  const { roots, sampling } = capabilitiesOf(setup.server);
   const answer = async (request: unknown): Promise<object> => {
-    if (roots && isSpecType.ListRootsRequest(request)) return { roots: site.server.roots };
-    if (sampling && isSpecType.CreateMessageRequest(request)) return sample(site, request.params, context);
+    if (roots && isSpecType.ListRootsRequest(request)) return { roots: setup.server.roots };
+    if (sampling && isSpecType.CreateMessageRequest(request)) return sample(setup, request.params, context);
     const { method, params } = isJsonObject(request) ? request : {};
     // The SDK's guard demands an id of a URL request, which the 2026 revision dropped.
     const question = { method, params: { elicitationId: "", ...(isJsonObject(params) && params) } };
-    if (isSpecType.ElicitRequest(question)) return elicit(site, question.params, context);
+    if (isSpecType.ElicitRequest(question)) return elicit(setup, question.params, context);
     throw new Error(`The server asked for "${method}", which is malformed or which its settings do not allow.`);
   };
   const all = Promise.all(Object.entries(requests).map(async ([key, request]) => [key, await answer(request)]));
-  return exchange.paused(() => untilAborted(all, exchange.options.signal)).then(Object.fromEntries);
+  return call.paused(() => untilAborted(all, call.options.signal)).then(Object.fromEntries);
 }
 
 /** The person is told which server asks, as the specification demands. */
 export async function elicit(
-  { server }: Site,
+  { server }: UpstreamSetup,
   params: ElicitRequestParams,
-  context: CallContext | undefined,
+  context: UpstreamCallContext | undefined,
 ): Promise<ElicitResult> {
   if (server.elicitation !== "forms" || !context?.ask) return { action: "cancel" };
   const message = `${server.name}: ${params.message}`;
@@ -110,4 +115,52 @@ export async function elicit(
     field.default === undefined ? [] : [[name, field.default]],
   );
   return { action, content: { ...Object.fromEntries(defaults), ...content } };
+}
+
+/** The server's messages go to the model alone: it gets nothing of the agent's conversation or instruction. */
+async function sample(
+  { server }: UpstreamSetup,
+  params: CreateMessageRequestParams,
+  context: UpstreamCallContext | undefined,
+): Promise<CreateMessageResultWithTools> {
+  if (!context?.generate) throw new Error("Sampling is possible only during a tool call.");
+  const offered = params.toolChoice?.mode === "none" ? [] : (params.tools ?? []);
+  const mustCall = params.toolChoice?.mode === "required";
+  const { message, model, cutOff } = await context.generate(
+    {
+      system: [params.systemPrompt, mustCall && "You must answer by calling a tool."].filter(Boolean).join("\n\n"),
+      messages: toMessages(params.messages),
+      tools: offered.map(({ name, description = "", inputSchema }) => ({ name, description, inputSchema })),
+    },
+    { model: server.sampling?.model, maxTokens: params.maxTokens },
+  );
+  const text = { type: "text", text: textOf(message.content) } as const;
+  const uses = (message.toolCalls ?? []).map(
+    ({ id, name, arguments: input }) => ({ type: "tool_use", id, name, input }) as const,
+  );
+  if (uses.length === 0 && mustCall && !cutOff) throw new Error("A tool call was required, and the model made none.");
+  if (uses.length === 0)
+    return { role: "assistant", model, stopReason: cutOff ? "maxTokens" : "endTurn", content: text };
+  return { role: "assistant", model, stopReason: "toolUse", content: text.text ? [text, ...uses] : uses };
+}
+
+function toMessages(messages: readonly SamplingMessage[]): Message[] {
+  const toolNames = new Map<string, string>();
+  return messages.flatMap(({ role, content }): Message[] => {
+    const blocks: Block[] = [];
+    const toolCalls = [];
+    const results: Message[] = [];
+    for (const block of [content].flat()) {
+      if (block.type === "tool_use") {
+        toolNames.set(block.id, block.name);
+        toolCalls.push({ id: block.id, name: block.name, arguments: block.input });
+      } else if (block.type === "tool_result") {
+        const { toolUseId: callId, isError } = block;
+        const name = toolNames.get(callId) ?? "tool";
+        results.push({ role: "tool", callId, name, content: block.content.map(plainBlock), isError });
+      } else blocks.push(plainBlock(block));
+    }
+    if (role === "assistant") return [{ role, content: blocks, ...(toolCalls.length > 0 && { toolCalls }) }];
+    return blocks.length > 0 ? [...results, { role, content: blocks }] : results;
+  });
 }

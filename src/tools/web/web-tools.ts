@@ -8,7 +8,7 @@ import { READS_WEB } from "../annotations.ts";
 import type { Upstreams } from "../sources.ts";
 import type { Tool } from "../tool.ts";
 import { objectSchema, refusal } from "../tool-parts.ts";
-import { targetOf } from "../upstream/target.ts";
+import { targetOf } from "../upstream/setup.ts";
 
 const QUERY_FIELDS = ["query", "q", "search_query", "search_term"];
 

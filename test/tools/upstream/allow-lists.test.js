@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { allowedBy } from "../../../src/tools/upstream/allow-list.ts";
+import { allowedBy } from "../../../src/tools/upstream/server-tool.ts";
 import { mockServer } from "../../support/mock-upstream-server.js";
 import { rig } from "./rig.js";
 

@@ -4,7 +4,7 @@ import { McpServer as OldMcpServer } from "@modelcontextprotocol/sdk/server/mcp.
 import { McpServer } from "@modelcontextprotocol/server";
 import { expect, test } from "vitest";
 import { forwardedToken, huggingFaceHeaders } from "../../../src/tools/upstream/hugging-face.ts";
-import { launchOf } from "../../../src/tools/upstream/launch.ts";
+import { launchOf } from "../../../src/tools/upstream/stdio-transport.ts";
 import { httpUpstream, STDIO_MOCK, stdioUpstream } from "../../support/mock-upstream.js";
 import { workspace } from "../../support/workspace.js";
 import { rig, serverOf } from "./rig.js";

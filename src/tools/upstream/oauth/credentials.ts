@@ -1,7 +1,7 @@
 import { extractWWWAuthenticateParams, type FetchLike } from "@modelcontextprotocol/client";
 import { createFetch } from "../../../net/fetch.ts";
 import { HttpClient } from "../../../net/http-client.ts";
-import type { Site } from "../site.ts";
+import type { UpstreamSetup } from "../setup.ts";
 
 /** What a server said when it refused a request. */
 export interface Challenge {
@@ -26,7 +26,7 @@ export function challengeOf(url: string | URL, response: Response): Challenge | 
 const OAUTH_TIMEOUT_MS = 30_000;
 
 /** For the authorization server, which must not be sent the headers that are meant for the upstream. */
-export function oauthFetch({ project }: Site): FetchLike {
+export function oauthFetch({ project }: UpstreamSetup): FetchLike {
   const send = createFetch(new HttpClient(project.env));
   return (url, init) => send(url, { ...init, signal: AbortSignal.timeout(OAUTH_TIMEOUT_MS) });
 }

@@ -9,7 +9,7 @@ import type {
 } from "@modelcontextprotocol/client";
 import { systemCodeOf } from "../../../base/errors.ts";
 import type { RemoteServer } from "../../../project/config/config.ts";
-import type { Site } from "../site.ts";
+import type { UpstreamSetup } from "../setup.ts";
 
 /** What a sign-in leaves behind: enough to refresh its tokens without a person. */
 export interface Grant {
@@ -22,7 +22,7 @@ export interface Grant {
 }
 
 /** Named after the URL, so that a token never goes to another server that takes over the name. */
-export function grantPath({ server, project }: Site<RemoteServer>): string | undefined {
+export function grantPath({ server, project }: UpstreamSetup<RemoteServer>): string | undefined {
   if (!server.auth.persist || project.home === undefined) return undefined;
   return join(project.home, "oauth", `${createHash("sha256").update(server.url).digest("hex").slice(0, 32)}.json`);
 }

@@ -11,7 +11,7 @@ import {
 import { untilAborted, within } from "../../../base/abort.ts";
 import type { RemoteServer } from "../../../project/config/config.ts";
 import { describeFailure } from "../failures.ts";
-import { type Site, upstreamError } from "../site.ts";
+import { type UpstreamSetup, upstreamError } from "../setup.ts";
 import { type Challenge, oauthFetch } from "./credentials.ts";
 import type { Grant } from "./grant-file.ts";
 
@@ -26,15 +26,15 @@ export interface SignInOptions {
 }
 
 /** The authorization code flow with PKCE, whose answer comes back to a port on this machine. */
-export async function signIn(site: Site<RemoteServer>, options: SignInOptions): Promise<Grant> {
+export async function signIn(setup: UpstreamSetup<RemoteServer>, options: SignInOptions): Promise<Grant> {
   const { challenge, before, show, signal = new AbortController().signal } = options;
   const state = randomUUID();
-  const callback = await listenForCallback(site, state);
+  const callback = await listenForCallback(setup, state);
   try {
     const grant: Grant = { wantedScope: before.wantedScope };
-    const provider = providerFor(site, grant, { redirectUrl: callback.url, state, show });
-    const scope = computeScopeUnion(site.server.auth.scope ?? challenge.scope, before.wantedScope);
-    const flow = { ...challenge, scope, fetchFn: oauthFetch(site) };
+    const provider = providerFor(setup, grant, { redirectUrl: callback.url, state, show });
+    const scope = computeScopeUnion(setup.server.auth.scope ?? challenge.scope, before.wantedScope);
+    const flow = { ...challenge, scope, fetchFn: oauthFetch(setup) };
     await auth(provider, flow);
     const answer = await within(PATIENCE_MS, signal, (limit) => untilAborted(callback.answer, limit));
     const iss = answer.get("iss") ?? undefined;
@@ -47,7 +47,7 @@ export async function signIn(site: Site<RemoteServer>, options: SignInOptions): 
     await auth(provider, { ...flow, authorizationCode, iss });
     return { ...grant, tokens: grant.tokens && { scope, ...grant.tokens } };
   } catch (error) {
-    throw upstreamError(site, `The sign-in failed: ${describeFailure(error)}`);
+    throw upstreamError(setup, `The sign-in failed: ${describeFailure(error)}`);
   } finally {
     callback.close();
   }
@@ -55,7 +55,7 @@ export async function signIn(site: Site<RemoteServer>, options: SignInOptions): 
 
 /** Collects what the SDK learns into `grant`. Each sign-in registers anew, as a server may forget its clients. */
 function providerFor(
-  { server, log }: Site<RemoteServer>,
+  { server, log }: UpstreamSetup<RemoteServer>,
   grant: Grant,
   { redirectUrl, state, show }: { redirectUrl: string; state: string; show: SignInOptions["show"] },
 ): OAuthClientProvider {
@@ -97,8 +97,8 @@ interface Callback {
   close(): void;
 }
 
-async function listenForCallback(site: Site<RemoteServer>, state: string): Promise<Callback> {
-  const { redirectPort, redirectPath } = site.server.auth;
+async function listenForCallback(setup: UpstreamSetup<RemoteServer>, state: string): Promise<Callback> {
+  const { redirectPort, redirectPath } = setup.server.auth;
   const listener = createServer();
   const answer = new Promise<URLSearchParams>((resolve) => {
     listener.on("request", (request, response) => {
@@ -113,7 +113,7 @@ async function listenForCallback(site: Site<RemoteServer>, state: string): Promi
     await once(listener.listen(redirectPort, "127.0.0.1"), "listening");
   } catch (error) {
     const reason = `The sign-in cannot listen on port ${redirectPort}: ${describeFailure(error)}`;
-    throw upstreamError(site, reason, "Set the server's auth.redirect_port.");
+    throw upstreamError(setup, reason, "Set the server's auth.redirect_port.");
   }
   const url = `http://127.0.0.1:${(listener.address() as AddressInfo).port}${redirectPath}`;
   return { url, answer, close: () => listener.close().closeAllConnections() };

@@ -1,21 +1,21 @@
 import { computeScopeUnion, type FetchLike, refreshAuthorization } from "@modelcontextprotocol/client";
 import { type AgentServeError, messageOf } from "../../../base/errors.ts";
 import type { RemoteServer } from "../../../project/config/config.ts";
-import { placeOf, type Site, upstreamError } from "../site.ts";
+import { placeOf, type UpstreamSetup, upstreamError } from "../setup.ts";
 import { type Challenge, type Credentials, challengeOf, oauthFetch } from "./credentials.ts";
 import { type Grant, grantPath, inTurn, readGrant, writeGrant } from "./grant-file.ts";
 
 /** The operator's sign-in to one server, as all connections to it use it. */
 export class StoredCredentials implements Credentials {
-  readonly #site: Site<RemoteServer>;
+  readonly #setup: UpstreamSetup<RemoteServer>;
   readonly #path: string | undefined;
   readonly #closing = new AbortController();
   #grant: Promise<Grant>;
   #signingIn: Promise<void> | undefined;
 
-  constructor(site: Site<RemoteServer>) {
-    this.#site = site;
-    this.#path = grantPath(site);
+  constructor(setup: UpstreamSetup<RemoteServer>) {
+    this.#setup = setup;
+    this.#path = grantPath(setup);
     this.#grant = this.#path ? readGrant(this.#path) : Promise.resolve({});
   }
 
@@ -67,7 +67,7 @@ export class StoredCredentials implements Credentials {
         clientInformation: client,
         refreshToken: tokens.refresh_token,
         resource,
-        fetchFn: oauthFetch(this.#site),
+        fetchFn: oauthFetch(this.#setup),
       });
       return await this.#keep({ ...stored, tokens: { scope: tokens.scope, ...fresh, issuer: tokens.issuer } });
     } catch (error) {
@@ -91,13 +91,17 @@ export class StoredCredentials implements Credentials {
       grant = await this.#keep({ ...grant, wantedScope });
     }
     if (this.#path) {
-      const hint = `Run \`agent-serve login ${this.#site.server.name}\` with the same flags, or set the server's access_token.`;
-      return upstreamError(this.#site, reason, hint);
+      const hint = `Run \`agent-serve login ${this.#setup.server.name}\` with the same flags, or set the server's access_token.`;
+      return upstreamError(this.#setup, reason, hint);
     }
     this.#signingIn ??= this.#signInHere(challenge, grant).finally(() => {
       this.#signingIn = undefined;
     });
-    return upstreamError(this.#site, reason, "The operator finds the link in agent-serve's log. Try again after that.");
+    return upstreamError(
+      this.#setup,
+      reason,
+      "The operator finds the link in agent-serve's log. Try again after that.",
+    );
   }
 
   /** With nowhere to keep tokens, only this process can sign in. The link is the operator's, never a caller's. */
@@ -106,14 +110,14 @@ export class StoredCredentials implements Credentials {
       const { signIn } = await import("./sign-in.ts");
       const show = (link: URL): void => this.#warn(`To sign in, open ${link}`);
       this.#grant = Promise.resolve(
-        await signIn(this.#site, { challenge, before, show, signal: this.#closing.signal }),
+        await signIn(this.#setup, { challenge, before, show, signal: this.#closing.signal }),
       );
     } catch (error) {
-      if (!this.#closing.signal.aborted) this.#site.log.warn(messageOf(error));
+      if (!this.#closing.signal.aborted) this.#setup.log.warn(messageOf(error));
     }
   }
 
   #warn(text: string): void {
-    this.#site.log.warn(`${placeOf(this.#site.server)}: ${text}`);
+    this.#setup.log.warn(`${placeOf(this.#setup.server)}: ${text}`);
   }
 }

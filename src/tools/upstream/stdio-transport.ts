@@ -1,11 +1,64 @@
 import { once } from "node:events";
+import { existsSync, readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, extname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type JSONRPCMessage, ReadBuffer, serializeMessage } from "@modelcontextprotocol/client";
 import type { StdioServer } from "../../project/config/config.ts";
+import { childEnvironment } from "../process/child-environment.ts";
+import type { Launch } from "../process/process-tree.ts";
 import { type Exit, ProcessTree } from "../process/process-tree.ts";
-import type { Wire } from "./connection.ts";
-import { launchOf } from "./launch.ts";
-import { placeOf, redact, type Site, upstreamError } from "./site.ts";
+import type { UpstreamTransport } from "./connection.ts";
+import { placeOf, redact, type UpstreamSetup, upstreamError } from "./setup.ts";
+
+const WINDOWS = process.platform === "win32";
+
+type Interpreter = (script: string, cwd: string) => readonly [string, ...string[]];
+
+const node: Interpreter = () => [process.execPath];
+
+/** Node strips types by itself only from 22.18, and never inside node_modules. */
+const jiti: Interpreter = () => {
+  const manifest = createRequire(import.meta.url).resolve("jiti/package.json");
+  return [process.execPath, join(dirname(manifest), "lib", "jiti-cli.mjs")];
+};
+
+const python: Interpreter = (script, cwd) => {
+  const source = new TextDecoder().decode(readFileSync(script));
+  if (/^# \/\/\/ script\s*$/m.test(source)) return ["uv", "run", "--quiet", "--script"];
+  const inVenv = WINDOWS ? ".venv/Scripts/python.exe" : ".venv/bin/python";
+  const venv = [dirname(script), cwd].map((folder) => join(folder, inVenv)).find(existsSync);
+  return [venv ?? (WINDOWS ? "python" : "python3")];
+};
+
+const INTERPRETERS: Readonly<Record<string, Interpreter>> = {
+  ".js": node,
+  ".mjs": node,
+  ".cjs": node,
+  ".ts": jiti,
+  ".mts": jiti,
+  ".cts": jiti,
+  ".py": python,
+};
+
+/** What to run for a server whose `command` is a program or a script. */
+export function launchOf(setup: UpstreamSetup<StdioServer>): Launch {
+  const { server, project } = setup;
+  const cwd = resolve(project.workspace, server.cwd ?? ".");
+  const asWritten = { command: server.command, args: server.args, cwd, env: childEnvironment(project.env, server.env) };
+  if (/^[a-z][a-z0-9+.-]+:\/\//i.test(server.command)) {
+    throw upstreamError(setup, "Its command is a URL.", "Give it as `url`.");
+  }
+  const interpreter = INTERPRETERS[extname(server.command).toLowerCase()];
+  if (!interpreter) return asWritten;
+  const script = resolve(cwd, server.command);
+  if (!existsSync(script)) {
+    if (/[\\/]/.test(server.command)) throw upstreamError(setup, `The script ${script} does not exist.`);
+    return asWritten;
+  }
+  const [command, ...flags] = interpreter(script, cwd);
+  return { ...asWritten, command, args: [...flags, script, ...server.args] };
+}
 
 const LONGEST_MESSAGE_BYTES = 64 * 1024 * 1024;
 const STDERR_KEPT = 4000;
@@ -14,22 +67,22 @@ const STDERR_QUOTED = 800;
 const GOODBYE_MS = 500;
 
 /** The SDK's stdio transport ends only the direct child, and starts a second process to learn the era. */
-export class StdioWire implements Wire {
+export class StdioTransport implements UpstreamTransport {
   onmessage?: (message: JSONRPCMessage) => void;
   onerror?: (error: Error) => void;
   onclose?: () => void;
   ending: string | undefined;
   /** With `pid`, this is how the SDK knows a stdio transport. */
   readonly stderr = null;
-  readonly #site: Site<StdioServer>;
+  readonly #setup: UpstreamSetup<StdioServer>;
   readonly #buffer = new ReadBuffer({ maxBufferSize: LONGEST_MESSAGE_BYTES });
   #tree: ProcessTree | undefined;
   #stderr = "";
   #served = false;
   #closing: Promise<void> | undefined;
 
-  constructor(site: Site<StdioServer>) {
-    this.#site = site;
+  constructor(setup: UpstreamSetup<StdioServer>) {
+    this.#setup = setup;
   }
 
   get pid(): number | undefined {
@@ -38,10 +91,10 @@ export class StdioWire implements Wire {
 
   async start(): Promise<void> {
     if (this.#closing) throw new Error("The connection is closed.");
-    const tree = new ProcessTree(launchOf(this.#site));
+    const tree = new ProcessTree(launchOf(this.#setup));
     this.#tree = tree;
     const { child } = tree;
-    if (child.pid === undefined) throw upstreamError(this.#site, (await tree.exited).failure ?? "It did not start.");
+    if (child.pid === undefined) throw upstreamError(this.#setup, (await tree.exited).failure ?? "It did not start.");
     child.stdout.on("data", (chunk: Buffer) => this.#read(chunk));
     child.stderr.setEncoding("utf8").on("data", (text: string) => {
       this.#stderr = (this.#stderr + text).slice(-STDERR_KEPT);
@@ -98,17 +151,17 @@ export class StdioWire implements Wire {
   #describe({ code, signal, failure }: Exit): string {
     const how = failure ?? `The server ${signal ? `was ended by ${signal}` : `exited with code ${code}`}.`;
     // A stack's frames would crowd out the error above them.
-    const lastWords = redact(this.#site, this.#stderr)
+    const lastWords = redact(this.#setup, this.#stderr)
       .replace(/^[ \t]+at .*\n?/gm, "")
       .trim()
       .slice(-STDERR_QUOTED);
     if (!lastWords) return how;
     if (!this.#served) return `${how} It printed:\n${lastWords}`;
-    this.#site.log.warn(`${placeOf(this.#site.server)} printed:\n${lastWords}`);
+    this.#setup.log.warn(`${placeOf(this.#setup.server)} printed:\n${lastWords}`);
     return how;
   }
 
   #debug(text: string): void {
-    this.#site.log.debug(`${placeOf(this.#site.server)}: ${redact(this.#site, text)}`);
+    this.#setup.log.debug(`${placeOf(this.#setup.server)}: ${redact(this.#setup, text)}`);
   }
 }

@@ -1,3 +1,4 @@
+import { digest } from "../../base/digest.ts";
 import { AgentServeError } from "../../base/errors.ts";
 import type { Log } from "../../base/log.ts";
 import { isSecretName, redactMessage, secretsIn, withoutScheme } from "../../base/redact.ts";
@@ -5,7 +6,7 @@ import type { ServerConfig } from "../../project/config/config.ts";
 import type { Project } from "../../project/project.ts";
 
 /** All that it takes to reach one server. */
-export interface Site<Server extends ServerConfig = ServerConfig> {
+export interface UpstreamSetup<Server extends ServerConfig = ServerConfig> {
   readonly server: Server;
   readonly project: Pick<Project, "workspace" | "home" | "env">;
   readonly log: Log;
@@ -13,12 +14,15 @@ export interface Site<Server extends ServerConfig = ServerConfig> {
   readonly callerToken?: string | undefined;
 }
 
+/** The server certainly did not act on the request, so it may be sent again on a new connection. */
+export class NotDelivered extends AgentServeError {}
+
 export function placeOf(server: ServerConfig): string {
   return `upstream "${server.name}"`;
 }
 
-export function upstreamError(site: Site, reason: string, hint?: string): AgentServeError {
-  return new AgentServeError("upstream_failed", redact(site, reason), { place: placeOf(site.server), hint });
+export function upstreamError(setup: UpstreamSetup, reason: string, hint?: string): AgentServeError {
+  return new AgentServeError("upstream_failed", redact(setup, reason), { place: placeOf(setup.server), hint });
 }
 
 /** A variable that holds an address is often a connection string. */
@@ -26,14 +30,14 @@ const ADDRESS_NAME = /ur[il]/i;
 const SHORTEST_SECRET = 6;
 
 /** Servers quote their credentials in errors and logs, which reach models, callers and stored runs. */
-export function redact(site: Site, text: string): string {
+export function redact(setup: UpstreamSetup, text: string): string {
   return redactMessage(
     text,
-    secretsOf(site).filter((secret = "") => secret.length >= SHORTEST_SECRET),
+    secretsOf(setup).filter((secret = "") => secret.length >= SHORTEST_SECRET),
   );
 }
 
-function secretsOf({ server, project, callerToken }: Site): (string | undefined)[] {
+function secretsOf({ server, project, callerToken }: UpstreamSetup): (string | undefined)[] {
   if (server.transport === "in-process") return [];
   if (server.transport === "stdio") {
     const named = Object.entries(server.env).filter(([name]) => isSecretName(name) || ADDRESS_NAME.test(name));
@@ -42,4 +46,12 @@ function secretsOf({ server, project, callerToken }: Site): (string | undefined)
   const url = URL.parse(server.url);
   const headers = Object.values(server.headers).map(withoutScheme);
   return [...headers, ...(url?.searchParams.values() ?? []), url?.password, callerToken, project.env.HF_TOKEN];
+}
+
+/** Of the settings alone: a token from a sign-in changes at each refresh, and still leads to the same place. */
+export function targetOf(server: ServerConfig): string {
+  if (server.transport === "in-process") return digest([server.transport, server.name]);
+  if (server.transport === "stdio")
+    return digest([server.transport, server.command, server.args, server.cwd, server.env]);
+  return digest([server.transport, server.url, server.headers]);
 }

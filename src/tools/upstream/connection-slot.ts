@@ -1,9 +1,7 @@
 import { untilAborted } from "../../base/abort.ts";
 import { AgentServeError } from "../../base/errors.ts";
-import type { Catalog, Connection } from "./connection.ts";
-
-/** The server certainly did not act on the request, so it may be sent again on a new connection. */
-export class NotDelivered extends AgentServeError {}
+import type { Connection, ToolList } from "./connection.ts";
+import { NotDelivered } from "./setup.ts";
 
 interface Held {
   readonly opening: Promise<Connection>;
@@ -11,7 +9,7 @@ interface Held {
 }
 
 /** A place for one connection, which is opened on first use and again after it is lost. */
-export class Link {
+export class ConnectionSlot {
   readonly #open: () => Promise<Connection>;
   readonly #onClose: (() => void) | undefined;
   #held: Held | undefined;
@@ -31,15 +29,15 @@ export class Link {
     return (this.#alive() ?? this.#hold(this.#open())).opening;
   }
 
-  /** Hands the connection over to another link, if there is one. */
+  /** Hands the connection over to another slot, if there is one. */
   surrender(): Promise<Connection> | undefined {
     const opening = this.#alive()?.opening;
     this.#held = undefined;
     return opening;
   }
 
-  catalog(): Promise<Catalog> {
-    return this.use((connection) => connection.catalog());
+  toolList(): Promise<ToolList> {
+    return this.use((connection) => connection.toolList());
   }
 
   async use<T>(work: (connection: Connection) => Promise<T>, signal?: AbortSignal): Promise<T> {
