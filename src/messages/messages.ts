@@ -25,6 +25,8 @@ export interface ToolCall {
   arguments: JsonObject;
   /** What the model wrote, when that was no JSON object. Such a call is answered with an error, not run. */
   malformed?: string;
+  /** What the model wrote, when that holds an integer too long for a number. */
+  exactJson?: string;
 }
 
 export interface UserMessage {

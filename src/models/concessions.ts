@@ -208,6 +208,8 @@ export class Concessions {
 /** Throws `error` if nothing can be given up for it. */
 function concede(error: unknown, attempt: Attempt): [Rule, Concession] {
   if (!(error instanceof Refusal)) throw error;
+  // The words may speak of thinking or a schema too, but it is the choice that has to go, in `RequestForms`.
+  if (attempt.prompt.toolChoice && /tool_?choice/i.test(error.message)) throw error;
   for (const rule of RULES.get(error.status) ?? []) {
     const concession = rule(error.message, attempt);
     if (concession) return [rule, concession];

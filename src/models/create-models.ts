@@ -4,6 +4,7 @@ import type { ModelChoice } from "../project/cards/card.ts";
 import { attempt } from "./attempt.ts";
 import { chooseModel } from "./automatic.ts";
 import { Backends } from "./backends.ts";
+import { mending } from "./mending/mend.ts";
 import type { Models } from "./model.ts";
 import { type Tariff, tariffOf } from "./prices.ts";
 import { type Candidate, firstAnswer, placed } from "./retry.ts";
@@ -38,7 +39,10 @@ export function createModels(options: ModelsOptions): Models {
   function candidate(target: Target): Candidate & { tariff(): Promise<Tariff | undefined> } {
     const backend = once(() => backends.open(target));
     const tariff = once(() => tariffOf(target, options.config.prices));
-    return { id: target.id, tariff, attempt: async (request) => attempt(await backend(), request, tariff) };
+    const plain: Candidate["attempt"] = async (request) => attempt(await backend(), request, tariff);
+    const warn = (message: string): void => options.log.warn(`${target.id}: ${message}`);
+    // A test model says exactly what it is told to.
+    return { id: target.id, tariff, attempt: target.entry.api === "test" ? plain : mending(plain, warn) };
   }
 
   async function problemOf(target: Target, connect: boolean): Promise<string | undefined> {

@@ -44,6 +44,8 @@ export interface ModelRequest {
   readonly messages: readonly Message[];
   /** Names are legal and distinct. Schemas are as their sources wrote them. */
   readonly tools: readonly ToolSpec[];
+  /** The reply should call one of the tools. Not every server heeds it, so the agent checks. */
+  readonly toolChoice?: "required" | undefined;
   /** The final answer should be JSON of this shape. The agent checks it. */
   readonly outputSchema?: JsonSchema | undefined;
   /** Replaces the card's limit for this call. A reply that reaches this one is returned, marked `cutOff`. */
@@ -70,7 +72,12 @@ export interface ModelReply {
   /** `provider.name` of the model that answered, which may be a fallback. */
   readonly model: string;
   readonly cutOff?: boolean;
+  /** The text holds a tool call that was not made. */
+  readonly strayCall?: StrayCall;
 }
+
+/** A `possible` one may be an example that belongs to the answer. */
+export type StrayCall = "certain" | "possible";
 
 export interface Model {
   readonly provider: string;

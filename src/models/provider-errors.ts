@@ -15,8 +15,23 @@ export class Refusal extends Error {
   }
 }
 
-const OVERFLOW =
-  /context[ _-]?(length|window|size)|(prompt|input) (is )?too long|maximum prompt length|input token count.{0,40}exceeds|too many (input )?tokens|reduce the length|exceeded model token limit|range of input length/i;
+/** Each server has its own words for a request that does not fit the context window. */
+const OVERFLOW = new RegExp(
+  [
+    /context[ _-]?(length|window|size|limit|overflow)/,
+    /(exceed|overflow|(long|larg|great)er than|not fit|out of).{0,40}\b(context\b(?! deadline)|n_ctx|max(imum)?[ _](model|seq(uence)?)[ _]len)/,
+    /(prompt|input|conversation|messages?|history)( is| are| was)? too (long|large)|too large for model/,
+    /(prompt|input)[ _](token count|tokens?|length).{0,60}(exceed|(long|larg|great)er than)/,
+    /maximum (prompt|(allowed )?input) (length|tokens)|too many (input |prompt )?tokens|reduce the length/,
+    /exceeded model token limit|range of input length|tokens_limit_reached|max_num_tokens/,
+    /`inputs`( tokens \+ `max_new_tokens`)? must (be <=|have less than)/,
+  ]
+    .map(({ source }) => source)
+    .join("|"),
+  "i",
+);
+/** A limit on tokens in a minute can be worded like an overflow, and come under any status. */
+const THROTTLED = /throttl|please wait before/i;
 const OUT_OF_CREDIT = /insufficient_quota|insufficient balance/i;
 const CALLER_FAULT = /invalid_(request|prompt|api_key|argument)|authentication_error|permission_error|not_found_error/i;
 /** Groq checks what the model wrote, and reports a slip as a bad request. */
@@ -33,7 +48,7 @@ export function explainRefusal(
   const said = hide(messageIn(body)).replace(/\s+/g, " ").trim().slice(0, LONGEST_QUOTE).replace(/\.$/, "");
   const reason = `The provider ${status ? `answered ${status}` : "reported an error"}${said ? `: ${said}` : ""}.`;
   if (MODEL_SLIP.test(body)) return new TransientFailure(reason);
-  if (status === 413 || (status !== 429 && OVERFLOW.test(body))) return tooLong(reason);
+  if (status === 413 || (status !== 429 && OVERFLOW.test(body) && !THROTTLED.test(body))) return tooLong(reason);
 
   const passing = status === undefined ? !CALLER_FAULT.test(body) : status === 429 || status >= 500;
   if (passing && headers["x-should-retry"] !== "false" && !OUT_OF_CREDIT.test(body)) {

@@ -1,4 +1,5 @@
 import { AgentServeError } from "../base/errors.ts";
+import { stringifyExact } from "../base/exact-json.ts";
 import { type JsonObject, parseJson } from "../base/json.ts";
 import { redactMessage, secretsIn } from "../base/redact.ts";
 import type { AssistantMessage } from "../messages/messages.ts";
@@ -93,7 +94,7 @@ export async function remoteBackend(target: Target, entry: RemoteProvider, conte
     for (let next: JsonObject | undefined = body; next; next = reader.sequel?.(body)) {
       const outcome = await transport.send({
         ...address,
-        body: JSON.stringify(next),
+        body: stringifyExact(next),
         signal: request.signal,
         silenceSeconds: options.streamingTimeout ?? SILENCE_SECONDS,
         onSent: meter.onSent,

@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { isJsonObject, parseJson } from "../base/json.ts";
+import { holdsLongInteger } from "../messages/call-arguments.ts";
 import { type AssistantMessage, type Block, type ToolCall, textBlocks } from "../messages/messages.ts";
 
-function newCallId(): string {
+export function newCallId(): string {
   return `call_${randomUUID().replaceAll("-", "")}`;
 }
 
@@ -10,6 +11,9 @@ function newCallId(): string {
 export function toolCall(id: string | null | undefined, name: string, given: unknown): ToolCall {
   const value = typeof given === "string" ? parseJson(given.trim() || "{}") : (given ?? {});
   const call = { id: id || newCallId(), name };
+  if (isJsonObject(value) && typeof given === "string" && holdsLongInteger(value)) {
+    return { ...call, arguments: value, exactJson: given.trim() };
+  }
   if (value === null || isJsonObject(value)) return { ...call, arguments: value ?? {} };
   return { ...call, arguments: {}, malformed: typeof given === "string" ? given : JSON.stringify(given) };
 }

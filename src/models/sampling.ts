@@ -35,6 +35,7 @@ export function samplingBackend({ name, options }: Target, warn: (message: strin
         maxTokens: request.maxTokens ?? options.maxTokens ?? MAX_TOKENS,
         ...(system && { systemPrompt: system }),
         ...(tools.length > 0 && { tools: adaptTools(tools) }),
+        ...(tools.length > 0 && request.toolChoice && { toolChoice: { mode: request.toolChoice } }),
         ...(options.temperature !== undefined && { temperature: options.temperature }),
         ...(options.stopSequences && { stopSequences: options.stopSequences }),
         ...(name !== "client" && { modelPreferences: { hints: [{ name }] } }),

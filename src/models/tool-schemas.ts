@@ -1,3 +1,5 @@
+import { unescape as decodePercents } from "node:querystring";
+import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../base/errors.ts";
 import { isJsonObject, type JsonObject, type JsonSchema, propertiesOf } from "../base/json.ts";
 import type { ToolSpec } from "./model.ts";
@@ -114,14 +116,49 @@ function alternativesOf({ anyOf, oneOf }: JsonSchema): string | undefined {
   return sets.length > 1 && sets.every(Boolean) ? `Give ${[...new Set(sets)].join(", or ")}.` : undefined;
 }
 
+function lookUp(reference: string, root: JsonSchema): unknown {
+  const steps = /^#(\/|$)/.test(reference) ? decodePercents(reference).split("/").slice(1) : undefined;
+  return steps?.reduce<unknown>((node, step) => Object(node)[step.replaceAll("~1", "/").replaceAll("~0", "~")], root);
+}
+
 export function follow(reference: string, root: JsonSchema): unknown {
-  const steps = /^#(\/|$)/.test(reference) ? decodeURIComponent(reference).split("/").slice(1) : undefined;
-  const found = steps?.reduce<unknown>(
-    (node, step) => Object(node)[step.replaceAll("~1", "/").replaceAll("~0", "~")],
-    root,
-  );
+  const found = lookUp(reference, root);
   if (found === undefined) throw new Error(`its schema refers to "${reference}", which it does not contain`);
   return found;
+}
+
+/** A schema, and all that it refers to or combines. A reference that leads nowhere adds nothing. */
+export function variantsOf(schema: unknown, root: JsonSchema, found = new Set<JsonSchema>()): JsonSchema[] {
+  if (!isJsonObject(schema) || found.has(schema)) return [];
+  found.add(schema);
+  const members = [
+    typeof schema.$ref === "string" && lookUp(schema.$ref, root),
+    ...COMBINATORS.map((key) => schema[key]),
+  ];
+  for (const member of members.flat()) variantsOf(member, root, found);
+  return [...found];
+}
+
+/** What servers that compile a schema to a grammar stumble on: most patterns, and any large bound. */
+const CONSTRAINTS = ["pattern", "format", "minLength", "maxLength", "minItems", "maxItems", "minimum", "maximum"];
+const UNCOMPILED = ["patternProperties", "propertyNames", "not"];
+const TYPING = ["type", "enum", "const", "$ref", "properties", ...COMBINATORS];
+const unconstrained = new WeakMap<JsonSchema, JsonSchema>();
+
+/** The schema with its constraints put into words. It allows all that it did. The same object if it has none. */
+export function withoutConstraints(root: JsonSchema): JsonSchema {
+  const loosen = (schema: JsonSchema): JsonSchema => {
+    const loose = mapSubschemas(schema, loosen);
+    const words = CONSTRAINTS.filter((key) => key in loose).map((key) => `${key}: ${loose[key]}`);
+    if (loose.patternProperties) delete loose.additionalProperties;
+    for (const key of [...CONSTRAINTS, ...UNCOMPILED]) delete loose[key];
+    if (words.length > 0) loose.description = `${loose.description ?? ""} (${words.join(", ")})`.trim();
+    const isUntyped = schema !== root && Object.keys(loose).length > 0 && !TYPING.some((key) => key in loose);
+    return isUntyped ? { ...loose, type: ["string", "number", "boolean", "object", "array", "null"] } : loose;
+  };
+  const loose = unconstrained.get(root) ?? loosen(root);
+  if (!unconstrained.has(root)) unconstrained.set(root, isDeepStrictEqual(loose, root) ? root : loose);
+  return unconstrained.get(root) ?? root;
 }
 
 /** Providers want `items` on every array, and the 2020-12 spelling of tuples and of `required`. */

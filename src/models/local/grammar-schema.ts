@@ -1,6 +1,6 @@
 import type { GbnfJsonSchema } from "node-llama-cpp";
 import { isJsonObject, type JsonObject, type JsonSchema } from "../../base/json.ts";
-import { follow } from "../tool-schemas.ts";
+import { follow, variantsOf } from "../tool-schemas.ts";
 
 const ANYTHING = {
   oneOf: [
@@ -59,15 +59,8 @@ function isRequired({ required }: JsonSchema, name: string): boolean {
 
 /** Takes out the nulls that stand for optional fields. */
 export function withoutStandIns(value: unknown, root: JsonSchema): unknown {
-  function variants(schema: unknown, trail: readonly unknown[] = []): JsonSchema[] {
-    if (!isJsonObject(schema) || trail.includes(schema)) return [];
-    const { $ref, anyOf, oneOf, allOf } = schema;
-    const members = [typeof $ref === "string" && follow($ref, root), anyOf, oneOf, allOf].flat();
-    return [schema, ...members.flatMap((member) => variants(member, [...trail, schema]))];
-  }
-
   function clean(node: unknown, schemas: readonly unknown[]): unknown {
-    const all = schemas.flatMap((schema) => variants(schema));
+    const all = schemas.flatMap((schema) => variantsOf(schema, root));
     if (Array.isArray(node))
       return node.map((item) =>
         clean(

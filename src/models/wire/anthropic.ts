@@ -1,4 +1,5 @@
 import type { JsonObject, JsonSchema } from "../../base/json.ts";
+import { exactArguments } from "../../messages/call-arguments.ts";
 import type { Message } from "../../messages/messages.ts";
 import type { RemoteProvider } from "../../project/config/providers.ts";
 import { budgetOf, effortOf } from "../model-options.ts";
@@ -46,6 +47,9 @@ export const anthropic: Wire = {
     const isMarked = (role: string, index: number): boolean =>
       mode === "auto" && role === "user" && index >= turns.length - 3;
     const { thinking, effort, budget = 0 } = thinkingOf(target);
+    // A model that thinks cannot be forced to call a tool.
+    const isForced = prompt.toolChoice === "required" && (thinking?.type ?? "disabled") === "disabled";
+    const isSerial = options.parallelToolCalls === false;
     const schema = prompt.enforced && enforceable(prompt.enforced);
     return {
       model: name,
@@ -55,8 +59,8 @@ export const anthropic: Wire = {
       messages: turns.map(({ role, content }, index) => ({ role, content: cachedTo(content, isMarked(role, index)) })),
       tools: nonEmpty(cachedTo(tools, mode !== "off" && system.length === 0)),
       tool_choice:
-        tools.length > 0 && options.parallelToolCalls === false
-          ? { type: "auto", disable_parallel_tool_use: true }
+        tools.length > 0 && (isForced || isSerial)
+          ? { type: isForced ? "any" : "auto", disable_parallel_tool_use: isSerial || undefined }
           : undefined,
       thinking,
       output_config: (effort || schema) && { effort, format: schema && { type: "json_schema", schema } },
@@ -104,11 +108,11 @@ function turnOf(message: Message, accepts: Accepts, target: Target, entry: Remot
       return { role: "user", content: [{ ...result, is_error: message.isError }] };
     }
     case "assistant": {
-      const uses = (message.toolCalls ?? []).map(({ id, name, arguments: input }) => ({
+      const uses = (message.toolCalls ?? []).map((call) => ({
         type: "tool_use",
-        id: legalCallId(id, entry),
-        name,
-        input,
+        id: legalCallId(call.id, entry),
+        name: call.name,
+        input: exactArguments(call),
       }));
       return { role: "assistant", content: verbatim<JsonObject>(message, target) ?? [...content, ...uses] };
     }

@@ -27,20 +27,39 @@ export class CallDrafts {
     const given = called?.arguments ?? "";
     const json = typeof given === "string" ? given : JSON.stringify(given);
     let draft = typeof index === "number" ? this.#byIndex.get(index) : (this.#byId.get(id ?? "") ?? this.all.at(-1));
-    if (!draft || (called?.name && draft.name && isAnother(draft, id, json))) {
+    const name = called?.name ?? "";
+    if (!draft || (name && draft.name && isAnother(draft, id, name, json))) {
       draft = { id: undefined, name: "", json: "" };
       this.all.push(draft);
     }
     draft.id ||= id ?? undefined;
-    draft.name ||= called?.name ?? "";
-    draft.json += json;
+    // A name may come in pieces too, before its arguments.
+    if (draft.json === "" && name !== draft.name) draft.name = name.startsWith(draft.name) ? name : draft.name + name;
+    draft.name ||= name;
+    draft.json = isRestated(draft.json, json) ? json : draft.json + json;
     draft.extra ??= extra_content;
     if (typeof index === "number") this.#byIndex.set(index, draft);
     if (id) this.#byId.set(id, draft);
   }
 }
 
-function isAnother(draft: Draft, id: CallDelta["id"], json: string): boolean {
+function isAnother(draft: Draft, id: CallDelta["id"], name: string, json: string): boolean {
   if (id && draft.id && id !== draft.id) return true;
-  return json.startsWith("{") && draft.json.endsWith("}") && parseJson(draft.json) !== undefined;
+  if (!isWhole(draft.json)) return false;
+  if (name !== draft.name) return true;
+  // Under one id, `{}` only stands in for the arguments, and the same arguments are the same call.
+  const isSameCall = Boolean(id) && (draft.json === "{}" || json === "{}" || json === draft.json);
+  return json.startsWith("{") && !isSameCall;
+}
+
+/** Some servers end with the whole arguments, or give in each piece all that they have so far. */
+function isRestated(sofar: string, json: string): boolean {
+  if (!json.startsWith("{")) return false;
+  if (sofar === "{}") return true;
+  // After a colon, such a piece is a nested object.
+  return sofar.includes('"') && json.startsWith(sofar) && !/[:[,]\s*$/.test(sofar.slice(-20));
+}
+
+function isWhole(json: string): boolean {
+  return json.endsWith("}") && parseJson(json) !== undefined;
 }

@@ -57,26 +57,18 @@ const BAD_ENDINGS = new Map<string, () => Error>([
   ["insufficient_system_resource", interrupted],
 ]);
 
-/** Servers with no reasoning parser leave the thoughts at the start of the text. */
-const INLINE_THOUGHTS = /^\s*<think>.*?(<\/think>\s*|$)/s;
-
 export function chatReader(target: Target, emit: Emit): Reader {
   const drafts = new CallDrafts();
   const fields: { reasoning_content?: string; reasoning?: string; reasoning_details?: JsonObject[] } = {};
   let text = "";
   let refusal = "";
-  let thinking = false;
   let ending: string | undefined;
   let done = false;
   let usage: Counts | undefined;
 
   function takeText(piece: string): void {
-    if (text.length < 8 && (text + piece).trimStart().startsWith("<think>")) thinking = true;
     text += piece;
-    const [thought = "", answer] = thinking ? piece.split("</think>") : ["", piece];
-    emit("thought", thought.replace("<think>", ""));
-    emit("text", answer);
-    thinking = answer === undefined;
+    emit("text", piece);
   }
 
   function takeDelta(delta: ChatDelta): void {
@@ -125,7 +117,7 @@ export function chatReader(target: Target, emit: Emit): Reader {
       const sound = (text !== "" || calls.length > 0) && calls.every((call) => call.malformed === undefined);
       if (!ending && !(done && sound)) throw brokenOff();
 
-      const message = assistantMessage(text.replace(INLINE_THOUGHTS, ""), calls);
+      const message = assistantMessage(text, calls);
       const extras = (message.toolCalls ?? []).map(({ id }, index) => ({ id, content: drafts.all[index]?.extra }));
       const kept = { fields, extras: extras.filter((extra) => extra.content) } satisfies Kept;
       if (Object.keys(fields).length + kept.extras.length > 0) message.opaque = { [target.id]: kept };

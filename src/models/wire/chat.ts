@@ -1,5 +1,7 @@
 import type { OpenAIClient } from "@langchain/openai";
+import { stringifyExact } from "../../base/exact-json.ts";
 import type { JsonObject } from "../../base/json.ts";
+import { exactArguments } from "../../messages/call-arguments.ts";
 import type { AssistantMessage, Message } from "../../messages/messages.ts";
 import type { RemoteProvider } from "../../project/config/providers.ts";
 import { effortOf, type ModelOptions } from "../model-options.ts";
@@ -50,6 +52,7 @@ export const chat: Wire = {
             ({ type: "function", function: { name, description, parameters: inputSchema } }) as const,
         ),
       ),
+      tool_choice: tools.length > 0 ? prompt.toolChoice : undefined,
       parallel_tool_calls: tools.length > 0 ? options.parallelToolCalls : undefined,
       stream: true,
       stream_options: { include_usage: true },
@@ -116,11 +119,11 @@ function assistantTurn(
 ): ChatMessage {
   const kept = opaque?.[target.id] as Kept | undefined;
   const standIn = target.provider === "googleoai" ? { google: { thought_signature: UNSIGNED } } : undefined;
-  const calls = toolCalls?.map(({ id, name, arguments: given }, index) => ({
-    id: legalCallId(id, entry),
+  const calls = toolCalls?.map((call, index) => ({
+    id: legalCallId(call.id, entry),
     type: "function" as const,
-    function: { name, arguments: JSON.stringify(given) },
-    extra_content: kept?.extras?.find((extra) => extra.id === id)?.content ?? (index === 0 ? standIn : undefined),
+    function: { name: call.name, arguments: stringifyExact(exactArguments(call)) },
+    extra_content: kept?.extras?.find((extra) => extra.id === call.id)?.content ?? (index === 0 ? standIn : undefined),
   }));
   const text = plainText(content);
   return {

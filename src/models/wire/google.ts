@@ -38,11 +38,7 @@ export const google: Wire = {
         ...(options.webSearch ? [{ googleSearch: {} }] : []),
         ...(options.webFetch ? [{ urlContext: {} }] : []),
       ]),
-      // Without this, Google's own tools are refused beside functions.
-      toolConfig:
-        functionDeclarations.length > 0 && (options.webSearch || options.webFetch)
-          ? { includeServerSideToolInvocations: true, functionCallingConfig: { mode: "VALIDATED" } }
-          : undefined,
+      toolConfig: functionDeclarations.length > 0 ? toolConfigOf(prompt, target) : undefined,
       generationConfig: {
         maxOutputTokens: options.maxTokens,
         temperature: options.temperature,
@@ -58,6 +54,13 @@ export const google: Wire = {
     };
   },
 };
+
+function toolConfigOf({ toolChoice }: Prompt, { options }: Target): JsonObject | undefined {
+  const forced = toolChoice && { functionCallingConfig: { mode: "ANY" } };
+  if (!options.webSearch && !options.webFetch) return forced;
+  // Without this, Google's own tools are refused beside functions.
+  return { includeServerSideToolInvocations: true, functionCallingConfig: { mode: "VALIDATED" } };
+}
 
 function thinkingOf({ name, options: { reasoning } }: Target): JsonObject | undefined {
   if (reasoning === undefined) return undefined;

@@ -1,5 +1,7 @@
 import type { OpenAIClient } from "@langchain/openai";
+import { stringifyExact } from "../../base/exact-json.ts";
 import { isJsonObject, type JsonObject } from "../../base/json.ts";
+import { exactArguments } from "../../messages/call-arguments.ts";
 import type { AssistantMessage, Message } from "../../messages/messages.ts";
 import type { RemoteProvider } from "../../project/config/providers.ts";
 import { brokenOff, cutOff, declined } from "../failure.ts";
@@ -52,6 +54,7 @@ export const responses: Wire = {
       input: withMediaAfterResults(prompt.messages, accepts).flatMap((message) =>
         itemsOf(message, accepts, target, entry),
       ),
+      tool_choice: tools.length > 0 ? prompt.toolChoice : undefined,
       parallel_tool_calls: tools.length > 0 ? options.parallelToolCalls : undefined,
       stream: true,
       store: false,
@@ -106,11 +109,11 @@ function itemsOf(message: Message, accepts: Accepts, target: Target, entry: Remo
     case "assistant": {
       const text = plainText(message.content);
       const calls = (message.toolCalls ?? []).map(
-        ({ id, name, arguments: given }): Input => ({
+        (call): Input => ({
           type: "function_call",
-          call_id: legalCallId(id, entry),
-          name,
-          arguments: JSON.stringify(given),
+          call_id: legalCallId(call.id, entry),
+          name: call.name,
+          arguments: stringifyExact(exactArguments(call)),
         }),
       );
       const said: Input[] = text ? [{ type: "message", role: "assistant", content: text }] : [];

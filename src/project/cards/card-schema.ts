@@ -44,6 +44,7 @@ const requestParams = z.object({
   repetition_penalty: number,
   stop_sequences: z.array(z.string()).optional(),
   parallel_tool_calls: optionalFlag,
+  tool_choice: z.enum(["auto", "required"]).describe("required: call a tool before answering.").optional(),
   streaming_timeout: z.union([seconds, z.literal("none")], { error: 'must be seconds, or "none"' }).optional(),
   response_format: anyMap.optional(),
   service_tier: optionalText,

@@ -30,6 +30,7 @@ export interface RequestParams {
   readonly repetitionPenalty?: number;
   readonly stopSequences?: readonly string[];
   readonly parallelToolCalls?: boolean;
+  readonly toolChoice?: "auto" | "required";
   /** Seconds that the provider may stay silent. `Infinity` waits for ever. */
   readonly streamingTimeout?: number;
   readonly responseFormat?: JsonObject;

@@ -72,6 +72,7 @@ function toRequestParams(params: ModelFields["request_params"]): RequestParams {
     frequencyPenalty: params.frequency_penalty,
     repetitionPenalty: params.repetition_penalty,
     stopSequences: params.stop_sequences,
+    toolChoice: params.tool_choice,
     parallelToolCalls: params.parallel_tool_calls,
     streamingTimeout: params.streaming_timeout === "none" ? Number.POSITIVE_INFINITY : params.streaming_timeout,
     responseFormat: params.response_format,
