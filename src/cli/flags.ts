@@ -40,13 +40,14 @@ const PLACES = {
   workspace: flag("--workspace <folder>", text, "work in this folder; other paths start there"),
   home: flag("--home <folder>", text, "where state is kept (<workspace>/.agent-serve)", { path }),
   noHome: flag("--no-home", on, "read and write nothing there"),
-  configPath: flag("-c, --config-path <file>", text, "agent-serve.yaml, or Claude's JSON with mcpServers", { path }),
+  configPath: flag("-c, --config-path <file>", text, "agent-serve.yaml, or JSON with mcpServers", { path }),
 };
 
 // biome-ignore format: a table
 const AGENTS = {
   agentCards: flag("--agent-cards <path>", each, "a card, folder or glob; repeatable", { alias: "--card", common, path }),
-  cardTools: flag("--card-tool <path>", each, "cards that the main agent calls as tools; repeatable", { path }),
+  cardTools: flag("--card-tool <path>", each, "cards for the main agent to call; repeatable", { path }),
+  agents: flag("--agents <patterns>", commaList, 'publish only these, such as "review*,test*"'),
   skipInvalid: flag("--skip-invalid", on, "use the good cards, and report the rest"),
   model: flag("--model <model>", text, "for cards that name none", { alias: "--models", common }),
   forceModel: flag("--force-model <model>", text, "for every card"),
@@ -72,7 +73,7 @@ const TOOLS = {
   sandbox: flag("--sandbox", on, "the same, with no network and no writes outside"),
   noShell: flag("--no-shell", on, "no shell, whatever a card says"),
   allowWrite: flag("--allow-write", on, "let file tools change the workspace"),
-  allowWeb: flag("--allow-web", on, "let agents that ask for them use web_fetch and web_search"),
+  allowWeb: flag("--allow-web", on, "allow the tools web_fetch and web_search"),
   missingShellCwd: flag("--missing-shell-cwd <policy>", oneOf("ask", "create", "warn", "error"), "ask, create, warn (default) or error"),
   skillsDir: flag("--skills-dir <folder>", text, "replaces the default skill folders", { alias: "--skills", path }),
   subagents: flag("--subagents", on, "give agents the task tool"),
@@ -87,18 +88,21 @@ const SERVING = {
   host: flag("--host <address>", text, "the address to bind (127.0.0.1)", { common }),
   port: flag("--port <number>", wholeNumber(0, 65_535), "the port (8000); 0 takes a free one", { common }),
   instanceScope: flag("--instance-scope <scope>", oneOf("shared", "connection", "request"), "shared (default), connection or request", { common }),
+  clientWorkspace: flag("--client-workspace", on, "stdio: agents work in the client's project"),
+  publish: flag("--publish <how>", oneOf("all", "search"), "all (default), or search: just two tools"),
+  maxResultChars: flag("--max-result-chars <number>", wholeNumber(1, 500_000), "how long an answer Claude Code takes whole"),
   name: flag("--name <name>", text, "the server's name (agent-serve)"),
   idleTimeout: flag("--idle-timeout <seconds>", duration(), "release an idle instance after this long (1800)"),
   reload: flag("--reload", on, "reload on SIGHUP or the reload_agent_cards tool"),
   watch: flag("--watch", on, "reload when a card changes", { common }),
   console: flag("--no-console", off, "no web page at /"),
   noPermissions: flag("--no-permissions", on, "acp: ask only where a card has approve"),
-  preferLocalShell: flag("--prefer-local-shell", on, "acp: run commands here, not in the editor's terminal"),
+  preferLocalShell: flag("--prefer-local-shell", on, "acp: run commands here, not in the editor"),
 };
 
 // biome-ignore format: a table
 const STORE = {
-  store: flag("--store <url>", text, "memory, sqlite:<file> or postgres://... (in home)"),
+  store: flag("--store <url>", text, "memory, sqlite:<file> or postgres://..."),
   resume: flag("--resume", on, "go on with the last shared history"),
 };
 
@@ -149,6 +153,7 @@ export const OWN = {
   connect: flag("--connect", on, "also try upstream servers and keys"),
   format: flag("--format <format>", oneOf("table", "json", "openai"), "table (default), json or openai"),
   limit: flag("--limit <number>", wholeNumber(1), "how many to list (20)"),
+  scope: flag("--scope <scope>", oneOf("user", "project"), "user (default), or project: the file in this folder"),
   print: flag("--print", on, "show the entry, and change nothing"),
 };
 

@@ -7,6 +7,8 @@ import { shellWord } from "./wording.ts";
 
 const CARD = `---
 description: Answers a question briefly, and says so when it does not know.
+# Each call starts afresh. For a chat that remembers, set this to true.
+use_history: false
 ---
 You are a careful assistant. Answer in a few plain sentences. If you do not know, say so.
 

@@ -4,8 +4,8 @@ import type { Problem } from "../project/project.ts";
 import { oneLine } from "../telemetry/terminal-text.ts";
 
 export function count(amount: number, noun: string): string {
-  // The first use of a locale loads its data, which every start would wait for.
-  return `${amount < 1000 ? amount : amount.toLocaleString("en")} ${noun}${amount === 1 ? "" : "s"}`;
+  // Not `toLocaleString`: the first use of a locale loads its data, which every start would wait for.
+  return `${String(amount).replace(/\B(?=(\d{3})+$)/g, ",")} ${noun}${amount === 1 ? "" : "s"}`;
 }
 
 const MOST_NAMES = 12;

@@ -10,6 +10,12 @@ export interface FrontOptions {
   /** `--conversations`. */
   readonly conversations?: boolean | undefined;
   readonly detachAfterSeconds?: number | undefined;
+  /** With `search`, MCP clients get two tools in the place of one for each agent. */
+  readonly publish?: "all" | "search" | undefined;
+  /** `--max-result-chars`. */
+  readonly maxResultChars?: number | undefined;
+  /** Set with `--client-workspace`. From the URIs of the client's roots to its project, or null if it has none. */
+  readonly findClientWorkspace?: ((roots: readonly string[]) => string | null) | undefined;
   /** Loads the cards again, and gives the errors. Set with `--reload`. */
   readonly reload?: (() => Promise<readonly Problem[]>) | undefined;
 }

@@ -1,3 +1,4 @@
+import { choiceHint } from "../base/errors.ts";
 import type { AgentCard } from "./cards/card.ts";
 import type { CardDraft } from "./cards/draft.ts";
 import { linkCards } from "./cards/link-cards.ts";
@@ -14,7 +15,10 @@ export function assembleProject({ settings, drafts, applyFlags, ...reading }: Pr
   const problems = { errors: [...reading.problems.errors], warnings: [...reading.problems.warnings] };
   const all = applyFlags(drafts, problems);
   const linked = linkCards(all);
-  const cards = withOneDefault(linked.cards, problems);
+  const cards = withOneDefault(
+    options.agents ? publishOnly(options.agents, linked.cards, settings, problems) : linked.cards,
+    problems,
+  );
 
   const used = new Set(all.flatMap(({ serverNames }) => serverNames).concat(itemsOf(options.servers)));
   const faults = [...all.flatMap(({ errors }) => errors), ...linked.errors];
@@ -66,6 +70,31 @@ export function assembleProject({ settings, drafts, applyFlags, ...reading }: Pr
       isStale: () => files.changed(),
     },
   };
+}
+
+function publishOnly(
+  patterns: readonly string[],
+  cards: readonly AgentCard[],
+  { config }: ProjectDraft["settings"],
+  problems: Problems,
+): AgentCard[] {
+  const about = { file: "--agents", code: "no_agents" };
+  if (config.harnessApp)
+    problems.errors.push({ ...about, message: "It cannot choose among the tools of harness_app." });
+  const names = cards.filter(({ toolOnly }) => !toolOnly).map(({ name }) => name);
+  const found = patterns.map((pattern) => {
+    const source = pattern
+      .replace(/[^\w*?]/g, "\\$&")
+      .replace(/\*+/g, ".*")
+      .replaceAll("?", ".");
+    return { pattern, matches: names.filter((name) => new RegExp(`^${source}$`, "i").test(name)) };
+  });
+  const chosen = new Set(found.flatMap(({ matches }) => matches));
+  for (const { pattern } of found.filter(({ matches }) => matches.length === 0)) {
+    const problem = { ...about, message: `"${pattern}" matches no agent.`, hint: choiceHint(pattern, names) };
+    problems[chosen.size === 0 ? "errors" : "warnings"].push(problem);
+  }
+  return cards.map((card) => (chosen.has(card.name) ? card : { ...card, toolOnly: true }));
 }
 
 function withOneDefault(cards: readonly AgentCard[], problems: Problems): AgentCard[] {

@@ -1,5 +1,5 @@
-import { chmodSync, existsSync, lstatSync, readFileSync, statSync, symlinkSync } from "node:fs";
-import { join } from "node:path";
+import { chmodSync, existsSync, lstatSync, mkdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
+import { join, resolve } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { CLIENTS } from "../../src/cli/install/clients.ts";
@@ -26,16 +26,15 @@ describe("the commands", () => {
       stdout: expect.stringMatching(/^Added.*\nIt starts, with 4 tools: poet, run_status/),
     });
     expect(first.stderr).toMatch(/only in this shell: .*OPENAI_API_KEY.*\.env/);
+    expect(first.stdout).toContain("The agents will see the project that is open in Cursor.");
     const written = readFileSync(file, "utf8");
     expect(FORMATS.json.read(written).mcpServers["agent-serve"]).toEqual({
       type: "stdio",
       command: process.execPath,
-      args: [LAUNCHER, "serve", "--transport", "stdio", "--workspace", cwd, "--model", "passthrough"].concat([
-        "--agent-cards",
-        join(cwd, "my cards"),
-        "--detach-after",
-        "45",
-      ]),
+      args: [
+        ...[LAUNCHER, "serve", "--transport", "stdio", "--workspace", cwd, "--client-workspace", "--watch"],
+        ...["--model", "passthrough", "--agent-cards", join(cwd, "my cards"), "--detach-after", "45"],
+      ],
     });
     const { mtimeMs } = statSync(file);
     expect((await command("install", "cursor", "--model", "passthrough")).stdout).toMatch(/is already in/);
@@ -53,6 +52,39 @@ describe("the commands", () => {
     const { args } = FORMATS[format].read(stdout)[key].team;
     expect(args.join(" ")).toMatch(new RegExp(`--transport ${transport} .* --detach-after 9 (?!.*--detach-after)`));
     expect(existsSync(CLIENTS[name].file({ platform: process.platform, home, env: {} }))).toBe(false);
+  });
+
+  test.each([
+    ["claude-desktop", []],
+    ["cursor", ["--workspace", "."]],
+  ])("the agents of %s %j stay in the workspace", async (name, flags) => {
+    const { cwd, command } = setUp();
+    const { stdout, stderr } = await command("install", name, "--print", ...flags);
+    expect(stdout).not.toContain("--client-workspace");
+    expect(stderr).toContain(`The agents will see ${cwd},`);
+  });
+
+  test.each([
+    ["claude-code", ".mcp.json", "${CLAUDE_PROJECT_DIR:-.}"],
+    ["vscode", ".vscode/mcp.json", "${workspaceFolder}"],
+    ["codex", ".codex/config.toml", "."],
+  ])("--scope project writes an entry for %s that has no path of this machine", async (name, path, folder) => {
+    const { cwd, command } = setUp();
+    mkdirSync(join(cwd, "node_modules"));
+    symlinkSync(resolve("."), join(cwd, "node_modules/agent-serve"), "junction");
+    const { code, stderr } = await command("install", name, "--scope", "project");
+    expect({ code, stderr }).toEqual({ code: 0, stderr: expect.not.stringContaining("not fit to commit") });
+    const { format, key } = CLIENTS[name];
+    const entry = FORMATS[format].read(readFileSync(join(cwd, path), "utf8"))[key]["agent-serve"];
+    expect([entry.command, ...entry.args].join(" ")).toContain(
+      `node ${folder}/node_modules/agent-serve/bin/agent-serve.js serve --transport stdio --workspace ${folder} --client-workspace --watch --agent-cards my cards `.trim(),
+    );
+  });
+
+  test("--scope project says so if others could not start the entry, and uninstall takes the scope too", async () => {
+    const { command } = setUp({}, { PATH: "" });
+    expect((await command("install", "cursor", "--scope", "project")).stderr).toMatch(/not fit to commit.*npm install/);
+    expect((await command("uninstall", "cursor", "--scope", "project")).stdout).toMatch(/^Removed.*\.cursor/);
   });
 
   test("install names the variables that the client will lack, and a model that cannot work", async () => {
@@ -83,6 +115,7 @@ describe("the commands", () => {
     [["cursor", "--store", "postgres://me:hunter2@127.0.0.1:0/db"], /AGENT_SERVE_STORE/],
     [["cursor", "--npx", "server --key hunter2-and-more"], /--npx: This holds a secret/],
     [["cursor", "--port", "9000"], /starts the server itself/],
+    [["claude-desktop", "--scope", "project"], /reads no such entry from a project/],
     [["claude-desktp"], /Did you mean "claude-desktop"/],
   ])("install %j is refused", async (args, message) => {
     const { code, stderr } = await setUp({}, { CRM_KEY: "hunter2-and-more" }).command("install", ...args);
@@ -171,6 +204,23 @@ describe("editing settings", () => {
     const { file, open } = settings(client, before);
     expect(() => open().write(entry)).toThrow(message);
     expect(readFileSync(file)).toEqual(Buffer.from(before));
+  });
+
+  test.each([
+    ["", { start: 60, tools: { a: { limit: 9 }, b: { limit: 9 } } }],
+    [
+      '[mcp_servers.ours]\ncommand = "old"\nstart = 5\n\n[mcp_servers.ours.tools.a]\nask = false\n',
+      { start: 5, tools: { a: { ask: false, limit: 9 }, b: { limit: 9 } } },
+    ],
+    ['[mcp_servers.ours]\ncommand = "old"\ntools = { a = { ask = false } }\n', { tools: { a: { ask: false } } }],
+  ])("limits are added to %j beside the user's own", (before, expected) => {
+    const { open, text } = settings("codex", before);
+    const limits = { start: 60, tools: { a: { limit: 9 }, b: { limit: 9 } } };
+    open().write(entry, limits);
+    expect(open().entry).toEqual({ ...entry, ...expected });
+    expect(open().write(entry, limits)).toBe(false);
+    open().write(undefined);
+    expect(text().trim()).toBe("");
   });
 
   test("any argument comes back as it was written", () => {

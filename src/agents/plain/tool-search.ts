@@ -1,4 +1,4 @@
-import MiniSearch from "minisearch";
+import { keywordSearch } from "../../base/keyword-search.ts";
 import { type Message, textBlocks, textOf } from "../../messages/messages.ts";
 import { LOOP_SOURCE, type OfferedTool } from "./offered-tool.ts";
 import type { Toolset } from "./toolset.ts";
@@ -13,13 +13,7 @@ export interface ToolSearch {
 }
 
 export function toolSearch({ all, byName }: Toolset): ToolSearch {
-  const index = new MiniSearch<OfferedTool>({
-    idField: "name",
-    fields: ["name", "description"],
-    tokenize: (text) => text.replace(/(\p{Ll})(\p{Lu})/gu, "$1 $2").split(/[^\p{L}\p{N}]+/u),
-    searchOptions: { boost: { name: 3 }, prefix: (term) => term.length > 2, fuzzy: 0.2 },
-  });
-  index.addAll(all);
+  const find = keywordSearch(all);
   const sources = [...new Set(all.map(({ source }) => source.replace("upstream:", "")))].join(", ");
   const search: OfferedTool = {
     name: NAME,
@@ -28,8 +22,8 @@ export function toolSearch({ all, byName }: Toolset): ToolSearch {
     source: LOOP_SOURCE,
     annotations: { readOnlyHint: true },
     async call({ query }) {
-      const matches = index.search(String(query)).slice(0, MOST_MATCHES);
-      const lines = matches.map(({ id }) => `${id}: ${byName.get(id)?.description.split("\n", 1)[0]}`);
+      const matches = find(String(query)).slice(0, MOST_MATCHES);
+      const lines = matches.map(({ name, description }) => `${name}: ${description.split("\n", 1)[0]}`);
       return { content: textBlocks(lines.join("\n") || "No tool matches. Try other words.") };
     },
   };

@@ -2,6 +2,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import type { JsonObject } from "../../base/json.ts";
 import type { Env } from "../../project/config/config.ts";
+import type { FlagKey } from "../flags.ts";
 
 interface Machine {
   readonly platform: NodeJS.Platform;
@@ -13,18 +14,26 @@ export interface ClientApp {
   readonly title: string;
   /** The settings that hold for all of the user's projects. */
   file(machine: Machine): string;
+  /** The file that holds for one project, and how an entry there names the project's folder. */
+  readonly project?: { readonly file: string; readonly folder: string };
+  /** For a client that is not started in a project, and names none. */
+  readonly hasNoProjects?: boolean;
   readonly format: "json" | "toml";
   /** The top-level key under which servers are listed by name. */
   readonly key: string;
   /** What an entry has besides `command` and `args`. */
   readonly fields?: JsonObject;
   readonly transport: "stdio" | "acp";
-  /** For a client that gives up on a call after a fixed time, whatever progress it is sent. */
-  readonly detachAfterSeconds?: number;
+  /** Flags that the entry gets unless the user gave them: `detachAfter` if a call has a fixed time, whatever its progress. */
+  readonly flags?: Partial<Record<FlagKey, number>>;
+  /** The entry's limits on the start and on the answers of these tools. The user's own values are kept. */
+  limits?(tools: readonly string[]): JsonObject;
 }
 
 const UNDER_A_MINUTE = 45;
 const UNDER_TEN_MINUTES = 540;
+const START_SECONDS = 60;
+const ANSWER_TOKENS = 50_000;
 
 const mcp = { format: "json", key: "mcpServers", transport: "stdio" } as const;
 
@@ -33,25 +42,30 @@ const ROWS = {
     ...mcp,
     title: "Claude Code",
     file: ({ env, home }) => join(env.CLAUDE_CONFIG_DIR || home, ".claude.json"),
+    project: { file: ".mcp.json", folder: "${CLAUDE_PROJECT_DIR:-.}" },
+    flags: { maxResultChars: ANSWER_TOKENS * 4 },
     fields: { type: "stdio" },
   },
   "claude-desktop": {
     ...mcp,
     title: "Claude Desktop",
     file: (machine) => join(packagedClaude(machine) ?? join(appData(machine), "Claude"), "claude_desktop_config.json"),
-    detachAfterSeconds: UNDER_A_MINUTE,
+    hasNoProjects: true,
+    flags: { detachAfter: UNDER_A_MINUTE },
   },
   cursor: {
     ...mcp,
     title: "Cursor",
     file: ({ home }) => join(home, ".cursor", "mcp.json"),
+    project: { file: ".cursor/mcp.json", folder: "${workspaceFolder}" },
     fields: { type: "stdio" },
-    detachAfterSeconds: UNDER_A_MINUTE,
+    flags: { detachAfter: UNDER_A_MINUTE },
   },
   vscode: {
     ...mcp,
     title: "VS Code",
     file: (machine) => join(appData(machine), "Code", "User", "mcp.json"),
+    project: { file: ".vscode/mcp.json", folder: "${workspaceFolder}" },
     key: "servers",
     fields: { type: "stdio" },
   },
@@ -59,15 +73,24 @@ const ROWS = {
     ...mcp,
     title: "Codex",
     file: ({ env, home }) => join(env.CODEX_HOME || join(home, ".codex"), "config.toml"),
+    project: { file: ".codex/config.toml", folder: "." },
+    // Its own limit on an answer is about 12,000 characters, and can be raised only for a tool or for everything.
+    limits: (tools) => ({
+      startup_timeout_sec: START_SECONDS,
+      tools: Object.fromEntries(tools.map((name) => [name, { output_token_limit: ANSWER_TOKENS }])),
+    }),
     format: "toml",
     key: "mcp_servers",
-    detachAfterSeconds: UNDER_A_MINUTE,
+    flags: { detachAfter: UNDER_A_MINUTE },
   },
   gemini: {
     ...mcp,
     title: "Gemini CLI",
     file: ({ env, home }) => join(env.GEMINI_CLI_HOME || home, ".gemini", "settings.json"),
-    detachAfterSeconds: UNDER_TEN_MINUTES,
+    project: { file: ".gemini/settings.json", folder: "." },
+    // One limit, for the start and for each call.
+    limits: () => ({ timeout: (UNDER_TEN_MINUTES + START_SECONDS) * 1000 }),
+    flags: { detachAfter: UNDER_TEN_MINUTES },
   },
   zed: {
     title: "Zed",

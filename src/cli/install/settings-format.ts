@@ -1,7 +1,8 @@
 import { AgentServeError } from "../../base/errors.ts";
 import type { JsonObject } from "../../base/json.ts";
 
-export type EntryPath = readonly [key: string, name: string];
+/** The key of the servers, the name of one, and perhaps fields within it. */
+export type EntryPath = readonly string[];
 
 /** Edits the text of a client's settings, so that comments and layout stay. */
 export interface SettingsFormat {

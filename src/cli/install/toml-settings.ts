@@ -1,4 +1,5 @@
 import { type AST, getStaticTOMLValue, ParseError, parseTOML } from "toml-eslint-parser";
+import { isJsonObject, type JsonObject } from "../../base/json.ts";
 import { type EntryPath, leftAlone, type SettingsFormat } from "./settings-format.ts";
 
 export const tomlSettings: SettingsFormat = {
@@ -13,12 +14,14 @@ export const tomlSettings: SettingsFormat = {
 
   set(text, path, fields) {
     const newline = text.includes("\r\n") ? "\r\n" : "\n";
+    const values = Object.entries(fields).filter(([, value]) => !isJsonObject(value));
+    const tables = Object.entries(fields).filter((field): field is [string, JsonObject] => isJsonObject(field[1]));
     const ownTable = (of: string): AST.TOMLTable | undefined =>
       tablesUnder(of, path).find(({ resolvedKey }) => resolvedKey.length === path.length);
     const gap = text.trim() === "" ? "" : newline.repeat(text.endsWith("\n") ? 1 : 2);
-    let edited = ownTable(text) ? text : `${text}${gap}[${path.map(keyOf).join(".")}]${newline}`;
+    let edited = values.length === 0 || ownTable(text) ? text : `${text}${gap}[${path.map(keyOf).join(".")}]${newline}`;
 
-    for (const [field, value] of Object.entries(fields).reverse()) {
+    for (const [field, value] of values.reverse()) {
       const table = ownTable(edited);
       const pair = table?.body.find(({ key }) => getStaticTOMLValue(key).join(".") === field);
       const written = Array.isArray(value) ? `[${value.map(quoted).join(", ")}]` : quoted(value);
@@ -27,7 +30,7 @@ export const tomlSettings: SettingsFormat = {
         ? splice(edited, pair.value.range, written)
         : splice(edited, [headerEnd, headerEnd], `${newline}${field} = ${written}`);
     }
-    return edited;
+    return tables.reduce((whole, [field, inner]) => tomlSettings.set(whole, [...path, field], inner), edited);
   },
 
   remove: (text, path) =>

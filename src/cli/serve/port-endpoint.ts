@@ -65,6 +65,6 @@ async function listen(
     advice.push(`Add it to Claude Code: claude mcp add --transport http ${words}`);
   }
   const addresses = transports.map(({ path, protocol }) => `${server.url}${path} (${protocol})`);
-  announce(options, `Listening on ${addresses.join(" and ")}`, advice);
+  await announce(options, `Listening on ${addresses.join(" and ")}`, advice, mcp !== undefined);
   return server;
 }

@@ -9,6 +9,7 @@ import type { Closable } from "../../tools/tool.ts";
 import type { Invocation } from "../invocation.ts";
 import { openProject, projectOptions } from "../open-project.ts";
 import { namedStore } from "../with-harness.ts";
+import { clientWorkspaceFinder } from "./client-workspace.ts";
 import { watchLifetime } from "./lifetime.ts";
 import type { Reloading } from "./reloading.ts";
 import { stdioEndpoint } from "./stdio-endpoint.ts";
@@ -20,6 +21,10 @@ export async function serve(invocation: Invocation): Promise<number> {
   const { flags, log } = invocation;
   const { stdio, onPort, scope } = chooseTransports(flags, invocation.operands);
   const source = projectOptions(invocation);
+  const findClientWorkspace = flags.clientWorkspace ? clientWorkspaceFinder() : undefined;
+  if (flags.clientWorkspace && source.workspace === undefined) {
+    log.warn("With no --workspace, cards and config are read from the folder that the client started us in.");
+  }
   const project = await openProject(source, log);
 
   let reloading: Reloading | undefined;
@@ -53,9 +58,19 @@ export async function serve(invocation: Invocation): Promise<number> {
   try {
     const stoppedEarly = await Promise.race([harness.start(), lifetime.stopped]);
     if (!stoppedEarly) {
-      const { name = "agent-serve", conversations, detachAfter: detachAfterSeconds } = flags;
+      const { name = "agent-serve", conversations, detachAfter: detachAfterSeconds, publish, maxResultChars } = flags;
       const reload = reloads ? reloading?.reload : undefined;
-      served = await endpoint.open({ harness, log, name, conversations, detachAfterSeconds, reload });
+      served = await endpoint.open({
+        harness,
+        log,
+        name,
+        conversations,
+        detachAfterSeconds,
+        publish,
+        maxResultChars,
+        findClientWorkspace,
+        reload,
+      });
     }
     const { reason, drain, failed } = await lifetime.stopped;
     const seconds = drain ? (flags.drainTimeout ?? endpoint.drainSeconds) : 0;

@@ -28,7 +28,8 @@ export async function stdioEndpoint(
       if (ignored.size > 0) log.warn(`Ignored on stdio: ${[...ignored].join(", ")}`);
       warnOfShell(options.harness.project, log, { remote: false });
       const install = "Add it to Claude Code: agent-serve install claude-code, with the same flags";
-      announce(options, `Listening on stdio (${transport.protocol})`, transport.protocol === "MCP" ? [install] : []);
+      const isMcp = transport.protocol === "MCP";
+      await announce(options, `Listening on stdio (${transport.protocol})`, isMcp ? [install] : [], isMcp);
       return front;
     },
   };

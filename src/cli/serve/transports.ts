@@ -82,6 +82,13 @@ export function chooseTransports(flags: Flags, operands: readonly string[]): Cho
   if (stdio && rows.length > 1) {
     throw usageError("--transport", `${[...names].join(" and ")} cannot be served by one process.`);
   }
+  if (flags.clientWorkspace && !stdio) {
+    throw usageError(
+      "--client-workspace",
+      "It needs --transport stdio.",
+      "A server on a port cannot see its clients' folders.",
+    );
+  }
   const scope = rows.find((row) => row.scope)?.scope ?? flags.instanceScope ?? "shared";
   if (scope !== (flags.instanceScope ?? scope)) {
     throw usageError("--instance-scope", `With --transport ${[...names]}, it can only be ${scope}.`);

@@ -1,8 +1,11 @@
 import type { Tool } from "@modelcontextprotocol/server";
-import { propertiesOf } from "../../base/json.ts";
+import { AgentServeError, choiceHint, unknownAgent } from "../../base/errors.ts";
+import { isJsonObject, type JsonObject, type JsonSchema, propertiesOf } from "../../base/json.ts";
+import { subschemasOf } from "../../base/subschemas.ts";
 import { someOf } from "../../base/text.ts";
-import type { AgentInfo } from "../../harness/harness.ts";
+import { type AgentInfo, ANONYMOUS } from "../../harness/harness.ts";
 import type { FrontOptions } from "../front.ts";
+import { CALL_AGENT, callAgentTool, FIND_AGENTS, findAgentsTool, unwrapCall } from "./agent-search.ts";
 import { appMetaOf } from "./apps.ts";
 import type { Vocabulary } from "./calls/results.ts";
 import { type OwnTool, reloadTool, runTools } from "./own-tools.ts";
@@ -12,24 +15,31 @@ const CONVERSATION_PROPERTY = {
   description: "To continue a conversation, the id that an earlier result gave. Leave it out to begin a new one.",
 };
 
+const CONVERSATION_RESULT = { type: "string", description: "Pass it to continue this conversation." };
+
 /** The tools that one principal sees. It lasts until a reload. */
 export class Catalog implements Vocabulary {
   readonly agents: ReadonlyMap<string, AgentInfo>;
   readonly ownTools: ReadonlyMap<string, OwnTool>;
   readonly runTools: Vocabulary["runTools"];
   readonly hasApps: boolean;
+  readonly #options: FrontOptions;
+  readonly #bySearch: boolean;
   readonly #lists = new Map<boolean, Tool[]>();
   readonly #mirroring = new Map<AgentInfo, boolean>();
   #instructions: string | undefined;
 
   constructor(agents: readonly AgentInfo[], options: FrontOptions) {
     this.agents = new Map(agents.map((agent) => [agent.name, agent]));
-    this.hasApps = agents.some(({ ui }) => ui !== undefined);
-    const free = (name: string): string => freeName(name, (tried) => this.agents.has(tried));
+    this.#options = options;
+    this.#bySearch = options.publish === "search";
+    this.hasApps = !this.#bySearch && agents.some(({ ui }) => ui !== undefined);
+    const free = (name: string): string => freeName(name, (tried) => !this.#bySearch && this.agents.has(tried));
     if (options.detachAfterSeconds !== undefined || agents.some(({ canPause }) => canPause)) {
       this.runTools = { status: free("run_status"), cancel: free("run_cancel"), reply: free("run_reply") };
     }
     const own = [
+      ...(this.#bySearch ? [findAgentsTool((handles) => this.#agentTools(handles))] : []),
       ...(this.runTools ? runTools(this.runTools, options) : []),
       ...(options.reload ? [reloadTool(free("reload_agent_cards"), options.reload, options)] : []),
     ];
@@ -37,13 +47,33 @@ export class Catalog implements Vocabulary {
   }
 
   get instructions(): string {
-    this.#instructions ??= summaryOf([...this.agents.keys()]);
+    this.#instructions ??= summaryOf([...this.agents.keys()], this.#bySearch);
     return this.#instructions;
   }
 
+  /** Free in the agent's arguments and in its result. */
   conversationField(agent: string): string {
-    const properties = propertiesOf(this.agents.get(agent)?.inputSchema);
-    return freeName("conversation_id", (tried) => Object.hasOwn(properties, tried));
+    const { inputSchema, outputSchema } = this.agents.get(agent) ?? {};
+    const parts = [inputSchema, outputSchema].flatMap((schema) => (schema ? subschemasOf(schema, schema) : []));
+    return freeName("conversation_id", (tried) => parts.some((part) => Object.hasOwn(propertiesOf(part), tried)));
+  }
+
+  /** The agent that a call of a tool means, if it is none of `ownTools`, and the arguments for it. */
+  agentFor(tool: string, given: JsonObject): { agent: AgentInfo; args: JsonObject } {
+    if (this.#bySearch && tool === CALL_AGENT) {
+      const { name, args } = unwrapCall(given);
+      const agent = this.agents.get(name);
+      if (agent) return { agent, args };
+      // The tool exists, so this is for the model to mend, and no error of the protocol.
+      throw new AgentServeError("invalid_input", unknownAgent(name.slice(0, 200), [...this.agents.keys()]).message);
+    }
+    const agent = this.#bySearch ? undefined : this.agents.get(tool);
+    if (agent) return { agent, args: given };
+    const hint = choiceHint(
+      tool,
+      this.tools(false).map(({ name }) => name),
+    );
+    throw new AgentServeError("unknown_agent", `Unknown tool: ${tool.slice(0, 200)}.`, { hint });
   }
 
   /** Whether a 2026 client may have to repeat some of the tool's arguments in headers. */
@@ -55,34 +85,72 @@ export class Catalog implements Vocabulary {
     return mirrors;
   }
 
-  /** With `handles`, each agent also takes a conversation's id. */
+  /** With `handles`, each agent also takes and gives a conversation's id. */
   tools(handles: boolean): Tool[] {
-    const list = this.#lists.get(handles) ?? [
-      ...[...this.agents.values()].map((agent) => this.#toolOf(agent, handles)),
-      ...[...this.ownTools.values()].map(({ definition }) => definition),
-    ];
-    this.#lists.set(handles, list);
-    return list;
+    const known = this.#lists.get(handles);
+    if (known) return known;
+    const agents = this.#agentTools(handles);
+    const own = [...this.ownTools.values()].map(({ definition }) => definition);
+    const list = this.#bySearch ? own.toSpliced(1, 0, callAgentTool(agents)) : [...agents, ...own];
+    const chars = this.#options.maxResultChars;
+    const limited = (tool: Tool): Tool => ({
+      ...tool,
+      _meta: { ...tool._meta, "anthropic/maxResultSizeChars": chars },
+    });
+    this.#lists.set(handles, chars === undefined ? list : list.map(limited));
+    return this.tools(handles);
   }
 
-  #toolOf(agent: AgentInfo, handles: boolean): Tool {
-    const { name, title, description, outputSchema, annotations } = agent;
-    const inputSchema = handles
-      ? {
-          ...agent.inputSchema,
-          properties: { ...propertiesOf(agent.inputSchema), [this.conversationField(name)]: CONVERSATION_PROPERTY },
-        }
-      : agent.inputSchema;
-    return {
-      name,
-      ...(title !== undefined && { title }),
-      description,
-      inputSchema: inputSchema as Tool["inputSchema"],
-      ...(outputSchema && { outputSchema }),
-      annotations,
-      ...(agent.ui !== undefined && { _meta: appMetaOf(agent) }),
-    };
+  #agentTools(handles: boolean): Tool[] {
+    return [...this.agents.values()].map((agent) => {
+      const { name, title, description, inputSchema, outputSchema, annotations } = agent;
+      const field = handles && this.conversationField(name);
+      return {
+        name,
+        ...(title !== undefined && { title }),
+        description,
+        inputSchema: (field
+          ? withField(inputSchema, field, CONVERSATION_PROPERTY)
+          : inputSchema) as Tool["inputSchema"],
+        ...(outputSchema && {
+          outputSchema:
+            field && isClosed(outputSchema) ? withField(outputSchema, field, CONVERSATION_RESULT) : outputSchema,
+        }),
+        annotations,
+        ...(agent.ui !== undefined && { _meta: appMetaOf(agent) }),
+      };
+    });
   }
+}
+
+/** The list as a client with every scope gets it. */
+export function publishedTools(options: FrontOptions): Tool[] {
+  return new Catalog(options.harness.agents(ANONYMOUS), options).tools(options.conversations === true);
+}
+
+const CLOSING = [
+  "additionalProperties",
+  "unevaluatedProperties",
+  "patternProperties",
+  "propertyNames",
+  "maxProperties",
+];
+
+/** Whether it may refuse a field that it does not name. */
+function isClosed(schema: JsonSchema): boolean {
+  return subschemasOf(schema, schema).some((part) => CLOSING.some((keyword) => keyword in part));
+}
+
+/** An object schema with one more optional field, which no part of it refuses. */
+function withField(schema: JsonSchema, name: string, field: JsonSchema): JsonSchema {
+  const root: JsonSchema = JSON.parse(JSON.stringify(schema));
+  for (const part of subschemasOf(root, root)) {
+    if (part === root || CLOSING.some((keyword) => keyword in part))
+      part.properties = { ...propertiesOf(part), [name]: field };
+    if (typeof part.maxProperties === "number") part.maxProperties++;
+    if (isJsonObject(part.propertyNames)) part.propertyNames = { anyOf: [part.propertyNames, { const: name }] };
+  }
+  return root;
 }
 
 /** A card's names are published as written, so in a clash it is ours that changes. */
@@ -92,7 +160,8 @@ function freeName(name: string, isTaken: (name: string) => boolean): string {
 
 const MOST_AGENTS_NAMED = 30;
 
-function summaryOf(names: readonly string[]): string {
+function summaryOf(names: readonly string[], bySearch: boolean): string {
   const list = names.length > 0 ? `: ${someOf(names, MOST_AGENTS_NAMED)}` : "";
-  return `These tools are agents, which take a whole task and return an answer${list}.`;
+  const lead = bySearch ? `${FIND_AGENTS} and ${CALL_AGENT} reach agents` : "These tools are agents";
+  return `${lead}, which take a whole task and return an answer${list}.`;
 }

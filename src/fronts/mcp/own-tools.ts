@@ -17,6 +17,8 @@ interface OwnCall {
   readonly call: Call;
   readonly calls: AgentCalls;
   readonly words: Vocabulary;
+  /** Whether agents take a conversation's id from this client. */
+  readonly handles: boolean;
 }
 
 /** A tool of the server itself, beside those of the cards. */

@@ -60,6 +60,12 @@ export function callOf({ mcpReq }: ServerContext, server: Server, peer: Peer): C
   };
 }
 
+/** On stdio, where the server object has seen the whole connection. */
+export function hasRoots({ mcpReq }: ServerContext, server: Server): boolean {
+  const envelope: JsonObject | undefined = mcpReq.envelope;
+  return Object(envelope?.[CLIENT_CAPABILITIES_META_KEY] ?? server.getClientCapabilities()).roots !== undefined;
+}
+
 function traceOf(carrier: Readonly<Record<string, unknown>> | undefined): Record<string, string> | undefined {
   if (typeof carrier?.traceparent !== "string") return undefined;
   return Object.fromEntries(

@@ -4,10 +4,11 @@ import {
   MissingRequiredClientCapabilityError,
   ProtocolError,
   ProtocolErrorCode,
+  type Server,
   type ServerContext,
 } from "@modelcontextprotocol/server";
 import { declaresTasksExtension, TasksExtension } from "@modelcontextprotocol/server/ext/tasks";
-import { AgentServeError, choiceHint, messageOf } from "../../base/errors.ts";
+import { AgentServeError, messageOf } from "../../base/errors.ts";
 import type { JsonObject } from "../../base/json.ts";
 import { VERSION } from "../../base/version.ts";
 import type { AgentInfo, Principal } from "../../harness/harness.ts";
@@ -17,8 +18,10 @@ import { AgentCalls } from "./calls/agent-calls.ts";
 import type { Call, CallResult } from "./calls/call.ts";
 import { refusalResult } from "./calls/results.ts";
 import { Catalog } from "./catalog.ts";
+import { coerceArguments } from "./coerce-arguments.ts";
 import { forRevision } from "./older-revisions.ts";
-import { callOf, type Peer } from "./peer.ts";
+import { callOf, hasRoots, type Peer } from "./peer.ts";
+import { withClientWorkspace } from "./roots.ts";
 import { runsAsTasks, workingTask } from "./tasks.ts";
 
 export const MODERN_VERSION = "2026-07-28";
@@ -56,7 +59,7 @@ export class Servers {
     server.registerCapabilities({ tools: { listChanged: true }, ...(hasApps && APPS_CAPABILITIES) });
     server.setRequestHandler("tools/list", () => ({ tools: catalog().tools(this.#hasHandles(peer)) }));
     server.setRequestHandler("tools/call", async ({ params }, context) => {
-      const result = await this.#callTool(params, callOf(context, server, peer), context, peer, catalog());
+      const result = await this.#callTool(params, context, server, peer, catalog());
       return forRevision(result, peer.revision ?? server.getNegotiatedProtocolVersion());
     });
     if (hasApps) serveApps(server, () => catalog().agents.values());
@@ -83,24 +86,26 @@ export class Servers {
 
   async #callTool(
     { name, arguments: given = {} }: CallToolRequestParams,
-    plainCall: Call,
     context: ServerContext,
+    server: Server,
     peer: Peer,
     words: Catalog,
   ): Promise<CallResult> {
     const { harness, log } = this.#options;
     const calls = this.#calls;
+    const plainCall = callOf(context, server, peer);
     try {
+      const handles = this.#hasHandles(peer);
       const own = words.ownTools.get(name);
-      if (own) return await own.run(given, { call: plainCall, calls, words });
-      const agent = words.agents.get(name);
-      if (!agent) {
-        const hint = choiceHint(name, [...words.agents.keys(), ...words.ownTools.keys()]);
-        throw new AgentServeError("unknown_agent", `Unknown tool: ${name.slice(0, 200)}.`, { hint });
+      if (own) {
+        const args = coerceArguments(given, own.definition.inputSchema);
+        return await own.run(args, { call: plainCall, calls, words, handles });
       }
-      const [args, call] = this.#hasHandles(peer)
-        ? takeHandle(given, plainCall, words.conversationField(name))
-        : [given, plainCall];
+      const { agent, args: sent } = words.agentFor(name, given);
+      const placed = await withClientWorkspace(plainCall, hasRoots(context, server), this.#options);
+      if ("resultType" in placed) return placed;
+      const [raw, call] = handles ? takeHandle(sent, placed, words.conversationField(agent.name)) : [sent, placed];
+      const args = coerceArguments(raw, agent.inputSchema);
       const asTask = peer.era === "modern" && !call.retry && declaresTasksExtension(context);
       if (!asTask) return await calls.call(agent, args, call, words);
       const id = await calls.detach(agent, args, call, words);

@@ -15,6 +15,8 @@ export interface ProjectOptions {
   readonly cardTools?: readonly string[];
   /** Agents made in code, as a card's fields. `code_tools`, `code_servers` and `graph` hold live values. */
   readonly definitions?: readonly Readonly<Record<string, unknown>>[];
+  /** Patterns for the names of the agents to publish. The others can still be called by those. */
+  readonly agents?: readonly string[];
   readonly skipInvalid?: boolean;
   readonly model?: string;
   readonly forceModel?: string;

@@ -10,9 +10,9 @@ export type ClientFeatures = {
   readonly samplingTools: boolean;
 };
 
-/** An elicitation or a sampling request for the client. */
+/** A request for the client. */
 export interface ClientRequest {
-  readonly method: "elicitation/create" | "sampling/createMessage";
+  readonly method: "elicitation/create" | "sampling/createMessage" | "roots/list";
   readonly params: JsonObject;
 }
 
@@ -24,6 +24,8 @@ export interface Call {
   readonly trace?: Readonly<Record<string, string>> | undefined;
   /** Set if another replica may have to find the run by this. The run is then stored, unless it ends quickly. */
   readonly origin?: JsonObject | undefined;
+  /** With `--client-workspace`, the client's project, or null if it has none. */
+  readonly clientWorkspace?: string | null | undefined;
   readonly signal: AbortSignal;
   readonly client: ClientFeatures;
   /** Set if the client asked for progress. */
