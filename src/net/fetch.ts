@@ -83,6 +83,8 @@ async function partsOf(input: string | URL | Request, init: RequestInit): Promis
     : ((init.body as string | null) ?? undefined);
   const headers: Record<string, string> = { ...USUAL_HEADERS, ...Object.fromEntries(new Headers(given)) };
   if (typeof body === "string") headers["content-type"] ??= "text/plain;charset=UTF-8";
+  // A part of a packed body cannot be unpacked.
+  if (headers.range) headers["accept-encoding"] = "identity";
   if (body !== undefined) headers["content-length"] = String(Buffer.byteLength(body));
   const url = new URL(request?.url ?? String(input));
   return { url, method: method.toUpperCase(), headers, body, signal: init.signal ?? request?.signal, redirect };

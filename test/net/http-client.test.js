@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { createServer as createSecureServer } from "node:https";
 import { connect } from "node:net";
@@ -6,6 +7,7 @@ import { text } from "node:stream/consumers";
 import { createServer as createTlsServer } from "node:tls";
 import { gzipSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
+import { modelFile } from "../../src/models/local/model-file.ts";
 import { createFetch, reasonOf } from "../../src/net/fetch.ts";
 import { HttpClient } from "../../src/net/http-client.ts";
 import { proxyFor } from "../../src/net/proxy.ts";
@@ -139,4 +141,15 @@ test("a body fails with the signal's reason, on silence, when it is cut, and pas
   await expect(reading).rejects.toBe(stop.signal.reason);
   await (await fetchWith()(url)).body.cancel();
   expect(await Promise.all(closed)).toHaveLength(5);
+});
+
+test("a local model's file is downloaded through the proxy, and the global fetch is left as it was", async () => {
+  const file = Buffer.alloc(300_000, "GGUF");
+  const hub = await serve((_, response) => response.writeHead(200, { "content-length": file.length }).end(file));
+  const proxy = await proxyTo({ "hub.test:80": portIn(hub) });
+  const usual = globalThis.fetch;
+  const options = { env: { HTTP_PROXY: proxy.url, XDG_CACHE_HOME: workspace() } };
+  const path = await modelFile("http://hub.test/tiny.gguf", options, new AbortController().signal, () => {});
+  expect(readFileSync(path).equals(file)).toBe(true);
+  expect(globalThis.fetch).toBe(usual);
 });

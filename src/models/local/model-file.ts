@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { AgentServeError, messageOf } from "../../base/errors.ts";
+import { withOurFetch } from "../../net/lend-fetch.ts";
 import type { ModelsOptions } from "../target.ts";
 
 /** `owner/repo`, with a quantization or a file after it if the default will not do. */
@@ -31,19 +32,21 @@ export async function modelFile(
   const { resolveModelFile } = await import("node-llama-cpp");
   let shown = -1;
   try {
-    return await resolveModelFile(source.uri, {
-      directory: join(env.XDG_CACHE_HOME || join(homedir(), ".cache"), "agent-serve", "models"),
-      cli: false,
-      deleteTempFileOnCancel: false,
-      endpoints: { huggingFace: env.HF_ENDPOINT },
-      tokens: { huggingFace: env.HF_TOKEN },
-      signal,
-      onProgress({ downloadedSize, totalSize }) {
-        const percent = Math.floor((20 * downloadedSize) / totalSize) * 5;
-        if (percent > shown) report(`Downloading ${name}: ${percent}% of ${Math.ceil(totalSize / 1e6)} MB`);
-        shown = percent;
-      },
-    });
+    return await withOurFetch(env, () =>
+      resolveModelFile(source.uri, {
+        directory: join(env.XDG_CACHE_HOME || join(homedir(), ".cache"), "agent-serve", "models"),
+        cli: false,
+        deleteTempFileOnCancel: false,
+        endpoints: { huggingFace: env.HF_ENDPOINT },
+        tokens: { huggingFace: env.HF_TOKEN },
+        signal,
+        onProgress({ downloadedSize, totalSize }) {
+          const percent = Math.floor((20 * downloadedSize) / totalSize) * 5;
+          if (percent > shown) report(`Downloading ${name}: ${percent}% of ${Math.ceil(totalSize / 1e6)} MB`);
+          shown = percent;
+        },
+      }),
+    );
   } catch (error) {
     throw new AgentServeError("model_failed", `The model could not be downloaded: ${messageOf(error)}.`, {
       hint: "Check its name and the network, or name a file as local.<path>.gguf.",
