@@ -45,7 +45,13 @@ export function cardsWithSecrets(cards: readonly AgentCard[], config: Config): s
     if (card.type === "a2a") return [card.headers];
     if (card.type !== "agent") return [];
     const own = card.servers.map(({ server }) => server).filter((server) => server !== config.servers[server.name]);
-    return [...own, ...card.httpTools].map((it) => ("headers" in it ? it.headers : "env" in it ? it.env : {}));
+    const clients = own.flatMap((server) =>
+      "auth" in server && server.auth.client?.secret ? [server.auth.client] : [],
+    );
+    return [
+      ...clients,
+      ...[...own, ...card.httpTools].map((it) => ("headers" in it ? it.headers : "env" in it ? it.env : {})),
+    ];
   };
   const holdsSecret = (card: AgentCard): boolean =>
     ("apiKey" in card && !!card.apiKey) || secretsOf(card).some((values) => Object.keys(values).length > 0);

@@ -18,6 +18,10 @@ export interface Tool extends ToolSpec {
   readonly source: string;
   /** A digest of where a call really goes, the same at every start with the same settings. An approval is bound to it. */
   readonly target?: string;
+  /** Names its server. Of one reply's calls with the same lane, those that may write run alone, in the order given. */
+  readonly lane?: string;
+  /** It sends on the digits of a bigint, so it may be given one for an integer that a number would change. */
+  readonly takesBigInt?: boolean;
   readonly annotations: Annotations;
   /** Arguments have passed `inputSchema` and have its defaults, except those of an upstream, which checks its own. */
   call(args: JsonObject, context: ToolContext): Promise<ToolResult>;
@@ -52,6 +56,10 @@ export interface Closable {
 
 /** What lives as long as an instance: upstream connections, background processes. */
 export interface Belongings {
+  /** It is a conversation that its caller has not come back to, and perhaps never will. */
+  readonly isOneOff?: boolean;
+  /** How many runs are using it. */
+  readonly busy?: number;
   /** The thing kept under `key`, made on first use and closed when the instance is released. */
   own<T extends Closable>(key: object | string, create: () => T): T;
 }

@@ -36,6 +36,9 @@ describe("a configured server", () => {
     [{ url: "${HOST}/mcp" }, "Set HOST"],
     [{ url: "http://h.test/sse", protocol_mode: "modern" }, "SSE"],
     [{ url: "http://h.test", access_token: "t", headers: { authorization: "u" } }, "cannot both"],
+    [{ url: "http://h.test", auth: { grant: "client_credentials", client_id: "a" } }, "auth.client_secret"],
+    [{ url: "http://h.test", auth: { client_secret: "s" } }, 'needs "auth.client_id"'],
+    [{ url: "http://h.test", access_token: "t", auth: { client_id: "a" } }, "would not be used"],
     [{ connector_id: "drive" }, "connectors"],
     ...["localhost:3000/mcp", "h.test/server.py", "htp://h.test", "https:/h.test", "127.0.0.1/mcp"].map((target) => [
       { target },

@@ -1,8 +1,9 @@
-import { isDeepStrictEqual } from "node:util";
+import { stringifyExact } from "../../base/exact-json.ts";
 import { head } from "../../base/text.ts";
 import { type Block, textBlocks } from "../../messages/messages.ts";
 import type { Belongings, ToolResult } from "../../tools/tool.ts";
 import { LOOP_SOURCE, type OfferedTool } from "./offered-tool.ts";
+import { unshownData } from "./unshown-data.ts";
 
 const MOST_CHARS_KEPT = 32 * 2 ** 20;
 
@@ -44,9 +45,8 @@ export function cutResultsOf(instance: Belongings, agent: string): CutResults {
 /** What the model is shown of a result: its structured data exactly once, and no more text than `limit`. */
 export function shownContent(result: ToolResult, limit: number, kept: CutResults): Block[] {
   const content = [...result.content];
-  const { structuredContent: data } = result;
-  if (data !== undefined && !content.some((block) => repeats(block, data)))
-    content.push(...textBlocks(JSON.stringify(data)));
+  const data = result.structuredContent === undefined ? undefined : unshownData(result.structuredContent, content);
+  if (data !== undefined) content.push(...textBlocks(stringifyExact(data)));
   const texts = content.flatMap((block) => textIn(block) ?? []);
   if (texts.reduce((sum, text) => sum + text.length, 0) <= limit) return content;
   const whole = texts.join("\n");
@@ -87,16 +87,4 @@ function page(whole: string, id: number, offset: number, limit: number): string 
 function textIn(block: Block): string | undefined {
   if (block.type === "text") return block.text;
   return block.type === "resource" && "text" in block.resource ? block.resource.text : undefined;
-}
-
-/** Servers that wrap a plain value, as FastMCP does, send it as `{ result }` and as text. */
-function repeats(block: Block, data: unknown): boolean {
-  if (block.type !== "text") return false;
-  const same = (value: unknown): boolean =>
-    isDeepStrictEqual(value, data) || isDeepStrictEqual({ result: value }, data);
-  try {
-    return same(block.text) || same(JSON.parse(block.text));
-  } catch {
-    return false;
-  }
 }

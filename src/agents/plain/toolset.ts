@@ -31,13 +31,15 @@ export function buildToolset(tools: readonly OfferedTool[], card: PlainCard, pro
     const name = legalName(tool.name, (candidate) => byName.has(candidate));
     if (excluded(tool.name) || excluded(name)) continue;
     const description = overrides.get(name) ?? overrides.get(tool.name) ?? tool.description;
-    const { inputSchema, source, target, annotations } = tool;
+    const { inputSchema, source, target, lane, takesBigInt, annotations } = tool;
     const offered: OfferedTool = {
       name,
       description,
       inputSchema,
       source,
       target,
+      lane,
+      takesBigInt,
       annotations,
       ...(tool.providerTool && { providerTool: providerToolOf(tool) }),
       call: (args, context) => tool.call(args, context),

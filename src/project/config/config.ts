@@ -44,6 +44,15 @@ export interface StdioServer extends ServerBase {
   readonly cwd?: string;
 }
 
+/** An OAuth client that the operator registered by hand. */
+export interface RegisteredClient {
+  readonly id: string;
+  readonly secret?: string;
+  readonly grant: "authorization_code" | "client_credentials";
+  /** The only authorization server that is sent the secret. */
+  readonly issuer?: string;
+}
+
 export interface RemoteServer extends ServerBase {
   readonly transport: "http" | "sse";
   readonly url: string;
@@ -55,6 +64,7 @@ export interface RemoteServer extends ServerBase {
     readonly scope?: string;
     readonly persist: boolean;
     readonly clientMetadataUrl?: string;
+    readonly client?: RegisteredClient;
     readonly forward?: "huggingface";
   };
 }

@@ -21,6 +21,10 @@ export const serverSchema = z.object({
       scope: names.optional(),
       persist: z.enum(["keyring", "memory"]).default("keyring"),
       client_metadata_url: text.optional(),
+      client_id: text.describe("A client registered by hand, for a server with no dynamic registration.").optional(),
+      client_secret: text.optional(),
+      grant: z.enum(["authorization_code", "client_credentials"]).default("authorization_code"),
+      issuer: text.describe("The only authorization server that is sent the client secret.").optional(),
       forward: z.enum(["huggingface"]).optional(),
     })
     .prefault({}),

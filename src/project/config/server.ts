@@ -3,7 +3,7 @@ import { isJsonObject } from "../../base/json.ts";
 import { type FieldContext, parseFields } from "../files/fields.ts";
 import { resolvePath } from "../files/files.ts";
 import { type Report, reportThrown, warnOfIdleFields } from "../files/problem.ts";
-import type { InProcessServer, RemoteServer, ServerConfig } from "./config.ts";
+import type { InProcessServer, RegisteredClient, RemoteServer, ServerConfig } from "./config.ts";
 import { commandAddress, type ServerAddress, targetAddress, urlAddress, webUrl } from "./server-address.ts";
 import { type ServerFields, serverSchema } from "./server-schema.ts";
 
@@ -119,8 +119,15 @@ function credentials({
   access_token: token,
   auth,
 }: ServerFields): Pick<RemoteServer, "headers" | "auth"> {
-  if (token && Object.keys(headers).some((header) => header.toLowerCase() === "authorization")) {
+  const hasHeader = Object.keys(headers).some((header) => header.toLowerCase() === "authorization");
+  if (token && hasHeader) {
     refuse('"access_token" and an Authorization header cannot both be set.');
+  }
+  if (auth.client_id && (token || hasHeader || auth.forward || auth.client_metadata_url || !auth.oauth)) {
+    refuse(
+      '"auth.client_id" would not be used.',
+      "Remove it, or the server's other credential, and leave auth.oauth on.",
+    );
   }
   const metadataUrl = auth.client_metadata_url === undefined ? undefined : webUrl(auth.client_metadata_url);
   if (auth.client_metadata_url && (metadataUrl?.protocol !== "https:" || metadataUrl.pathname === "/")) {
@@ -135,7 +142,22 @@ function credentials({
       scope: auth.scope?.join(" "),
       persist: auth.persist !== "memory",
       clientMetadataUrl: auth.client_metadata_url,
+      client: registeredClient(auth),
       forward: auth.forward,
     },
   };
+}
+
+function registeredClient({
+  client_id: id,
+  client_secret: secret,
+  grant,
+  issuer,
+}: ServerFields["auth"]): RegisteredClient | undefined {
+  if (grant === "client_credentials" && !(id && secret)) {
+    refuse('The client_credentials grant needs "auth.client_id" and "auth.client_secret".');
+  }
+  if (!id && (secret || issuer)) refuse(`"auth.${secret ? "client_secret" : "issuer"}" needs "auth.client_id".`);
+  if (issuer) webUrl(issuer);
+  return id ? { id, secret, grant, issuer } : undefined;
 }

@@ -44,6 +44,8 @@ function httpTool(spec: HttpToolSpec, client: HttpClient): Tool {
     inputSchema: spec.inputSchema,
     source: "http",
     target: digest({ method, url, headers, body }),
+    lane: new URL(url).origin,
+    takesBigInt: true,
     annotations: httpAnnotations(spec.method),
     async call(args, { signal }) {
       const request = requestFor(args);

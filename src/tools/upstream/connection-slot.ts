@@ -10,6 +10,8 @@ interface Held {
 
 /** A place for one connection, which is opened on first use and again after it is lost. */
 export class ConnectionSlot {
+  /** Its connection was closed for being idle, and the model has not been told yet. */
+  wasEvicted = false;
   readonly #open: () => Promise<Connection>;
   readonly #onClose: (() => void) | undefined;
   #held: Held | undefined;
@@ -24,6 +26,10 @@ export class ConnectionSlot {
     return this.#held?.connection?.usable ? this.#held.connection : undefined;
   }
 
+  get isHeld(): boolean {
+    return this.#alive() !== undefined;
+  }
+
   connection(): Promise<Connection> {
     if (this.#closed) return Promise.reject(new AgentServeError("cancelled", "The instance has ended."));
     return (this.#alive() ?? this.#hold(this.#open())).opening;
@@ -34,6 +40,13 @@ export class ConnectionSlot {
     const opening = this.#alive()?.opening;
     this.#held = undefined;
     return opening;
+  }
+
+  evict(): void {
+    this.wasEvicted = true;
+    this.surrender()
+      ?.then((connection) => connection.close())
+      .catch(() => {});
   }
 
   toolList(): Promise<ToolList> {

@@ -214,3 +214,18 @@ export class Connection implements UpstreamClient {
     this.setup.log[level](`${placeOf(this.setup.server)}: ${redact(this.setup, String(text)).slice(0, 2000)}`);
   }
 }
+
+const LONGEST_MESSAGE = 64 * 2 ** 20;
+
+/** Gives the lines that each piece of a transport's stream completes, and throws if one grows too long. */
+export function lineSplitter(): (piece: string) => string[] {
+  let rest = "";
+  return (piece) => {
+    const lines = piece.split("\n");
+    lines[0] = rest + lines[0];
+    rest = lines.pop() ?? "";
+    if (rest.length > LONGEST_MESSAGE)
+      throw new Error(`The server sent a message of more than ${LONGEST_MESSAGE / 2 ** 20} MiB.`);
+    return lines;
+  };
+}

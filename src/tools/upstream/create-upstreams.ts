@@ -5,6 +5,7 @@ import type { Project } from "../../project/project.ts";
 import type { UpstreamContext, UpstreamState, Upstreams } from "../sources.ts";
 import { forwardedToken } from "./hugging-face.ts";
 import { listings } from "./listings.ts";
+import { OneOffConnections } from "./one-off-connections.ts";
 import { readResourceText } from "./resource-tools.ts";
 import { Upstream } from "./upstream.ts";
 
@@ -16,6 +17,7 @@ export interface UpstreamOptions {
 /** Starts nothing and loads no MCP client until an upstream is used. */
 export function createUpstreams({ project, log }: UpstreamOptions): Upstreams {
   const upstreams = new Map<string, Upstream>();
+  const oneOffs = new OneOffConnections();
   const keyOf = contentKeys();
   let closed = false;
 
@@ -25,7 +27,7 @@ export function createUpstreams({ project, log }: UpstreamOptions): Upstreams {
     const key = `${keyOf(server)} ${callerToken ?? ""}`;
     let upstream = upstreams.get(key);
     if (!upstream) {
-      upstream = new Upstream({ server, project, log, callerToken }, () => upstreams.delete(key));
+      upstream = new Upstream({ server, project, log, callerToken }, oneOffs, () => upstreams.delete(key));
       upstreams.set(key, upstream);
       if (closed) void upstream.close();
     }

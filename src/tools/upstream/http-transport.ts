@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import {
+  type FetchLike,
   INTERNAL_ERROR,
   type JSONRPCMessage,
   SdkError,
@@ -12,9 +13,11 @@ import {
 import { createFetch } from "../../net/fetch.ts";
 import { HttpClient } from "../../net/http-client.ts";
 import type { RemoteServer } from "../../project/config/config.ts";
-import type { UpstreamRoute, UpstreamRoutes } from "./connection.ts";
+import { bareDigits, markedDigits } from "./big-integers.ts";
+import { lineSplitter, type UpstreamRoute, type UpstreamRoutes } from "./connection.ts";
 import { httpStatusOf, rootCause } from "./failures.ts";
 import { huggingFaceHeaders } from "./hugging-face.ts";
+import { clientCredentials } from "./oauth/client-credentials.ts";
 import type { Credentials } from "./oauth/credentials.ts";
 import { StoredCredentials } from "./oauth/stored-credentials.ts";
 import { type UpstreamSetup, upstreamError } from "./setup.ts";
@@ -36,10 +39,10 @@ export function httpRoutes(setup: UpstreamSetup<RemoteServer>, given: Credential
   }
   url.username = url.password = "";
   const usesOAuth = server.auth.oauth && !server.auth.forward && !headers.has("authorization");
-  const credentials = given ?? (usesOAuth ? new StoredCredentials(setup) : undefined);
+  const credentials = given ?? (usesOAuth ? oauthCredentials(setup) : undefined);
 
   const client = new HttpClient(setup.project.env);
-  const send = createFetch(client);
+  const send = withExactIntegers(createFetch(client));
   const options = { requestInit: { headers }, fetch: credentials?.authorize(send) ?? send };
 
   const label = (at: URL): string => `${at.origin}${at.pathname}`;
@@ -67,6 +70,37 @@ export function httpRoutes(setup: UpstreamSetup<RemoteServer>, given: Credential
       client.close();
     },
   };
+}
+
+function oauthCredentials(setup: UpstreamSetup<RemoteServer>): Credentials {
+  const { client } = setup.server.auth;
+  return client?.grant === "client_credentials" ? clientCredentials(setup, client) : new StoredCredentials(setup);
+}
+
+function withExactIntegers(send: FetchLike): FetchLike {
+  return async (url, init = {}) => {
+    const body = typeof init.body === "string" ? bareDigits(init.body) : init.body;
+    // The 2026 revision repeats some arguments in headers.
+    const headers =
+      body === init.body ? init.headers : [...new Headers(init.headers)].map((pair) => pair.map(bareDigits));
+    const response = await send(url, { ...init, body, headers });
+    const type = response.headers.get("content-type") ?? "";
+    if (!response.ok || !response.body) return response;
+    if (/event-stream/i.test(type)) return new Response(response.body.pipeThrough(markingEvents()), response);
+    return Object.assign(response, { json: async () => JSON.parse(markedDigits(await response.text())) });
+  };
+}
+
+function markingEvents(): TransformStream<Uint8Array, Uint8Array> {
+  const decoder = new TextDecoder();
+  const linesIn = lineSplitter();
+  const marking = (line: string): string => (line.startsWith("data:") ? `data:${markedDigits(line.slice(5))}` : line);
+  return new TransformStream({
+    transform(chunk, controller) {
+      const lines = linesIn(decoder.decode(chunk, { stream: true }));
+      if (lines.length > 0) controller.enqueue(Buffer.from(`${lines.map(marking).join("\n")}\n`));
+    },
+  });
 }
 
 /** `fetch` refuses a URL that holds a password, and quotes it in the error. */

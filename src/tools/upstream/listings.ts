@@ -2,7 +2,7 @@ import type { Tool as McpTool } from "@modelcontextprotocol/client";
 import { choiceHint } from "../../base/errors.ts";
 import { isJsonObject } from "../../base/json.ts";
 import type { Log } from "../../base/log.ts";
-import { plainBlock } from "../../messages/messages.ts";
+import { plainBlock, textBlocks } from "../../messages/messages.ts";
 import type { ServerUse } from "../../project/cards/card.ts";
 import type { ServerConfig } from "../../project/config/config.ts";
 import type { UpstreamContext, UpstreamListing } from "../sources.ts";
@@ -13,6 +13,9 @@ import { resourceTools } from "./resource-tools.ts";
 import { allowedBy, type ServerTool } from "./server-tool.ts";
 import { placeOf, redact, targetOf } from "./setup.ts";
 import type { Upstream } from "./upstream.ts";
+
+const STARTED_ANEW =
+  "[This conversation's connection to the server was closed while idle. What the server held for it may be gone.]";
 
 /** Makes what a card sees of a tool list, once for each pair. */
 export function listings(
@@ -37,6 +40,8 @@ export function listings(
         name: `${server.name}__${tool.name}`,
         source: `upstream:${server.name}`,
         target,
+        lane: placeOf(server),
+        takesBigInt: server.transport !== "in-process",
         call: (args, context) => tool.call(upstreamFor(server, context), args, context),
       }),
     );
@@ -63,12 +68,13 @@ function serverTool(tool: McpTool): ServerTool {
       const { content, structuredContent, isError } = await upstream.request(`The tool "${tool.name}"`, context, (it) =>
         callTool(it, tool, args),
       );
+      const blocks = (content ?? [])
+        .map(plainBlock)
+        .map((block) =>
+          isError && block.type === "text" ? { ...block, text: redact(upstream.setup, block.text) } : block,
+        );
       return {
-        content: (content ?? [])
-          .map(plainBlock)
-          .map((block) =>
-            isError && block.type === "text" ? { ...block, text: redact(upstream.setup, block.text) } : block,
-          ),
+        content: upstream.hasStartedAnew(context) ? [...blocks, ...textBlocks(STARTED_ANEW)] : blocks,
         ...(structuredContent !== undefined && { structuredContent }),
         ...(isError && { isError }),
       };

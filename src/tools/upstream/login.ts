@@ -20,6 +20,10 @@ export interface LoginOptions {
 /** Signs in to an upstream in the browser, and keeps the tokens in home for every later start. */
 export async function login({ project, server: name, log }: LoginOptions): Promise<void> {
   const setup = { server: findServer(project, name), project, log };
+  if (setup.server.auth.client?.grant === "client_credentials") {
+    await visit(new Connector(setup));
+    return log.info(`"${name}" accepts its client credentials, and needs no sign-in.`);
+  }
   const path = grantPath(setup);
   if (!path) {
     throw new AgentServeError("usage", "There is nowhere to keep the tokens.", {

@@ -11,16 +11,17 @@ import {
 import * as z from "zod";
 import { untilAborted } from "../../base/abort.ts";
 import type { JsonObject } from "../../base/json.ts";
+import { marked, unmarked } from "./big-integers.ts";
 import { answerInputRequests, elicit } from "./server-requests.ts";
 import type { UpstreamCall } from "./upstream-call.ts";
 
 const MOST_ROUNDS = 20;
 const RETRY_PAUSE_MS = 250;
 
-export function callTool(call: UpstreamCall, tool: McpTool, args: JsonObject): Promise<CallToolResult> {
+export async function callTool(call: UpstreamCall, tool: McpTool, args: JsonObject): Promise<CallToolResult> {
   const { client, tasks } = call.peer;
-  return inRounds(call, async (round) => {
-    const params = { name: tool.name, arguments: args, ...round };
+  const result = await inRounds(call, async (round): Promise<CallToolResult> => {
+    const params = { name: tool.name, arguments: marked(args), ...round };
     if (tool.execution?.taskSupport === "required" && client.getProtocolEra() === "legacy") {
       return callAsLegacyTask(call, params);
     }
@@ -31,6 +32,7 @@ export function callTool(call: UpstreamCall, tool: McpTool, args: JsonObject): P
     });
     return outcome.kind === "task" ? awaitTask(call, outcome.task.taskId) : outcome.result;
   });
+  return { ...result, structuredContent: unmarked(result.structuredContent) };
 }
 
 export function readResource(call: UpstreamCall, uri: string): Promise<ReadResourceResult> {

@@ -45,7 +45,14 @@ function secretsOf({ server, project, callerToken }: UpstreamSetup): (string | u
   }
   const url = URL.parse(server.url);
   const headers = Object.values(server.headers).map(withoutScheme);
-  return [...headers, ...(url?.searchParams.values() ?? []), url?.password, callerToken, project.env.HF_TOKEN];
+  return [
+    ...headers,
+    ...(url?.searchParams.values() ?? []),
+    url?.password,
+    server.auth.client?.secret,
+    callerToken,
+    project.env.HF_TOKEN,
+  ];
 }
 
 /** Of the settings alone: a token from a sign-in changes at each refresh, and still leads to the same place. */
@@ -53,5 +60,5 @@ export function targetOf(server: ServerConfig): string {
   if (server.transport === "in-process") return digest([server.transport, server.name]);
   if (server.transport === "stdio")
     return digest([server.transport, server.command, server.args, server.cwd, server.env]);
-  return digest([server.transport, server.url, server.headers]);
+  return digest([server.transport, server.url, server.headers, server.auth.client?.id]);
 }

@@ -3,12 +3,14 @@ import { existsSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, extname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type JSONRPCMessage, ReadBuffer, serializeMessage } from "@modelcontextprotocol/client";
+import { deserializeMessage, type JSONRPCMessage, serializeMessage } from "@modelcontextprotocol/client";
+import { messageOf } from "../../base/errors.ts";
 import type { StdioServer } from "../../project/config/config.ts";
 import { childEnvironment } from "../process/child-environment.ts";
 import type { Launch } from "../process/process-tree.ts";
 import { type Exit, ProcessTree } from "../process/process-tree.ts";
-import type { UpstreamTransport } from "./connection.ts";
+import { bareDigits, markedDigits } from "./big-integers.ts";
+import { lineSplitter, type UpstreamTransport } from "./connection.ts";
 import { placeOf, redact, type UpstreamSetup, upstreamError } from "./setup.ts";
 
 const WINDOWS = process.platform === "win32";
@@ -60,7 +62,6 @@ export function launchOf(setup: UpstreamSetup<StdioServer>): Launch {
   return { ...asWritten, command, args: [...flags, script, ...server.args] };
 }
 
-const LONGEST_MESSAGE_BYTES = 64 * 1024 * 1024;
 const STDERR_KEPT = 4000;
 const STDERR_QUOTED = 800;
 /** How long a server may take to leave by itself once its input has ended, and its last output to arrive. */
@@ -75,7 +76,7 @@ export class StdioTransport implements UpstreamTransport {
   /** With `pid`, this is how the SDK knows a stdio transport. */
   readonly stderr = null;
   readonly #setup: UpstreamSetup<StdioServer>;
-  readonly #buffer = new ReadBuffer({ maxBufferSize: LONGEST_MESSAGE_BYTES });
+  readonly #linesIn = lineSplitter();
   #tree: ProcessTree | undefined;
   #stderr = "";
   #served = false;
@@ -95,7 +96,7 @@ export class StdioTransport implements UpstreamTransport {
     this.#tree = tree;
     const { child } = tree;
     if (child.pid === undefined) throw upstreamError(this.#setup, (await tree.exited).failure ?? "It did not start.");
-    child.stdout.on("data", (chunk: Buffer) => this.#read(chunk));
+    child.stdout.setEncoding("utf8").on("data", (piece: string) => this.#read(piece));
     child.stderr.setEncoding("utf8").on("data", (text: string) => {
       this.#stderr = (this.#stderr + text).slice(-STDERR_KEPT);
       this.#debug(text.trimEnd());
@@ -112,7 +113,7 @@ export class StdioTransport implements UpstreamTransport {
   async send(message: JSONRPCMessage): Promise<void> {
     if (!this.#tree || this.#closing) throw new Error("The connection is closed.");
     if ("method" in message && message.method === "tools/call") this.#served = true;
-    this.#tree.child.stdin.write(serializeMessage(message));
+    this.#tree.child.stdin.write(bareDigits(serializeMessage(message)));
   }
 
   close(): Promise<void> {
@@ -129,21 +130,21 @@ export class StdioTransport implements UpstreamTransport {
     return this.#closing;
   }
 
-  #read(chunk: Buffer): void {
+  #read(piece: string): void {
     try {
-      this.#buffer.append(chunk);
-    } catch {
-      this.ending ??= `The server sent a message of more than ${LONGEST_MESSAGE_BYTES / 2 ** 20} MiB.`;
-      return void this.close();
+      for (const line of this.#linesIn(piece)) if (line.trim()) this.#take(line);
+    } catch (error) {
+      this.ending ??= messageOf(error);
+      this.#tree?.child.stdout.pause();
+      void this.close();
     }
-    for (;;) {
-      try {
-        const message = this.#buffer.readMessage();
-        if (message === null) return;
-        this.onmessage?.(message);
-      } catch {
-        this.#debug("A line on its stdout is not an MCP message, and was skipped.");
-      }
+  }
+
+  #take(line: string): void {
+    try {
+      this.onmessage?.(deserializeMessage(markedDigits(line)));
+    } catch {
+      this.#debug("A line on its stdout is not an MCP message, and was skipped.");
     }
   }
 

@@ -5,6 +5,7 @@ import type { UpstreamContext, UpstreamState } from "../sources.ts";
 import type { Connection, ToolList } from "./connection.ts";
 import { ConnectionSlot } from "./connection-slot.ts";
 import type { Connector } from "./connector.ts";
+import type { OneOffConnections } from "./one-off-connections.ts";
 import { type UpstreamSetup, upstreamError } from "./setup.ts";
 import type { UpstreamCall, UpstreamCallContext } from "./upstream-call.ts";
 
@@ -18,6 +19,7 @@ export class Upstream {
   readonly #closing = new AbortController();
   readonly #connections = new Set<Connection>();
   readonly #opening = new Set<Promise<unknown>>();
+  readonly #oneOffs: OneOffConnections;
   readonly #idle: NodeJS.Timeout;
   /** The pooled connection of a shared server. For any other, the spare, which no caller has touched. */
   readonly #common = new ConnectionSlot(() => this.#open());
@@ -27,8 +29,9 @@ export class Upstream {
   #instances = 0;
   #takers = 0;
 
-  constructor(setup: UpstreamSetup, forget: () => void) {
+  constructor(setup: UpstreamSetup, oneOffs: OneOffConnections, forget: () => void) {
     this.setup = setup;
+    this.#oneOffs = oneOffs;
     setMaxListeners(0, this.#closing.signal);
     this.#idle = setTimeout(() => {
       if (this.#instances > 0 || this.#common.current?.busy) return void this.#idle.refresh();
@@ -61,6 +64,14 @@ export class Upstream {
     return this.#slotOf(context).use((connection) => connection.track(what, context, work), context.signal);
   }
 
+  /** True once, after the instance's connection was closed for being idle. */
+  hasStartedAnew(context: UpstreamContext): boolean {
+    const slot = this.#slotOf(context);
+    const { wasEvicted } = slot;
+    slot.wasEvicted = false;
+    return wasEvicted;
+  }
+
   async close(): Promise<void> {
     clearTimeout(this.#idle);
     this.#closing.abort(upstreamError(this.setup, "The connection was closed, as agent-serve is stopping."));
@@ -72,7 +83,7 @@ export class Upstream {
   #slotOf({ instance }: UpstreamContext): ConnectionSlot {
     this.#idle.refresh();
     if (this.setup.server.shared) return this.#common;
-    return instance.own(this, () => {
+    const slot: ConnectionSlot = instance.own(this, () => {
       this.#instances++;
       let first = true;
       const take = (): Promise<Connection> => {
@@ -81,8 +92,13 @@ export class Upstream {
         first = false;
         return connection;
       };
-      return new ConnectionSlot(take, () => this.#instances--);
+      return new ConnectionSlot(take, () => {
+        this.#instances--;
+        this.#oneOffs.forget(slot);
+      });
     });
+    if (this.setup.server.transport !== "in-process") this.#oneOffs.used(slot, instance);
+    return slot;
   }
 
   /** Only once a second instance has come: where there is one instance for good, a spare would never be used. */

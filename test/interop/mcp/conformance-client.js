@@ -15,7 +15,10 @@ const workspace = mkdtempSync(join(tmpdir(), "agent-serve-"));
 const cimd = scenario === "auth/basic-cimd" && {
   client_metadata_url: "https://conformance-test.local/client-metadata.json",
 };
-const config = { mcp: { servers: { up: { url: process.argv.at(-1), auth: { redirect_port: 0, ...cimd } } } } };
+const { client_id, client_secret } = JSON.parse(given);
+const grant = scenario === "auth/client-credentials-basic" ? "client_credentials" : undefined;
+const auth = { redirect_port: 0, client_id, client_secret, grant, ...cimd };
+const config = { mcp: { servers: { up: { url: process.argv.at(-1), auth } } } };
 writeFileSync(join(workspace, "agent-serve.yaml"), JSON.stringify(config));
 const project = await loadProject({ workspace, model: "passthrough", env: {} });
 

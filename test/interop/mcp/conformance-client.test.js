@@ -21,11 +21,11 @@ async function checksOf(scenario) {
   return checks;
 }
 
-test("our upstream client fails the official suite exactly where it is expected to", async () => {
+test("our upstream client passes the official suite", async () => {
   const { stdout } = await runSuite(["list", "--client"]);
-  // Extensions are optional, and the client has none of them.
+  // Extensions are optional, and the client has one of them.
   const scenarios = [...stdout.matchAll(/- (\S+) \[\d/g)].map(([, name]) => name);
   expect(scenarios).toContain("tools_call");
-  const checks = await pLimit(2).map(scenarios, checksOf);
-  expectFailures(checks.flat(), "./conformance-client-failures.yaml");
+  const checks = await pLimit(2).map([...scenarios, "auth/client-credentials-basic"], checksOf);
+  expectFailures(checks.flat());
 });

@@ -26,9 +26,11 @@ export function runSuite(args) {
   return run(NODE, [SUITE, ...args], { maxBuffer: 2 ** 26 }).catch((error) => error);
 }
 
-/** Checks, each with its `scenario`, must fail exactly where the YAML file beside this one says. */
+/** Checks, each with its `scenario`, must fail exactly where the YAML file beside this one says, if there is one. */
 export function expectFailures(checks, file) {
-  const expected = parse(readFileSync(new URL(file, import.meta.url), "utf8")).flatMap((entry) => entry.fails);
+  const expected = file
+    ? parse(readFileSync(new URL(file, import.meta.url), "utf8")).flatMap((entry) => entry.fails)
+    : [];
   const failed = checks.filter(({ status }) => status === "FAILURE");
   const covers = (pattern, { scenario, id }) => pattern === scenario || pattern === `${scenario}:${id}`;
   const surprises = failed.filter((check) => !expected.some((pattern) => covers(pattern, check)));

@@ -9,9 +9,9 @@ const key = generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.expor
 
 /**
  * An upstream that a real authorization server guards. `documents` holds the client ID metadata documents that
- * it can fetch, by URL. Refresh tokens are good for one use.
+ * it can fetch, by URL. With `clients`, it has no dynamic registration. Refresh tokens are good for one use.
  */
-export async function guardedUpstream({ era, documents = {} } = {}) {
+export async function guardedUpstream({ era, documents = {}, clients } = {}) {
   const listener = createServer();
   const issuer = await listenInTest(listener);
   const state = { scope: "notes:read", issued: [], expired: new Set(), registrations: 0, grants: [], headers: [] };
@@ -24,7 +24,9 @@ export async function guardedUpstream({ era, documents = {} } = {}) {
         return response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(metadata));
       }
       const value = headers.authorization?.replace("Bearer ", "");
-      const token = state.expired.has(value) ? undefined : await provider.AccessToken.find(value);
+      const token = state.expired.has(value)
+        ? undefined
+        : ((await provider.AccessToken.find(value)) ?? (await provider.ClientCredentials.find(value)));
       const valid = token?.aud === upstream.url;
       if (valid && token.scopes.has(state.scope)) return false;
       const error = valid ? 'error="insufficient_scope", ' : "";
@@ -34,15 +36,17 @@ export async function guardedUpstream({ era, documents = {} } = {}) {
   });
 
   const provider = new Provider(issuer, {
+    clients,
     jwks: { keys: [key] },
     cookies: { keys: ["test"] },
     scopes: ["openid", "offline_access", ...SCOPES.split(" ")],
-    ttl: { AccessToken: 600, Grant: 600, Interaction: 600, RefreshToken: 600, Session: 600 },
+    ttl: { ClientCredentials: 600, AccessToken: 600, Grant: 600, Interaction: 600, RefreshToken: 600, Session: 600 },
     findAccount: (_context, accountId) => ({ accountId, claims: () => ({ sub: accountId }) }),
     fetch: async (url) => (documents[url] ? Response.json(documents[url]) : new Response(null, { status: 404 })),
     features: {
       devInteractions: { enabled: false },
-      registration: { enabled: true },
+      registration: { enabled: !clients },
+      clientCredentials: { enabled: true },
       clientIdMetadataDocument: { enabled: true, ack: "draft-03" },
       resourceIndicators: { getResourceServerInfo: (_context, audience) => ({ audience, scope: SCOPES }) },
     },
@@ -77,7 +81,7 @@ export async function guardedUpstream({ era, documents = {} } = {}) {
   const expireTokens = () => {
     for (const token of state.issued) state.expired.add(token);
   };
-  return { ...upstream, state, expireTokens };
+  return { ...upstream, issuer, state, expireTokens };
 }
 
 /** Does what a browser does with a link: follows redirects and keeps cookies. */

@@ -155,3 +155,16 @@ test.skipIf(process.platform === "win32")("a script's stubborn child ends with i
   await up.upstreams.close();
   await expectToEnd(...mock.pids());
 });
+
+test("only the latest idle connections of one-off conversations are kept, and the model is told of a new one", async () => {
+  const mock = await httpUpstream();
+  const up = rig(mock.config);
+  const working = up.instance({ isOneOff: true, busy: 1 });
+  const oneOffs = Array.from({ length: 20 }, () => up.instance({ isOneOff: true }));
+  for (const instance of [up, working, ...oneOffs]) expect(await instance.text("increment")).toBe("1");
+  // With the session's, the busy one's and the spare.
+  await expect.poll(mock.sessions, { timeout: 30_000 }).toBe(16 + 3);
+  for (const instance of [up, working, oneOffs[4]]) expect(await instance.text("increment")).toBe("2");
+  expect(await oneOffs[3].text("increment")).toMatch(/^1\s+\[.*closed while idle/);
+  expect(await oneOffs[3].text("increment")).toBe("2");
+});

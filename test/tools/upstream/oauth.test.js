@@ -156,3 +156,42 @@ test("a refused token of the operator's own is reported as such", async () => {
   await expect(up.list()).rejects.toThrow("HTTP 401");
   expect(mock.state.headers).toEqual([]);
 });
+
+const SECRET = "registered-secret";
+const withClient = (mock, client) =>
+  rig({ ...mock.config, auth: { client: { id: "ours", secret: SECRET, ...client } } });
+
+test("a client registered by hand signs in and refreshes, and its secret is not stored", async () => {
+  const client = { client_id: "ours", client_secret: SECRET, application_type: "native" };
+  const flow = { redirect_uris: ["http://127.0.0.1/callback"], grant_types: ["authorization_code", "refresh_token"] };
+  const mock = await guardedUpstream({ clients: [{ ...client, ...flow }] });
+  await expect(signIn(rig(mock.config))).rejects.toThrow("set the server's auth.client_id");
+  await expect(signIn(withClient(mock, { issuer: "https://other.test" }))).rejects.toThrow("auth.issuer");
+  const up = withClient(mock);
+  await signIn(up);
+  mock.expireTokens();
+  expect(await up.text("echo", { text: "hi" })).toBe("hi");
+  expect(mock.state.grants).toEqual(["authorization_code", "refresh_token"].map((type) => ({ type, client: "ours" })));
+  expect(readFileSync(tokenFile(up), "utf8")).not.toContain(SECRET);
+});
+
+test("client credentials need no person, and calls that meet an expired token or a new scope share one renewal", async () => {
+  const flow = { redirect_uris: [], response_types: [], grant_types: ["client_credentials"] };
+  const mock = await guardedUpstream({ clients: [{ client_id: "ours", client_secret: SECRET, ...flow }] });
+  const grant = "client_credentials";
+  await expect(withClient(mock, { grant, issuer: "https://other.test" }).list()).rejects.toThrow("No token was issued");
+  expect(mock.state.headers.filter(({ authorization }) => authorization)).toEqual([]);
+  await expect(withClient(mock, { grant, secret: "wrong" }).list()).rejects.toThrow(
+    /authentication failed.*client_secret/,
+  );
+
+  const up = withClient(mock, { grant, issuer: mock.issuer });
+  const echoes = () => Promise.all(["a", "b", "c"].map((text) => up.text("echo", { text })));
+  await echoes();
+  mock.expireTokens();
+  await echoes();
+  mock.state.scope = "notes:write";
+  expect(await echoes()).toEqual(["a", "b", "c"]);
+  expect(mock.state.grants).toHaveLength(3);
+  expect(existsSync(up.project.home)).toBe(false);
+});

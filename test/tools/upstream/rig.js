@@ -49,10 +49,10 @@ export function rig(settings, { use: filters, ...given } = {}) {
   onTestFinished(() => upstreams.close());
   const use = { server, ...filters };
 
-  function instance() {
+  function instance(state = {}) {
     const owned = new Map();
-    const belongings = { own: (key, create) => owned.get(key) ?? owned.set(key, create()).get(key) };
-    const context = (more) => ({ signal: new AbortController().signal, instance: belongings, trace: {}, ...more });
+    const resources = { ...state, own: (key, create) => owned.get(key) ?? owned.set(key, create()).get(key) };
+    const context = (more) => ({ signal: new AbortController().signal, instance: resources, trace: {}, ...more });
     const list = (more) => upstreams.list(use, context(more));
     async function call(name, args = {}, more = {}) {
       const { tools } = await list({ caller: more.caller });

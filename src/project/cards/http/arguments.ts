@@ -1,3 +1,4 @@
+import { stringifyExact } from "../../../base/exact-json.ts";
 import { isJsonObject, type JsonObject } from "../../../base/json.ts";
 
 const PLACEHOLDER = /\{\{\s*([^{}\s"]+)\s*\}\}/g;
@@ -21,7 +22,7 @@ export function argument(name: string, args: JsonObject): unknown {
 }
 
 export function argumentText(value: unknown): string {
-  return typeof value === "string" ? value : value === undefined || value === null ? "" : JSON.stringify(value);
+  return typeof value === "string" ? value : value === undefined || value === null ? "" : stringifyExact(value);
 }
 
 /** One pass, so that an argument which looks like a placeholder stays as it is. */

@@ -1,3 +1,4 @@
+import { stringifyExact } from "../../../base/exact-json.ts";
 import { isJsonObject, type JsonObject } from "../../../base/json.ts";
 import { argument, argumentText, fillText, soleName } from "./arguments.ts";
 
@@ -29,7 +30,7 @@ const isText = (contentType: string): boolean => /^text\/plain/i.test(contentTyp
 export function fillBody(tree: unknown, contentType: string, args: JsonObject): string {
   const value = fill(tree, args);
   if (isText(contentType)) return argumentText(value);
-  if (!isForm(contentType)) return JSON.stringify(value ?? null);
+  if (!isForm(contentType)) return stringifyExact(value ?? null);
   const pairs = Object.entries(Object(value)).flatMap(([key, field]) =>
     [field ?? []].flat().map((item): [string, string] => [key, argumentText(item)]),
   );

@@ -23,6 +23,12 @@ export function challengeOf(url: string | URL, response: Response): Challenge | 
   return { serverUrl: String(url), resourceMetadataUrl, scope };
 }
 
+export function withToken(init: RequestInit | undefined, token: string | undefined): RequestInit {
+  const headers = new Headers(init?.headers);
+  if (token) headers.set("authorization", `Bearer ${token}`);
+  return { ...init, headers };
+}
+
 const OAUTH_TIMEOUT_MS = 30_000;
 
 /** For the authorization server, which must not be sent the headers that are meant for the upstream. */

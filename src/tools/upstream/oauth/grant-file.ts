@@ -21,10 +21,16 @@ export interface Grant {
   wantedScope?: string | undefined;
 }
 
-/** Named after the URL, so that a token never goes to another server that takes over the name. */
+/** Named after the URL and the client, so that a token never goes to another server that takes over the name. */
 export function grantPath({ server, project }: UpstreamSetup<RemoteServer>): string | undefined {
   if (!server.auth.persist || project.home === undefined) return undefined;
-  return join(project.home, "oauth", `${createHash("sha256").update(server.url).digest("hex").slice(0, 32)}.json`);
+  const owner = server.auth.client ? `${server.url} ${server.auth.client.id}` : server.url;
+  return join(project.home, "oauth", `${createHash("sha256").update(owner).digest("hex").slice(0, 32)}.json`);
+}
+
+/** A secret of the config stays there, and is never stored with the tokens. */
+export function withSecret(client: StoredOAuthClientInformation, { auth }: RemoteServer): StoredOAuthClientInformation {
+  return auth.client?.secret ? { ...client, client_secret: auth.client.secret } : client;
 }
 
 /** A file that is missing or damaged means the same: somebody has to sign in. */

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import {
+  AuthorizationServerMismatchError,
   auth,
   computeScopeUnion,
   type OAuthClientProvider,
@@ -13,7 +14,7 @@ import type { RemoteServer } from "../../../project/config/config.ts";
 import { describeFailure } from "../failures.ts";
 import { type UpstreamSetup, upstreamError } from "../setup.ts";
 import { type Challenge, oauthFetch } from "./credentials.ts";
-import type { Grant } from "./grant-file.ts";
+import { type Grant, withSecret } from "./grant-file.ts";
 
 const PATIENCE_MS = 600_000;
 
@@ -31,7 +32,10 @@ export async function signIn(setup: UpstreamSetup<RemoteServer>, options: SignIn
   const state = randomUUID();
   const callback = await listenForCallback(setup, state);
   try {
-    const grant: Grant = { wantedScope: before.wantedScope };
+    const { client } = setup.server.auth;
+    // The secret goes to no other issuer than that of the first sign-in, whatever the server says later.
+    const registered = client && { client_id: client.id, issuer: client.issuer ?? before.client?.issuer };
+    const grant: Grant = { wantedScope: before.wantedScope, client: registered };
     const provider = providerFor(setup, grant, { redirectUrl: callback.url, state, show });
     const scope = computeScopeUnion(setup.server.auth.scope ?? challenge.scope, before.wantedScope);
     const flow = { ...challenge, scope, fetchFn: oauthFetch(setup) };
@@ -47,13 +51,22 @@ export async function signIn(setup: UpstreamSetup<RemoteServer>, options: SignIn
     await auth(provider, { ...flow, authorizationCode, iss });
     return { ...grant, tokens: grant.tokens && { scope, ...grant.tokens } };
   } catch (error) {
-    throw upstreamError(setup, `The sign-in failed: ${describeFailure(error)}`);
+    throw upstreamError(setup, `The sign-in failed: ${describeFailure(error)}`, hintFor(error));
   } finally {
     callback.close();
   }
 }
 
-/** Collects what the SDK learns into `grant`. Each sign-in registers anew, as a server may forget its clients. */
+function hintFor(error: unknown): string | undefined {
+  if (error instanceof AuthorizationServerMismatchError)
+    return "If the new issuer is right, set the server's auth.issuer.";
+  const needsClient = /registration/i.test(describeFailure(error));
+  return needsClient
+    ? "Register a client by hand, and set the server's auth.client_id and auth.client_secret."
+    : undefined;
+}
+
+/** Collects what the SDK learns into `grant`. Unless the config names a client, each sign-in registers anew, as a server may forget its clients. */
 function providerFor(
   { server, log }: UpstreamSetup<RemoteServer>,
   grant: Grant,
@@ -73,8 +86,14 @@ function providerFor(
     },
     sdkLogger: { warn: (text) => log.debug(String(text)) },
     state: () => state,
-    clientInformation: () => grant.client,
-    saveClientInformation: (client) => keep({ client }),
+    clientInformation(context) {
+      const { client } = grant;
+      if (!server.auth.client || !client) return client;
+      client.issuer ??= context?.issuer;
+      return withSecret(client, server);
+    },
+    // Without this, the SDK refuses another issuer instead of registering there.
+    ...(!server.auth.client && { saveClientInformation: (client) => keep({ client }) }),
     tokens: () => undefined,
     saveTokens: (tokens) => keep({ tokens }),
     discoveryState: () => grant.discovery,

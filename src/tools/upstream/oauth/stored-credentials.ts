@@ -1,9 +1,9 @@
 import { computeScopeUnion, type FetchLike, refreshAuthorization } from "@modelcontextprotocol/client";
 import { type AgentServeError, messageOf } from "../../../base/errors.ts";
 import type { RemoteServer } from "../../../project/config/config.ts";
-import { placeOf, type UpstreamSetup, upstreamError } from "../setup.ts";
-import { type Challenge, type Credentials, challengeOf, oauthFetch } from "./credentials.ts";
-import { type Grant, grantPath, inTurn, readGrant, writeGrant } from "./grant-file.ts";
+import { placeOf, redact, type UpstreamSetup, upstreamError } from "../setup.ts";
+import { type Challenge, type Credentials, challengeOf, oauthFetch, withToken } from "./credentials.ts";
+import { type Grant, grantPath, inTurn, readGrant, withSecret, writeGrant } from "./grant-file.ts";
 
 /** The operator's sign-in to one server, as all connections to it use it. */
 export class StoredCredentials implements Credentials {
@@ -20,17 +20,12 @@ export class StoredCredentials implements Credentials {
   }
 
   authorize(send: FetchLike): FetchLike {
-    const sendWith = (grant: Grant, ...[url, init]: Parameters<FetchLike>): Promise<Response> => {
-      const headers = new Headers(init?.headers);
-      if (grant.tokens) headers.set("authorization", `Bearer ${grant.tokens.access_token}`);
-      return send(url, { ...init, headers });
-    };
     return async (url, init) => {
       // The stored token may be stale, and the one that another process stored may have expired too.
       for (let renewals = 0; ; renewals++) {
         const held = this.#grant;
         const grant = await held;
-        const response = await sendWith(grant, url, init);
+        const response = await send(url, withToken(init, grant.tokens?.access_token));
         const challenge = challengeOf(url, response);
         if (!challenge) return response;
         await response.body?.cancel();
@@ -64,14 +59,14 @@ export class StoredCredentials implements Credentials {
     try {
       const fresh = await refreshAuthorization(discovery.authorizationServerUrl, {
         metadata: discovery.authorizationServerMetadata,
-        clientInformation: client,
+        clientInformation: withSecret(client, this.#setup.server),
         refreshToken: tokens.refresh_token,
         resource,
         fetchFn: oauthFetch(this.#setup),
       });
       return await this.#keep({ ...stored, tokens: { scope: tokens.scope, ...fresh, issuer: tokens.issuer } });
     } catch (error) {
-      this.#warn(`The token could not be refreshed: ${messageOf(error)}`);
+      this.#warn(`The token could not be refreshed: ${redact(this.#setup, messageOf(error))}`);
       return stored;
     }
   }
