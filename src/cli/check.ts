@@ -1,15 +1,18 @@
+import type { NamedTool } from "../agents/plain/toolset.ts";
 import { messageOf } from "../base/errors.ts";
 import type { Harness } from "../harness/harness.ts";
 import { type AgentCard, membersOf } from "../project/cards/card.ts";
 import { loadProject } from "../project/load-project.ts";
 import type { Problem, Project } from "../project/project.ts";
 import { printable } from "../telemetry/terminal-text.ts";
+import { approvalWarnings } from "./approval-warnings.ts";
 import type { Invocation } from "./invocation.ts";
 import { modelWarnings, searchWarnings } from "./model-warnings.ts";
 import { projectOptions } from "./open-project.ts";
 import { projectWarnings } from "./project-warnings.ts";
 import { chooseTransports } from "./serve/transports.ts";
 import { printJson } from "./standard-streams.ts";
+import { describeVerdict, type Verdict, verdictOn } from "./verdicts.ts";
 import { withHarness } from "./with-harness.ts";
 import { count, describeProblem, nearby, someOf, table } from "./wording.ts";
 
@@ -20,24 +23,33 @@ export async function check(invocation: Invocation): Promise<number> {
   const loaded = await loadProject(source);
   process.chdir(loaded.workspace);
   const project = { ...loaded, warnings: [...projectWarnings(loaded, source), ...(await searchWarnings(loaded, log))] };
-  if (!flags.connect) {
-    return report({ ...project, warnings: [...project.warnings, ...modelWarnings(project, log)] }, invocation);
-  }
-  return withHarness({ project, log, store: "memory" }, async (harness) =>
-    report({ ...project, errors: [...project.errors, ...(await connect(harness))] }, invocation),
+  const tools = new Map<string, readonly NamedTool[]>();
+  const finish = async (errors: readonly Problem[], warnings: readonly Problem[]): Promise<number> => {
+    const all = [...project.warnings, ...warnings, ...(await approvalWarnings(project, tools, log))];
+    return report({ ...project, warnings: all, errors: [...project.errors, ...errors] }, invocation);
+  };
+  if (!flags.connect) return finish([], modelWarnings(project, log));
+  // An agent that searches for its tools would show only the tool that searches.
+  const cards = project.cards.map((card) => (card.type === "agent" ? { ...card, toolSearch: false } : card));
+  return withHarness({ project: { ...project, cards }, log, store: "memory" }, async (harness) =>
+    finish(await connect(harness, tools), []),
   );
 }
 
 const AT_ONCE = 8;
 
-async function connect(harness: Harness): Promise<Problem[]> {
+/** Adds to `tools` those of each agent whose upstreams answered. */
+async function connect(harness: Harness, tools: Map<string, readonly NamedTool[]>): Promise<Problem[]> {
   const { cards } = harness.project;
   const found: Problem[][] = [];
   const queue = cards.entries();
   async function work(): Promise<void> {
     for (const [index, { name, source }] of queue) {
       const problems = await harness.describe(name, "operator", { connect: true }).then(
-        (details) => details.problems,
+        (details) => {
+          if (details.tools.length > 0) tools.set(name, details.tools);
+          return details.problems;
+        },
         (error: unknown) => [messageOf(error)],
       );
       found[index] = problems.map((problem) => ({ file: source, code: "not_ready", message: `${name}: ${problem}` }));
@@ -47,8 +59,9 @@ async function connect(harness: Harness): Promise<Problem[]> {
   return found.flat();
 }
 
-function report({ cards, errors, warnings }: Project, { flags, stdout }: Invocation): number {
-  const agents = cards.map(summaryOf);
+async function report(project: Project, { flags, stdout, log }: Invocation): Promise<number> {
+  const { cards, errors, warnings } = project;
+  const agents = await Promise.all(cards.map(async (card) => summaryOf(card, await verdictOn(card, project, log))));
   if (flags.json) {
     const complete = (problem: Problem): object => ({
       ...problem,
@@ -67,6 +80,7 @@ function report({ cards, errors, warnings }: Project, { flags, stdout }: Invocat
     if (rows.length > 0) stdout.write(`${table([["AGENT", "TYPE", "MODEL", "USES", "FILE"], ...rows])}\n`);
     for (const problem of warnings) stdout.write(`warning: ${printable(describeProblem(problem))}\n`);
     for (const problem of errors) stdout.write(`error: ${printable(describeProblem(problem))}\n`);
+    for (const { name, verdict } of agents) if (verdict) stdout.write(`${printable(describeVerdict(name, verdict))}\n`);
     const totals = [count(agents.length, "agent"), count(errors.length, "error"), count(warnings.length, "warning")];
     stdout.write(`${totals.join(", ")}\n`);
   }
@@ -83,9 +97,10 @@ interface Summary {
   readonly default: boolean;
   readonly servers: readonly string[];
   readonly agents: readonly string[];
+  readonly verdict: Verdict | undefined;
 }
 
-function summaryOf(card: AgentCard): Summary {
+function summaryOf(card: AgentCard, verdict: Verdict | undefined): Summary {
   return {
     name: card.name,
     type: card.type,
@@ -96,5 +111,6 @@ function summaryOf(card: AgentCard): Summary {
     default: card.isDefault,
     servers: card.type === "agent" ? card.servers.map(({ server }) => server.name) : [],
     agents: membersOf(card),
+    verdict,
   };
 }

@@ -8,7 +8,11 @@ export function projectWarnings(project: Project, options: ProjectOptions): Prob
   return [...project.warnings, ...noCardsWarning(project, options), ...profileWarnings(project)];
 }
 
-const USUAL_FOLDERS = ["agents", "agent-cards", ".claude/agents", ".github/agents"];
+const USUAL_FOLDERS = [
+  "agents",
+  "agent-cards",
+  ..."claude github opencode gemini cursor codex kiro".split(" ").map((name) => `.${name}/agents`),
+];
 
 /** With no cards there is one plain agent, which looks like success to somebody who forgot to name theirs. */
 function noCardsWarning({ cards, config, workspace }: Project, source: ProjectOptions): Problem[] {

@@ -1,6 +1,7 @@
 import { basename, isAbsolute, join, resolve } from "node:path";
 import { CONFIG_NAMES, SECRETS_NAMES } from "./config/config-files.ts";
 import type { Settings } from "./config/settings.ts";
+import { dialectAt, KIRO } from "./dialects/dialect.ts";
 import { isUrl, realPathOf, resolveSource, type SourceFiles } from "./files/files.ts";
 import { type Problems, reportThrown, reportTo } from "./files/problem.ts";
 
@@ -13,7 +14,8 @@ export interface CardFile {
 }
 
 // Editors and macOS leave hidden files beside the ones that they save.
-const CARD_NAMES = /^[^.].*\.(md|markdown|ya?ml)$/i;
+const CARD_NAMES = /^[^.].*\.(md|markdown|ya?ml|toml)$/i;
+const KIRO_NAMES = /^[^.].*\.json$/i;
 const README = /^readme([._-][\w-]{2,5})?\.(md|markdown)$/i;
 
 /** The files of `--agent-cards` and `--card-tool`, or of their folders in home, each once. */
@@ -49,7 +51,7 @@ async function expand(typed: string, settings: Settings): Promise<Omit<CardFile,
   const { workspace, files, privateFiles } = settings;
   const source = resolveSource(workspace, typed);
   const isCard = (path: string): boolean =>
-    CARD_NAMES.test(basename(path)) &&
+    (CARD_NAMES.test(basename(path)) || (KIRO_NAMES.test(basename(path)) && dialectAt(path) === KIRO)) &&
     ![README, CONFIG_NAMES, SECRETS_NAMES].some((names) => names.test(basename(path))) &&
     !privateFiles.includes(path) &&
     !files.stat(path)?.isDirectory();
@@ -81,9 +83,9 @@ async function expand(typed: string, settings: Settings): Promise<Omit<CardFile,
   );
 }
 
-/** Claude Code searches the subfolders of its own folder. Anywhere else they hold includes and scripts. */
+/** Some products search the subfolders of their own folder. Anywhere else they hold includes and scripts. */
 function filesIn(folder: string, files: SourceFiles): string[] {
-  if (!/[/\\]\.claude[/\\]agents$/.test(folder)) return files.list(folder, CARD_NAMES);
+  if (!dialectAt(folder)?.isNested) return files.list(folder, CARD_NAMES);
   const seen = new Set<string>();
   const below = (parent: string): string[] => {
     const real = realPathOf(parent);
@@ -91,7 +93,7 @@ function filesIn(folder: string, files: SourceFiles): string[] {
     seen.add(real);
     return files.list(parent, /^(?!\.|node_modules$)/).flatMap((path) => {
       if (files.isFolder(path)) return below(path);
-      return parent === folder || /\.md$/i.test(path) ? [path] : [];
+      return parent === folder || /\.(md|json)$/i.test(path) ? [path] : [];
     });
   };
   return below(folder);

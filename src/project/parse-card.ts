@@ -3,14 +3,15 @@ import type { JsonObject } from "../base/json.ts";
 import { buildCard } from "./cards/build-card.ts";
 import { type AgentCard, membersOf } from "./cards/card.ts";
 import { isToolName, stemOf, toToolName } from "./cards/card-name.ts";
-import type { CardContext, CardDraft, CardInput } from "./cards/draft.ts";
+import { CARD_FIELDS } from "./cards/card-schema.ts";
+import type { CardContext, CardDraft, CardInput, NamedInput } from "./cards/draft.ts";
 import type { Settings } from "./config/settings.ts";
 import { expandVariables } from "./config/variables.ts";
-import { isForeign, mayBeForeign } from "./dialects/dialect.ts";
-import { asText, fieldOf, itemsOf } from "./files/fields.ts";
+import { CLAUDE_CODE, dialectOf, mayBeClaudes, RESTRICTING_FIELDS } from "./dialects/dialect.ts";
+import { asText, fieldOf, isNear, itemsOf } from "./files/fields.ts";
 import { isUrl } from "./files/files.ts";
 import { noProblems, type Report, reportThrown, reportTo } from "./files/problem.ts";
-import type { YamlDocument } from "./files/yaml-document.ts";
+import { fold, type YamlDocument } from "./files/yaml-document.ts";
 
 const MEMBER_FIELDS = ["agents", "sequence", "fan_out", "fan_in", "generator", "evaluator", "worker"];
 
@@ -32,9 +33,12 @@ export async function parseCard(input: CardInput, settings: Settings): Promise<C
     folder,
   };
 
-  const foreign = source !== undefined && isForeign(source, input.data, settings.files);
+  const isUnsure = !!source && mayBeClaudes(input.data);
+  const found = source ? dialectOf(source, input.data, settings.files) : undefined;
+  const dialect = found ?? (isUnsure && input.isAmongClaudes ? CLAUDE_CODE : undefined);
+  const foreign = dialect !== undefined;
   const expands = document && folder && !foreign;
-  let data = expands ? (expandVariables(input.data, settings.env, report) as JsonObject) : input.data;
+  const data = expands ? (expandVariables(input.data, settings.env, report) as JsonObject) : input.data;
   const stem = source ? stemOf(source) : "agent";
   const typed = fieldOf(data, "name");
   const writtenName =
@@ -43,11 +47,13 @@ export async function parseCard(input: CardInput, settings: Settings): Promise<C
 
   let card: AgentCard | undefined;
   try {
-    if (foreign || (source && mayBeForeign(data))) {
-      const { fromForeign, softenModel } = await import("./dialects/from-foreign.ts");
-      data = foreign ? fromForeign(data, name, context) : softenModel(data, context);
-    }
-    card = await buildCard({ ...input, data, name, isForeign: foreign }, context);
+    let named: NamedInput = { ...input, data, name };
+    if (dialect) named = await (await import("./dialects/from-foreign.ts")).fromForeign(named, dialect, context);
+    else if (isUnsure)
+      named = { ...named, data: (await import("./dialects/foreign-model.ts")).softenModel(data, context) };
+    else if (isRestricted(data)) named = (await import("./dialects/from-foreign.ts")).withRestrictions(named, context);
+    reportMisspeltRestrictions(named.data, report);
+    card = await buildCard(named, context);
   } catch (thrown) {
     reportThrown(report, [], "invalid_card", thrown);
   }
@@ -60,12 +66,29 @@ export async function parseCard(input: CardInput, settings: Settings): Promise<C
     aliases: [writtenName, stem],
     card: problems.errors.length > 0 ? undefined : card && isCardTool ? { ...card, toolOnly: true } : card,
     isCardTool,
+    mayBeClaudes: isUnsure && !foreign,
     optionalMembers: foreign ? members : [],
     serverNames: itemsOf(fieldOf(data, "servers")),
     nameLine: document?.lineOf(["name"]),
     memberLines: members.length > 0 ? memberLines(data, document) : new Map(),
     notices: context.notices,
   };
+}
+
+function isRestricted(data: JsonObject): boolean {
+  const isAgent = /^(agent|smart)$/i.test(asText(fieldOf(data, "type") ?? "agent"));
+  return isAgent && RESTRICTING_FIELDS.some((field) => fieldOf(data, field) !== undefined);
+}
+
+/** By now, those that are spelt right have been taken out of an agent's fields. */
+function reportMisspeltRestrictions(data: JsonObject, report: Report): void {
+  for (const key of Object.keys(data).filter((one) => !CARD_FIELDS.includes(one) && data[one] !== null)) {
+    const meant = RESTRICTING_FIELDS.find((field) => isNear(key, field));
+    if (!meant) continue;
+    const hint =
+      fold(key) === fold(meant) ? "Put it on the agent that it should restrict." : `Did you mean "${meant}"?`;
+    report.error([key], "unknown_field", `"${key}" cannot be applied.`, hint);
+  }
 }
 
 function nameOf(written: string, stem: string, foreign: boolean, report: Report): string {

@@ -1,21 +1,22 @@
 import type { CardFile } from "./card-files.ts";
 import { stemOf, toToolName } from "./cards/card-name.ts";
-import type { CardDraft } from "./cards/draft.ts";
+import type { CardDraft, CardInput } from "./cards/draft.ts";
 import { type FrontMatter, splitFrontMatter } from "./cards/front-matter.ts";
 import type { Settings } from "./config/settings.ts";
-import { isForeignFile } from "./dialects/dialect.ts";
+import { dialectAt, dialectOf, isCopilotFile } from "./dialects/dialect.ts";
 import { parseLooseYaml } from "./dialects/loose-yaml.ts";
-import { isUrl } from "./files/files.ts";
+import { asText, fieldOf } from "./files/fields.ts";
+import { isDataFile, isUrl } from "./files/files.ts";
 import type { Problem } from "./files/problem.ts";
 import { noProblems, reportThrown, reportTo } from "./files/problem.ts";
-import type { YamlFault } from "./files/yaml-document.ts";
+import type { YamlDocument, YamlFault } from "./files/yaml-document.ts";
 import { parseCard } from "./parse-card.ts";
 
-/** Reads one file. A file in a folder that is no card gives a warning in place of a draft. */
+/** Reads one file. A file in a folder that is no card gives a warning in place of a draft, or nothing. */
 export async function readCard(
-  { source, isNamed, isCardTool }: CardFile,
+  { source, isNamed, isCardTool, isAmongClaudes }: CardFile & Pick<CardInput, "isAmongClaudes">,
   settings: Settings,
-): Promise<CardDraft | Problem> {
+): Promise<CardDraft | Problem | undefined> {
   const problems = noProblems();
   const report = reportTo(problems, () => ({ file: source, line: 1 }));
   let text = "";
@@ -45,14 +46,29 @@ export async function readCard(
     reportThrown(report, [], "unreadable", thrown);
     return broken();
   }
-  const parts = split(text, source);
+  // Other TOML files, such as a script's pyproject.toml, may lie beside cards.
+  if (/\.toml$/i.test(source) && !isNamed && !dialectAt(source) && !/^developer_instructions\b/m.test(text))
+    return undefined;
+  const parts = isDataFile(source) ? { yaml: text, yamlLine: 1, body: "", bodyLine: 1 } : split(text, source);
   if (!parts) return noCard("This file has no front matter.", 'A card starts with a "---" line.');
-  const document =
-    "yaml" in parts ? parseLooseYaml(parts.yaml, parts.yamlLine, settings.config.limits.cardDepth) : parts;
+  let document: YamlDocument | YamlFault;
+  if ("message" in parts) document = parts;
+  else if (isDataFile(source)) document = await (await import("./files/data-document.ts")).parseDataFile(source, text);
+  else document = parseLooseYaml(parts.yaml, parts.yamlLine, settings.config.limits.cardDepth);
   if ("message" in document) report.error(document.line, document.code, document.message, document.hint);
   if ("message" in document || "message" in parts) return broken();
+  const { data } = document;
+  const switchedOff = ["disable", "disabled"].find((field) => /^(true|yes|on)$/i.test(asText(fieldOf(data, field))));
+  if (switchedOff && dialectOf(source, data, settings.files)) {
+    return {
+      file: source,
+      line: document.lineOf([switchedOff]),
+      code: "disabled",
+      message: "This agent is switched off.",
+    };
+  }
   return parseCard(
-    { data: document.data, document, source, body: parts.body, bodyLine: parts.bodyLine, isCardTool },
+    { data, document, source, body: parts.body, bodyLine: parts.bodyLine, isCardTool, isAmongClaudes },
     settings,
   );
 }
@@ -65,6 +81,6 @@ function split(text: string, source: string): FrontMatter | YamlFault | undefine
   }
   const parts = splitFrontMatter(text);
   // Copilot needs no front matter.
-  const isBare = !parts && isForeignFile(path) && text.trim() && !/^---\s*$/m.test(text.slice(0, 200));
+  const isBare = !parts && isCopilotFile(path) && text.trim() && !/^---\s*$/m.test(text.slice(0, 200));
   return isBare ? { yaml: "", yamlLine: 1, body: text, bodyLine: 1 } : parts;
 }

@@ -1,9 +1,11 @@
+import { dirname } from "node:path";
 import { AgentServeError } from "../base/errors.ts";
 import { findCardFiles } from "./card-files.ts";
 import type { CardDraft } from "./cards/draft.ts";
 import { flagServers, withServers } from "./config/flag-servers.ts";
 import { loadSettings } from "./config/load-settings.ts";
 import type { Settings } from "./config/settings.ts";
+import { CLAUDE_CODE } from "./dialects/dialect.ts";
 import { SourceFiles } from "./files/files.ts";
 import { noProblems, type Problems } from "./files/problem.ts";
 import { flagAgents, selectedDraft, withFlagTools } from "./flag-agents.ts";
@@ -13,6 +15,7 @@ import { readCard } from "./read-card.ts";
 
 // Enough for downloads to overlap, and few enough that each card's syntax tree is freed young.
 const AT_ONCE = 16;
+const LEAST_COMPANY = 3;
 
 /** Each card by itself, before it is known whether they fit together. */
 export interface ProjectDraft {
@@ -40,12 +43,15 @@ export async function readProject(
     ...found.map((file) => () => readCard({ ...file, isNamed: file.isNamed || !!known?.has(file.source) }, settings)),
     ...(options.definitions ?? []).map((data) => () => parseCard({ data }, settings)),
   ];
-  const read: (CardDraft | Problem)[] = [];
+  const read: (CardDraft | Problem | undefined)[] = [];
   while (read.length < tasks.length) {
     read.push(...(await Promise.all(tasks.slice(read.length, read.length + AT_ONCE).map((task) => task()))));
   }
-  const drafts = read.filter((draft) => "name" in draft);
-  for (const skipped of read) if ("message" in skipped) problems.warnings.push(skipped);
+  const drafts = await withClaudesByCompany(
+    read.flatMap((draft) => (draft && "name" in draft ? draft : [])),
+    settings,
+  );
+  for (const skipped of read) if (skipped && "message" in skipped) problems.warnings.push(skipped);
   if (drafts.length > 0 && options.model?.includes(",")) {
     const hint = 'Name one model, or write a card of "type: parallel".';
     throw new AgentServeError("usage", "Several models cannot be used with cards.", { place: "--model", hint });
@@ -87,4 +93,25 @@ export async function readProject(
     return selected === made[0] ? [...all, changed] : all.map((draft) => (draft === selected ? changed : draft));
   };
   return { settings, problems, drafts, applyFlags };
+}
+
+/** Collections of Claude Code's files are copied to any folder, and many of them could be anybody's. */
+async function withClaudesByCompany(drafts: readonly CardDraft[], settings: Settings): Promise<CardDraft[]> {
+  const folders = new Map<string, { claudes: number; others: number }>();
+  for (const { source = "", card, mayBeClaudes } of drafts) {
+    const counts = folders.get(dirname(source)) ?? { claudes: 0, others: 0 };
+    const product = card?.type === "agent" ? card.foreign?.product : undefined;
+    if (product === CLAUDE_CODE.product) counts.claudes++;
+    else if (card && !product && !mayBeClaudes) counts.others++;
+    folders.set(dirname(source), counts);
+  }
+  const settled: CardDraft[] = [];
+  for (const draft of drafts) {
+    const { source = "", isCardTool } = draft;
+    const { claudes = 0, others = 0 } = folders.get(dirname(source)) ?? {};
+    const isClaudes = draft.mayBeClaudes && claudes >= LEAST_COMPANY && others === 0;
+    const again = isClaudes && (await readCard({ source, isCardTool, isNamed: true, isAmongClaudes: true }, settings));
+    settled.push(again && "name" in again ? again : draft);
+  }
+  return settled;
 }

@@ -20,7 +20,7 @@ describe("tools", () => {
     [{ tools: "Read, Write, Bash" }, {}, "read_file"],
     [{ tools: "Read, Write, Bash" }, { allowWrite: true }, "read_file write_file"],
     [{ tools: "Read, Grep" }, { shell: true }, "read_file grep"],
-    [{ tools: "Bash(git add, git commit), Task(a, b), TodoWrite" }, { shell: true }, "task write_todos"],
+    [{ tools: "Bash(git add, git commit), Task(a, b), TodoWrite" }, { shell: true }, "execute task write_todos"],
     [{ tools: ["search/codebase", "edit/editFiles", "execute/runInTerminal"] }, {}, READ],
     [{ tools: ["edit", "execute"] }, { shell: true }, "write_file edit_file execute"],
     [{ tools: { read: true, bash: false } }, { shell: true }, "read_file"],

@@ -27,7 +27,10 @@ test("a Claude Code file, saved on Windows, is served whole and can read the wor
   expect((await client.listTools()).tools).toMatchObject([{ name: "review", title: "Code Reviewer", description }]);
   expect(textOf(await client.callTool({ name: "review", arguments: { message: "{{file:notes.txt}}" } }))).toBe("Fine.");
   const [first, second] = model.requests;
-  expect(first.messages.map(({ content }) => content)).toEqual(["Mind {{braces}}.", "{{file:notes.txt}}"]);
+  expect(first.messages.map(({ content }) => content)).toEqual([
+    expect.stringMatching(/^Mind \{\{braces\}\}\.\n\nThese tools are withheld.*write_file.*execute/),
+    "{{file:notes.txt}}",
+  ]);
   expect(toolNames(first)).toEqual(["read_file"]);
   expect(second.messages.at(-1).content).toContain("on disk");
 });

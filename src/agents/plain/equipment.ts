@@ -2,15 +2,27 @@ import { AgentServeError, choiceHint } from "../../base/errors.ts";
 import { type PlainCard, type ServerUse, WEB_TOOLS } from "../../project/cards/card.ts";
 import type { Profile } from "../../project/config/config.ts";
 import type { UpstreamContext, UpstreamListing } from "../../tools/sources.ts";
+import { workspaceOf } from "../../tools/workspace.ts";
 import type { Roster } from "../agent.ts";
 import { renderInstruction } from "../instruction.ts";
 import { childTool, taskTool } from "./agent-tools.ts";
 import { humanInputTool } from "./human-input.ts";
 import { buildToolset, type Toolset } from "./toolset.ts";
 
+/** As most prompts call them. */
+const THEIR_NAMES = new Map(
+  Object.entries({
+    execute: "Bash",
+    write_file: "Write",
+    edit_file: "Edit",
+    web_fetch: "WebFetch",
+    web_search: "WebSearch",
+  }),
+);
+
 interface Equipment {
   readonly toolset: Toolset;
-  system(): Promise<string>;
+  system(run?: Parameters<typeof workspaceOf>[0]): Promise<string>;
 }
 
 type Equip = (profile: Profile, context: UpstreamContext, lent?: readonly ServerUse[]) => Promise<Equipment>;
@@ -40,13 +52,9 @@ export async function equipmentOf(card: PlainCard, roster: Roster): Promise<Equi
     const parts = [profile, ...listings.map(({ tools }) => tools)];
     if (last?.parts.length !== parts.length || last.parts.some((part, index) => part !== parts[index])) {
       last = { parts, toolset: buildToolset([...own, ...listings.flatMap(({ tools }) => tools)], card, profile) };
-      const { idleApprovals, byName } = last.toolset;
-      for (const glob of idleApprovals.filter((glob) => !warnedOf.has(glob))) {
-        warnedOf.add(glob);
-        const hint = choiceHint(glob, [...byName.keys()]);
-        roster.log.warn(
-          `${card.source ?? card.name}: "${glob}" in approve matches no tool, so it guards nothing. ${hint}`,
-        );
+      for (const warning of last.toolset.warnings.filter((one) => !warnedOf.has(one))) {
+        warnedOf.add(warning);
+        roster.log.warn(`${card.source ?? card.name}: ${warning}`);
       }
     }
 
@@ -64,23 +72,47 @@ export async function equipmentOf(card: PlainCard, roster: Roster): Promise<Equi
         hint,
       });
     };
-    const system = async (): Promise<string> => {
+    const { toolset } = last;
+    const system: Equipment["system"] = async (run = { host: undefined }) => {
       const text = await renderInstruction(card.instruction, (part) => {
         if (part.slot === "resource") return readResource(part.server, part.uri);
         if (part.slot === "agentSkills") return local.skillsPrompt;
-        return part.slot === "serverInstructions" ? serverInstructions(uses, listings) : undefined;
+        return part.slot === "serverInstructions" ? serverInstructions(uses, listings, toolset) : undefined;
       });
-      return profile.systemPromptSuffix ? `${text}\n\n${profile.systemPromptSuffix}` : text;
+      const folder = card.instructionFiles.length > 0 ? workspaceOf(run, roster.project) : undefined;
+      const fromProject =
+        folder &&
+        (await (
+          await import("./project-instructions.ts")
+        ).projectInstructions(card.instructionFiles, folder, roster.project, context.signal));
+      const more = [fromProject, withheldNote(card, toolset), profile.systemPromptSuffix].filter(Boolean);
+      return [text, ...more].join("\n\n");
     };
-    return { toolset: last.toolset, system };
+    return { toolset, system };
   };
 }
 
-function serverInstructions(uses: readonly ServerUse[], listings: readonly UpstreamListing[]): string {
+/** A prompt that was written for more tools makes a model report work that it could not do. */
+function withheldNote({ withheld }: PlainCard, { byName }: Toolset): string | undefined {
+  const names = withheld
+    .filter((name) => !byName.has(name))
+    .map((name) => (THEIR_NAMES.get(name) ? `${name} (${THEIR_NAMES.get(name)})` : name));
+  if (names.length === 0) return undefined;
+  return `These tools are withheld from you here: ${names.join(", ")}. If the task needs one, do what you can without it and say what is left undone. Never claim to have used one.`;
+}
+
+function serverInstructions(
+  uses: readonly ServerUse[],
+  listings: readonly UpstreamListing[],
+  { byName, byOtherName }: Toolset,
+): string {
   const blocks = uses.flatMap(({ server }, index) => {
     const { instructions, tools = [] } = listings[index] ?? {};
     if (!instructions || !server.includeInstructions) return [];
-    const names = tools.map(({ name }) => name).join(", ");
+    const names = tools
+      .map(({ name }) => name)
+      .filter((name) => byName.has(name) || byOtherName.has(name))
+      .join(", ");
     return `<fastagent:mcp-server name="${server.name}">\n<tools>${names}</tools>\n<instructions>\n${instructions}\n</instructions>\n</fastagent:mcp-server>`;
   });
   return blocks.join("\n\n");

@@ -1,7 +1,9 @@
 import picomatch from "picomatch";
-import type { PlainCard } from "../../project/cards/card.ts";
+import { choiceHint } from "../../base/errors.ts";
+import { BUILTIN_TOOLS, type Effect, type PlainCard, type Rule } from "../../project/cards/card.ts";
+import { effectOf, matchesPattern, strictest } from "../../project/cards/rules.ts";
 import type { Profile } from "../../project/config/config.ts";
-import type { OfferedTool } from "./offered-tool.ts";
+import { LOOP_SOURCE, type OfferedTool } from "./offered-tool.ts";
 import { legalName } from "./tool-names.ts";
 
 export interface Toolset {
@@ -11,23 +13,25 @@ export interface Toolset {
   readonly byOtherName: ReadonlyMap<string, OfferedTool | undefined>;
   readonly all: readonly OfferedTool[];
   readonly needingApproval: ReadonlySet<string>;
-  /** The entries of `approve` that guard nothing. */
-  readonly idleApprovals: readonly string[];
+  /** One for each entry of `approve` that matches no tool. */
+  readonly warnings: readonly string[];
 }
 
-/** Applies the profile and the card's `approve` to tools of any source, and names them for the model. */
+/** Applies the profile, the card's restrictions and its `approve` to tools of any source, and names them for the model. */
 export function buildToolset(tools: readonly OfferedTool[], card: PlainCard, profile: Profile): Toolset {
   const excluded = matcher([...profile.excludedTools, ...(profile.generalPurposeSubagent === false ? ["task"] : [])]);
-  const approvals = card.approve.map((glob) => ({ glob, matches: matcher([glob]) }));
-  const idle = new Set(card.approve);
+  const kept = tools.filter((tool) => ruledEffect(tool, card) !== "deny");
+  const idle = idleApprovals(card, kept);
+  // An entry with a slip in it guards the tool that it is nearest to: asking too often is the safe mistake.
+  const isGuarded = matcher([...card.approve, ...idle.flatMap((glob) => nearestTo(glob, kept) ?? [])]);
   const overrides = new Map(Object.entries(profile.toolDescriptionOverrides));
   const byName = new Map<string, OfferedTool>();
   const byOtherName = new Map<string, OfferedTool | undefined>();
   const needingApproval = new Set<string>();
   // Nobody can be asked about a call that the provider makes by itself.
   const providerToolOf = ({ name, providerTool }: OfferedTool): OfferedTool["providerTool"] =>
-    providerTool === "needed" && approvals.some(({ matches }) => matches(name)) ? "forbidden" : providerTool;
-  for (const tool of tools) {
+    providerTool === "needed" && isGuarded(name) ? "forbidden" : providerTool;
+  for (const tool of kept) {
     const name = legalName(tool.name, (candidate) => byName.has(candidate));
     if (excluded(tool.name) || excluded(name)) continue;
     const description = overrides.get(name) ?? overrides.get(tool.name) ?? tool.description;
@@ -45,18 +49,57 @@ export function buildToolset(tools: readonly OfferedTool[], card: PlainCard, pro
       call: (args, context) => tool.call(args, context),
     };
     byName.set(name, offered);
-    const unprefixed = source.startsWith("upstream:") ? tool.name.slice(source.length - "upstream:".length + 2) : name;
-    for (const other of new Set([unprefixed, tool.name])) {
+    for (const other of new Set([unprefixed(tool), tool.name])) {
       if (other !== name) byOtherName.set(other, byOtherName.has(other) ? undefined : offered);
     }
-    // A glob that leaves out the server's prefix still counts: asking too often is the safe mistake.
-    for (const { glob, matches } of approvals) {
-      if (![name, tool.name, unprefixed].some(matches)) continue;
-      needingApproval.add(name);
-      idle.delete(glob);
-    }
+    if ([name, ...namesOf(tool)].some(isGuarded) || ruledEffect(tool, card) === "ask") needingApproval.add(name);
   }
-  return { byName, byOtherName, all: [...byName.values()], needingApproval, idleApprovals: [...idle] };
+  const warnings = idle.map((glob) => describeIdleApproval(glob, kept));
+  return { byName, byOtherName, all: [...byName.values()], needingApproval, warnings };
+}
+
+export type NamedTool = Pick<OfferedTool, "name" | "source">;
+
+function unprefixed({ name, source }: NamedTool): string {
+  return source.startsWith("upstream:") ? name.slice(source.length - "upstream:".length + 2) : name;
+}
+
+/** An entry of `approve` may leave out the server's prefix, or have Claude Code's. */
+function namesOf(tool: NamedTool): string[] {
+  const theirs = tool.source.startsWith("upstream:") ? [`mcp__${tool.name}`] : [];
+  return [tool.name, legalName(tool.name, () => false), unprefixed(tool), ...theirs];
+}
+
+/** What the restrictions of another product's file say of a tool. */
+function ruledEffect(tool: OfferedTool, { toolRules, builtinTools }: PlainCard): Effect {
+  if (toolRules.length === 0 || builtinTools.some((name) => name === tool.name)) return "allow";
+  // OpenCode and Gemini CLI put one underscore after a server's name.
+  const names = [tool.name, tool.name.replace("__", "_")].map((name) => name.toLowerCase());
+  const applies = ({ pattern, sparesReaders }: Rule): boolean =>
+    !(sparesReaders && (tool.annotations.readOnlyHint || tool.source === LOOP_SOURCE)) &&
+    names.some((name) => matchesPattern(pattern.toLowerCase(), name));
+  return strictest(toolRules.map((rules) => effectOf(rules, applies)));
+}
+
+/** The entries of `approve` that match no tool. One for a tool that is withheld is no mistake. */
+export function idleApprovals({ approve, withheld }: PlainCard, tools: readonly NamedTool[]): string[] {
+  if (approve.length === 0) return [];
+  const names = [...tools.flatMap(namesOf), ...withheld];
+  return approve.filter((glob) => !names.some(matcher([glob])));
+}
+
+function nearestTo(glob: string, tools: readonly NamedTool[]): string | undefined {
+  if (BUILTIN_TOOLS.some((name) => name === glob)) return undefined;
+  return /^Did you mean "(.*)"/.exec(choiceHint(glob, tools.flatMap(namesOf)))?.[1];
+}
+
+export function describeIdleApproval(glob: string, tools: readonly NamedTool[]): string {
+  const nearest = nearestTo(glob, tools);
+  const names = tools.map(({ name }) => name);
+  const ending = nearest
+    ? `, so it is taken for "${nearest}". Correct it.`
+    : `, so it guards nothing. ${choiceHint("", names)}`;
+  return `"${glob}" in approve matches no tool${ending}`;
 }
 
 function matcher(globs: readonly string[]): (name: string) => boolean {

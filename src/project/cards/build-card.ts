@@ -22,7 +22,7 @@ type Builder<T extends CardType> = (
   context: CardContext,
 ) => AgentCard | Promise<AgentCard>;
 
-const GUARDS = ["required_scopes", "approve", "budget"];
+const GUARDS = ["required_scopes", "approve", "budget", "shell_allow"];
 const ON_MEMBER = "Set it on a member.";
 
 function planner(type: "orchestrator" | "iterative_planner", usualSteps: number): Builder<typeof type> {

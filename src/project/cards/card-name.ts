@@ -20,5 +20,5 @@ export function toToolName(text: string): string {
 
 export function stemOf(source: string): string {
   const path = /^\w+:\/\//.test(source) ? source.replace(/[?#].*/s, "") : source;
-  return (path.split(/[/\\]/).at(-1) ?? "").replace(/(\.agent|\.chatmode)?\.(md|markdown|ya?ml)$/i, "");
+  return (path.split(/[/\\]/).at(-1) ?? "").replace(/(\.agent|\.chatmode)?\.(md|markdown|ya?ml|toml|jsonc?)$/i, "");
 }

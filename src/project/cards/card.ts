@@ -1,6 +1,7 @@
 import type { JsonObject, JsonSchema } from "../../base/json.ts";
 import type { Message } from "../../messages/messages.ts";
 import type { Budget, ModuleRef, ServerConfig } from "../config/config.ts";
+import type { Notice } from "./notices.ts";
 
 export type { ModuleRef };
 
@@ -72,6 +73,15 @@ export interface HttpToolSpec {
 }
 
 export const WEB_TOOLS = ["web_fetch", "web_search"] as const;
+export type Effect = "allow" | "ask" | "deny";
+
+/** `*` in a pattern is any text. Of the rules that match, the last decides; with none, the thing is allowed. */
+export interface Rule {
+  readonly pattern: string;
+  readonly effect: Effect;
+  /** It passes over a tool that is marked as read-only. */
+  readonly sparesReaders?: boolean;
+}
 
 export const BUILTIN_TOOLS = [
   "ls",
@@ -134,6 +144,18 @@ export interface PlainCard extends ModelCard {
   readonly httpTools: readonly HttpToolSpec[];
   readonly builtinTools: readonly BuiltinTool[];
   readonly filesystem: "scratch" | "workspace";
+  /** Lists of rules over commands. The strictest list decides. */
+  readonly commandRules: readonly (readonly Rule[])[];
+  /** The same, over the names of all tools but the built-in ones, whose rules are already applied. */
+  readonly toolRules: readonly (readonly Rule[])[];
+  /** The sandbox shows the workspace as read-only. */
+  readonly hasReadOnlyShell: boolean;
+  /** What the card asks for and does not get, which the model is told. */
+  readonly withheld: readonly string[];
+  /** Paths and globs in the run's workspace. Of `a|b`, the first that is there. */
+  readonly instructionFiles: readonly string[];
+  /** Set for another product's file. The notices are all in which it differs here from there. */
+  readonly foreign?: { readonly product: string; readonly notices: readonly Notice[] };
   /** Absolute folder in which the shell starts. */
   readonly cwd?: string;
   /** Absolute folders that hold skills; a later one wins. */

@@ -4,7 +4,7 @@ import type { Settings } from "../config/settings.ts";
 import type { SourceFiles } from "../files/files.ts";
 import type { Path, Position, Problem, Report } from "../files/problem.ts";
 import type { YamlDocument } from "../files/yaml-document.ts";
-import type { AgentCard } from "./card.ts";
+import type { AgentCard, BuiltinTool, PlainCard } from "./card.ts";
 import type { CardType } from "./card-schema.ts";
 import type { Notice } from "./notices.ts";
 
@@ -18,14 +18,26 @@ export interface CardInput {
   /** The file of the body, where there is no card file. */
   readonly bodyFile?: string;
   readonly isCardTool?: boolean;
+  /** The files beside it are Claude Code's, so if it could be anybody's, it is too. */
+  readonly isAmongClaudes?: boolean;
   /** Servers that flags give it. */
   readonly servers?: readonly ServerConfig[];
 }
 
 export interface NamedInput extends CardInput {
   readonly name: string;
-  /** Written for Claude Code or Copilot: its body is no template, and it gets only the tools that it lists. */
-  readonly isForeign: boolean;
+  /** Set for another product's file: its body is no template, and it gets only the tools that it lists. */
+  readonly foreign?: { readonly product: string; readonly instructionFiles: readonly string[] };
+  readonly restrictions?: Restrictions;
+}
+
+/** What the fields of another product take away. No flag, and no other field, gives it back. */
+export interface Restrictions extends Pick<PlainCard, "commandRules" | "toolRules"> {
+  readonly denied: readonly BuiltinTool[];
+  readonly asked: readonly string[];
+  /** The fields to which only the sandbox can hold a shell. */
+  readonly needingSandbox: readonly string[];
+  readonly isReadOnly: boolean;
 }
 
 export interface TypedInput extends NamedInput {
@@ -43,6 +55,8 @@ export interface CardDraft {
   /** Unset if there are errors. */
   readonly card?: AgentCard;
   readonly isCardTool: boolean;
+  /** It is read as a card of ours, but has nothing that a Claude Code file could not have. */
+  readonly mayBeClaudes?: boolean;
   /** Members that it can do without. */
   readonly optionalMembers: readonly string[];
   readonly serverNames: readonly string[];

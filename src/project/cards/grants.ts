@@ -4,7 +4,8 @@ import { resolvePath } from "../files/files.ts";
 import { fold } from "../files/yaml-document.ts";
 import { BUILTIN_TOOLS, type BuiltinTool, type PlainCard, WEB_TOOLS } from "./card.ts";
 import type { CardFields } from "./card-schema.ts";
-import type { CardContext } from "./draft.ts";
+import type { CardContext, Restrictions } from "./draft.ts";
+import { withheldIn } from "./notices.ts";
 
 const WRITES: readonly BuiltinTool[] = ["write_file", "edit_file", "delete"];
 const DEEP: readonly BuiltinTool[] = ["ls", "read_file", ...WRITES, "glob", "grep", "task"];
@@ -14,6 +15,7 @@ export interface ToolWishes {
   readonly subagents: boolean;
   /** The card lists all that it may have, so a flag allows a tool but adds none. */
   readonly isComplete: boolean;
+  readonly restrictions: Restrictions | undefined;
 }
 
 /** The built-in tools that the card asks for and the operator allows. */
@@ -21,7 +23,7 @@ export function grantTools(
   fields: CardFields<"agent">,
   asked: ToolWishes,
   context: CardContext,
-): Pick<PlainCard, "builtinTools" | "filesystem" | "cwd"> {
+): Pick<PlainCard, "builtinTools" | "filesystem" | "cwd" | "withheld"> {
   const { options } = context.settings;
   const filesystem = fields.filesystem ?? "scratch";
   const hasShell =
@@ -30,11 +32,16 @@ export function grantTools(
   const mayDelegate = options.subagents !== false && fields.subagents !== false;
 
   const wanted = new Set(fields.builtin_tools.flatMap((name, at) => toolsNamed(name, at, context)));
-  if (fields.shell || (hasShell && !asked.isComplete)) wanted.add("execute");
+  if (fields.shell || fields.shell_allow || (hasShell && !asked.isComplete)) wanted.add("execute");
   if (fields.subagents || fields.subagent_model || asked.subagents || options.subagents || options.subagentModel)
     wanted.add("task");
   if (!mayDelegate) wanted.delete("task");
-  if (options.shell === false) wanted.delete("execute");
+  if ((options.shell === false && !asked.isComplete) || fields.shell_allow?.length === 0) wanted.delete("execute");
+  const denied = asked.restrictions?.denied.filter((tool) => wanted.delete(tool)) ?? [];
+  const needingSandbox = options.sandbox ? [] : (asked.restrictions?.needingSandbox ?? []);
+  if (needingSandbox[0] && wanted.delete("execute")) {
+    context.notices.push({ code: "needs_sandbox", item: needingSandbox[0], tool: "execute" });
+  }
 
   for (const item of options.allowWeb ? [] : WEB_TOOLS) {
     if (wanted.delete(item)) context.notices.push({ code: "withheld_web", item });
@@ -48,7 +55,12 @@ export function grantTools(
   const cwd = fields.cwd && resolvePath(context.settings.workspace, fields.cwd);
   if (cwd && builtinTools.includes("execute")) ensureFolder(cwd, context);
   // It stays as written, as a relative one starts at whichever workspace a run has.
-  return { builtinTools, filesystem, cwd: fields.cwd };
+  return {
+    builtinTools,
+    filesystem,
+    cwd: fields.cwd,
+    withheld: [...new Set([...denied, ...withheldIn(context.notices)])],
+  };
 }
 
 function toolsNamed(name: string, at: number, { report }: CardContext): readonly BuiltinTool[] {

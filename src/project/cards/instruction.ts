@@ -36,9 +36,9 @@ export async function instructionOf(
   if (field && body) {
     report.error(["instruction"], "invalid_field", 'The card has both "instruction" and a body.', "Keep one of them.");
   }
-  if (input.isForeign && body) {
+  if (input.foreign && body) {
     const ours = OUR_PLACEHOLDER.exec(body);
-    const message = `${ours?.[0]} stays as written, as this file is read as Claude Code's or Copilot's.`;
+    const message = `${ours?.[0]} stays as written, as this file is read as ${input.foreign.product}'s.`;
     if (ours) report.warn(lineAt(ours.index), "ignored_field", message, 'Add "type: agent" to make it a card of ours.');
     return [body];
   }

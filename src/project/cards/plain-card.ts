@@ -2,7 +2,7 @@ import { resolveModel } from "../config/model-references.ts";
 import { parseModuleRef } from "../config/module-ref.ts";
 import { resolvePath } from "../files/files.ts";
 import { type Path, reportUnder, warnOfIdleFields } from "../files/problem.ts";
-import type { CardBase, Instruction, ModuleRef, PlainCard } from "./card.ts";
+import type { CardBase, Instruction, ModuleRef, PlainCard, Rule } from "./card.ts";
 import type { CardFields } from "./card-schema.ts";
 import { cardServers } from "./card-servers.ts";
 import type { NamedInput } from "./draft.ts";
@@ -15,6 +15,8 @@ const IDLE_FIELDS = {
   harness_tools: "There are no slash_command and get_resource tools. Use {{resource:<server>:<uri>}}.",
   commands: 'Slash commands need Python. Write them in TypeScript as "function_tools".',
 };
+
+const INSTRUCTION_FILES = ["AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"];
 
 const SUBAGENTS_LINE = /^[ \t]*(?:fast-agent-subagents|<!-- *fast-agent-subagents *-->)[ \t]*$\n?/gm;
 
@@ -39,9 +41,20 @@ export async function plainCard(
     report,
     ["subagent_model"],
   );
+  const { foreign, restrictions } = input;
+  const granted = grantTools(fields, { subagents, isComplete: !!foreign, restrictions }, context);
+  const asksOfCommands = restrictions?.commandRules.flat().some(({ effect }) => effect === "ask");
+  const asked = granted.builtinTools.filter(
+    (tool) => restrictions?.asked.includes(tool) || (tool === "execute" && asksOfCommands),
+  );
   return {
     ...model,
-    ...grantTools(fields, { subagents, isComplete: input.isForeign }, context),
+    ...granted,
+    commandRules: [...allowOnly(fields.shell_allow), ...(restrictions?.commandRules ?? [])],
+    toolRules: restrictions?.toolRules ?? [],
+    hasReadOnlyShell: restrictions?.isReadOnly ?? false,
+    instructionFiles: fields.project_instructions ? (foreign?.instructionFiles ?? INSTRUCTION_FILES) : [],
+    foreign: foreign && { product: foreign.product, notices: context.notices },
     ...withSkills(fields.skills, instruction, input, context),
     type: "agent",
     servers,
@@ -53,7 +66,7 @@ export async function plainCard(
     toolSearch: fields.tool_search,
     trimToolHistory: fields.trim_tool_history,
     humanInput: fields.human_input,
-    approve: fields.approve,
+    approve: [...fields.approve.map(unquoted), ...asked],
     agents: [...new Set(fields.agents)],
     historySource: fields.history_source,
     historyMergeTarget: fields.history_merge_target,
@@ -62,15 +75,25 @@ export async function plainCard(
   };
 }
 
+/** YAML takes curly quotes, which editors put in by themselves, for part of the text. */
+function unquoted(text: string): string {
+  return text.replace(/^[“”„‘’‚«»`]\s*(.+?)\s*[“”‘’«»`"']$/s, "$1");
+}
+
+function allowOnly(patterns: readonly string[] | undefined): Rule[][] {
+  const allowed = patterns?.map((pattern): Rule => ({ pattern: unquoted(pattern), effect: "allow" }));
+  return allowed ? [[{ pattern: "*", effect: "deny" }, ...allowed]] : [];
+}
+
 function withSkills(
   named: readonly string[] | undefined,
   instruction: Instruction,
-  { isForeign }: NamedInput,
+  { foreign }: NamedInput,
   context: CardContext,
 ): Pick<PlainCard, "skillFolders" | "instruction"> {
   const { settings, files, report } = context;
   // Those of a foreign file are the operator's usual folders, which it did not choose.
-  if (named?.length && !isForeign) localFolder(context, ["skills"]);
+  if (named?.length && !foreign) localFolder(context, ["skills"]);
   const hasSlot = instruction.some((part) => typeof part !== "string" && part.slot === "agentSkills");
   const folders = named?.map((path) => resolvePath(settings.workspace, path)) ?? (hasSlot ? settings.skillFolders : []);
   const skillFolders = folders.filter((folder, at) => {

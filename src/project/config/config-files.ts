@@ -1,7 +1,5 @@
 import { basename, dirname } from "node:path";
-import { isJsonObject, parseJson } from "../../base/json.ts";
-import { countLines } from "../../base/text.ts";
-import { isUrl, resolveSource, type SourceFiles } from "../files/files.ts";
+import { isDataFile, isUrl, resolveSource, type SourceFiles } from "../files/files.ts";
 import { type Problems, type Report, reportThrown, reportTo } from "../files/problem.ts";
 import { parseYaml, type YamlDocument } from "../files/yaml-document.ts";
 
@@ -34,7 +32,7 @@ export function findConfigFiles(
       reportFor(hidden, search.problems).warn([], "ignored_file", `This is not read, as ${config} is.`);
     }
   }
-  const isOurs = config && !isUrl(config) && !/\.json$/i.test(config);
+  const isOurs = config && !isUrl(config) && !isDataFile(config);
   return { config, secrets: firstIn(isOurs ? [dirname(config)] : folders, SECRETS_NAMES, search) };
 }
 
@@ -46,25 +44,15 @@ export async function readConfigFile(
   const report = reportFor(file, problems);
   try {
     const text = await files.text(file, LIMIT);
-    const isJson = /\.json$/i.test(file);
-    const document = (isJson && jsonDocument(text)) || parseYaml(text);
+    const document = isDataFile(file)
+      ? await (await import("../files/data-document.ts")).parseDataFile(file, text)
+      : parseYaml(text);
     if ("data" in document) return { ...document, file };
-    const message = isJson ? document.message.replace("YAML", "JSON") : document.message;
-    report.error(document.line, document.code, message, document.hint);
+    report.error(document.line, document.code, document.message, document.hint);
   } catch (thrown) {
     reportThrown(report, [], "unreadable", thrown);
   }
   return undefined;
-}
-
-/** JSON is YAML, but Claude's file can be too large for that parser, so a line is found by looking for its keys. */
-function jsonDocument(text: string): YamlDocument | undefined {
-  const data = parseJson(text);
-  const lineOf: YamlDocument["lineOf"] = (path) => {
-    const offset = path.reduce<number>((from, key) => Math.max(from, text.indexOf(`${JSON.stringify(key)}:`, from)), 0);
-    return countLines(text.slice(0, offset)) + 1;
-  };
-  return isJsonObject(data) ? { data, lineOf, has: () => true, written: () => undefined } : undefined;
 }
 
 function reportFor(file: string, problems: Problems): Report {

@@ -20,6 +20,9 @@ interface ServerBase {
   readonly name: string;
   /** One connection serves every instance. `--share-servers` is already applied. */
   readonly shared: boolean;
+  /** Globs. A card can get only the tools that match one of each of these lists, and none of `excludeTools`. */
+  readonly includeTools?: readonly (readonly string[])[];
+  readonly excludeTools?: readonly string[];
   readonly protocolMode: "auto" | "modern" | "legacy";
   /** Seconds that one request may go without an answer or progress. */
   readonly readTimeoutSeconds?: number;

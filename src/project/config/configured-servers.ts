@@ -1,7 +1,8 @@
+import { resolve } from "node:path";
 import { isJsonObject } from "../../base/json.ts";
 import { fieldOf } from "../files/fields.ts";
-import { noProblems, type Path, type Problems, reportTo, reportUnder } from "../files/problem.ts";
-import { claudeServers } from "./claude-servers.ts";
+import type { SourceFiles } from "../files/files.ts";
+import { noProblems, type Path, type Problems, type Report, reportTo, reportUnder } from "../files/problem.ts";
 import type { Config, Env, ServerConfig } from "./config.ts";
 import type { MergedConfig } from "./merged-config.ts";
 import { parseServer, type ServerDefaults } from "./server.ts";
@@ -9,32 +10,40 @@ import type { Settings } from "./settings.ts";
 import { expandVariables } from "./variables.ts";
 
 /** Each server is checked by itself, so that a faulty one stops only the cards that use it. */
-export function configuredServers(
-  { data, documents, locate, written }: MergedConfig,
+export async function configuredServers(
+  { data, documents, serversAt, locate, written }: MergedConfig,
   env: Env,
   defaults: ServerDefaults,
-  folder: string,
-): Pick<Settings, "serverProblems"> & Pick<Config, "servers"> {
-  const mcp = fieldOf(data, "mcp");
-  const ours = isJsonObject(mcp) ? fieldOf(mcp, "servers") : undefined;
-  const entries = [
-    ...claudeServers({ ...data, projects: documents[0]?.data.projects }, defaults.workspace),
-    ...Object.entries(isJsonObject(ours) ? ours : {}).map(([name, block]) => ({
-      name,
-      block,
-      path: ["mcp", "servers", name],
-    })),
-  ];
+  { folder, files }: { readonly folder: string; readonly files: SourceFiles },
+): Promise<Pick<Settings, "serverProblems"> & Pick<Config, "servers">> {
   const servers = new Map<string, ServerConfig>();
   const serverProblems = new Map<string, Problems>();
-  for (const { name, path, block } of entries) {
+  const add = async (name: string, path: Path, fill: (report: Report) => unknown): Promise<void> => {
     const problems = noProblems();
     const report = reportUnder(reportTo(problems, locate), ...path);
     const context = { report, defaults, folder, written: (inner: Path) => written([...path, ...inner]) };
-    const server = parseServer(name, expandVariables(block ?? {}, env, report), context);
+    const server = parseServer(name, await fill(report), context);
     serverProblems.set(name, problems);
     if (server && problems.errors.length === 0) servers.set(name, server);
     else servers.delete(name);
+  };
+
+  const [first] = documents;
+  if (first && (data.mcpServers || first.data.projects)) {
+    const { fromForeignServer, originOf, serversIn } = await import("./foreign-servers.ts");
+    const origin = originOf(first.file, first.data, { workspace: defaults.workspace, env, files });
+    // Claude Code keeps the servers of each project in one file. Those of this one come last, and win.
+    const projects = Object.entries(Object(first.data.projects)).filter(([at]) => resolve(at) === defaults.workspace);
+    const found = [
+      ...serversIn(data.mcpServers, serversAt, first.data),
+      ...projects.flatMap(([at, one]) => serversIn(Object(one).mcpServers, ["projects", at, "mcpServers"], {})),
+    ];
+    for (const { name, path, block } of found) await add(name, path, (to) => fromForeignServer(block, origin, to));
+  }
+  const mcp = fieldOf(data, "mcp");
+  const ours = isJsonObject(mcp) ? fieldOf(mcp, "servers") : undefined;
+  for (const [name, block] of Object.entries(isJsonObject(ours) ? ours : {})) {
+    await add(name, ["mcp", "servers", name], (report) => expandVariables(block ?? {}, env, report));
   }
   return { servers: Object.fromEntries(servers), serverProblems };
 }

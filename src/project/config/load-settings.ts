@@ -57,7 +57,7 @@ export async function loadSettings(
     autoSampling: fields.mcp.client?.auto_sampling ?? fields.auto_sampling ?? true,
     resolveModel: (model, to) => model && (models.forced ?? resolveModel(model, references, to, ["sampling", "model"])),
   };
-  const { servers, serverProblems } = configuredServers(merged, env, serverDefaults, folder);
+  const { servers, serverProblems } = await configuredServers(merged, env, serverDefaults, { folder, files });
 
   if ((fields.default_environment ?? "local") !== "local" && !options.sandbox && options.shell !== false) {
     const hint = "Remove the setting, or pass --sandbox or --no-shell.";

@@ -1,5 +1,6 @@
 import { isJsonObject, type JsonObject } from "../../base/json.ts";
 import { fieldOf, parseFields } from "../files/fields.ts";
+import { isDataFile } from "../files/files.ts";
 import { type FileLine, type Path, type Problems, reportTo } from "../files/problem.ts";
 import type { Env } from "./config.ts";
 import type { ConfigFile } from "./config-files.ts";
@@ -11,6 +12,8 @@ import { expandVariables } from "./variables.ts";
 export interface MergedConfig {
   readonly data: JsonObject;
   readonly documents: readonly ConfigFile[];
+  /** Where the file has what `data` has as `mcpServers`. */
+  readonly serversAt: Path;
   readonly locate: (path: Path) => FileLine;
   readonly written: (path: Path) => string | undefined;
 }
@@ -18,15 +21,13 @@ export interface MergedConfig {
 export function mergeConfig(read: readonly (ConfigFile | undefined)[], env: Env): MergedConfig {
   const documents = read.filter((document) => document !== undefined);
   const holderOf = (path: Path): ConfigFile | undefined => documents.findLast((document) => document.has(path));
-  const blocks = documents.map(({ file, data }) =>
-    // The rest of one of Claude's files is Claude's own.
-    /\.json$/i.test(file) && (data.mcpServers || data.projects || /claude[^/\\]*$/i.test(file))
-      ? { mcpServers: data.mcpServers }
-      : data,
-  );
+  const foreign = documents[0] && foreignServersOf(documents[0]);
+  // The rest of another product's file is that product's own.
+  const blocks = documents.map(({ data }, at) => (foreign && at === 0 ? { mcpServers: foreign.blocks } : data));
   return {
     data: [...settingsInEnv(env), ...blocks].reduce(mergeDeep, {}),
     documents,
+    serversAt: foreign?.at ?? ["mcpServers"],
     locate(path) {
       const variable = path.join("__").toUpperCase();
       if (!holderOf(path) && env[variable]) return { file: `$${variable}` };
@@ -35,6 +36,25 @@ export function mergeConfig(read: readonly (ConfigFile | undefined)[], env: Env)
     },
     written: (path) => holderOf(path)?.written(path),
   };
+}
+
+/** Where another product's file keeps its servers. Unset for a config of ours. */
+export function foreignServersOf({ file, data }: ConfigFile): { at: Path; blocks: unknown } | undefined {
+  if (!isDataFile(file)) return undefined;
+  const under = (...at: string[]): { at: Path; blocks: unknown } => ({
+    at,
+    blocks: at.reduce<unknown>((inner, key) => Object(inner)[key], data),
+  });
+  const isServer = (block: unknown): boolean => ["command", "url"].some((key) => Object(block)[key] !== undefined);
+  const { $schema: _, ...fields } = data;
+  if (/\.toml$/i.test(file)) return under("mcp_servers");
+  if (data.mcpServers || data.projects) return under("mcpServers");
+  if (/[/\\]opencode\.jsonc?$/i.test(file)) return Object(data.mcp).servers ? under("mcp", "servers") : under("mcp");
+  if (/[/\\](\.vscode|User)[/\\]settings\.json$/i.test(file)) return under("mcp", "servers");
+  if (data.context_servers) return under("context_servers");
+  if (data.servers && !Object.keys(fields).some((key) => key in configSchema.shape)) return under("servers");
+  if (Object.values(fields).some(isServer)) return { at: [], blocks: fields };
+  return /claude[^/\\]*$|[/\\]\.gemini[/\\]/i.test(file) ? under("mcpServers") : undefined;
 }
 
 /** Faulty settings are reported and their defaults used, so that the cards can still be checked. */

@@ -28,6 +28,10 @@ export const serverSchema = z.object({
       forward: z.enum(["huggingface"]).optional(),
     })
     .prefault({}),
+  include_tools: names.describe("Globs of the only tools that any card gets.").optional(),
+  exclude_tools: names.describe("Globs of the tools that no card gets.").optional(),
+  enabled_tools: names.optional(),
+  disabled_tools: names.optional(),
   shared: flag.describe("One connection serves every instance.").default(false),
   protocol_mode: protocolMode.optional(),
   read_timeout_seconds: seconds.optional(),

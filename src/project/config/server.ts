@@ -30,6 +30,8 @@ const IDLE_FIELDS = {
   read_transport_sse_timeout_seconds: 'Use "read_timeout_seconds".',
 };
 
+const GUARDS = ["include_tools", "exclude_tools", "enabled_tools", "disabled_tools"];
+
 const GUESSES = new Map([
   ["type", 'Did you mean "transport"?'],
   ["timeout", 'Did you mean "read_timeout_seconds"?'],
@@ -42,7 +44,7 @@ export function parseServer(
   context: ServerContext,
 ): ServerConfig | undefined {
   const given = typeof block === "string" ? { target: block } : block;
-  const fields = parseFields(serverSchema, given, { ...context, misplaced: (key) => GUESSES.get(key) });
+  const fields = parseFields(serverSchema, given, { ...context, guards: GUARDS, misplaced: (key) => GUESSES.get(key) });
   if (!fields) return undefined;
   const { report, defaults } = context;
   warnOfIdleFields(fields, IDLE_FIELDS, report);
@@ -96,10 +98,14 @@ function commonSettings(
   { defaults, report }: ServerContext,
 ): Omit<InProcessServer, "transport" | "create"> {
   if (fields.roots.some(({ uri }) => !uri.startsWith("file://"))) refuse("The URI of a root must start with file://.");
+  // Gemini CLI lets a name have arguments after it, and ignores them.
+  const bare = (tool: string): string => tool.replace(/\(.*/s, "");
   const samples = fields.sampling !== undefined || defaults.autoSampling;
   return {
     name,
     shared: fields.shared || defaults.shared,
+    includeTools: [fields.include_tools, fields.enabled_tools].flatMap((list) => (list ? [list.map(bare)] : [])),
+    excludeTools: [...(fields.exclude_tools ?? []), ...(fields.disabled_tools ?? [])].map(bare),
     protocolMode: fields.protocol_mode ?? defaults.protocolMode,
     readTimeoutSeconds: fields.read_timeout_seconds,
     connectTimeoutSeconds: fields.connect_timeout_seconds ?? fields.http_timeout_seconds,

@@ -1,155 +1,279 @@
+import { dirname, join } from "node:path";
 import { isJsonObject, type JsonObject } from "../../base/json.ts";
-import type { CardContext } from "../cards/draft.ts";
-import { fromClaudeServer } from "../config/claude-servers.ts";
+import type { BuiltinTool } from "../cards/card.ts";
+import type { CardContext, NamedInput, Restrictions } from "../cards/draft.ts";
+import { splitFrontMatter } from "../cards/front-matter.ts";
+import { effectOf, matchesPattern } from "../cards/rules.ts";
 import { expandVariables } from "../config/variables.ts";
+import { asText, fieldOf, itemsOf, withoutUnset } from "../files/fields.ts";
+import { resolvePath } from "../files/files.ts";
+import { reportThrown } from "../files/problem.ts";
 import { fold } from "../files/yaml-document.ts";
-import { DISPLAY_FIELDS, IDLE_FIELDS, isSwitches } from "./dialect.ts";
-import { NO_CHOICE, usableModel } from "./foreign-model.ts";
-import { ALL_TOOLS, builtinToolsOf, namesIn, upstreamToolOf } from "./foreign-tools.ts";
+import { type AgentServer, agentServers } from "./agent-servers.ts";
+import {
+  DISPLAY_FIELDS,
+  type Dialect,
+  IDLE_FIELDS,
+  isSwitches,
+  KIRO,
+  MISSED_FIELDS,
+  OPENCODE,
+  pluginOf,
+  RESTRICTING_FIELDS,
+} from "./dialect.ts";
+import { modelOf } from "./foreign-model.ts";
+import {
+  ALL_TOOLS,
+  ASKING_TOOLS,
+  builtinToolsOf,
+  isEditorTool,
+  JOB_TOOLS,
+  kiroName,
+  listOf,
+  SKILL_TOOLS,
+  splitSpecifier,
+  toolsIn,
+  upstreamToolOf,
+} from "./foreign-tools.ts";
+import { restrictionsOf } from "./restrictions.ts";
 
-/** The fields of a Claude Code or Copilot file, as those of a card of ours. Fields of ours in it are kept. */
-export function fromForeign(data: JsonObject, name: string, context: CardContext): JsonObject {
-  const { notices, settings } = context;
+/** Another product's file, with the fields of a card of ours. Fields of ours in it are kept. */
+export async function fromForeign(input: NamedInput, dialect: Dialect, context: CardContext): Promise<NamedInput> {
+  const { data, name, source = "" } = input;
+  const { notices, report, files, folder } = context;
   const rest = new Map(Object.entries(data).map(([key, value]) => [fold(key), { key, value }]));
-  const take = (field: string): unknown => {
-    const value = rest.get(fold(field))?.value;
-    rest.delete(fold(field));
-    return value ?? undefined;
+  /** The value under the first of these names that has one. */
+  const take = (...fields: string[]): unknown => {
+    const values = fields.map((field) => rest.get(fold(field))?.value);
+    for (const field of fields) rest.delete(fold(field));
+    return values.find((value) => value !== undefined && value !== null);
   };
-  for (const field of DISPLAY_FIELDS) take(field);
-  for (const item of [...IDLE_FIELDS, "type"]) if (take(item)) notices.push({ code: "ignored_field", item });
+  const shownName = take("display_name") ?? fieldOf(data, "name");
+  take("name", "disable", "disabled", "approval_policy", ...DISPLAY_FIELDS, ...RESTRICTING_FIELDS);
+  for (const item of IDLE_FIELDS) if (take(item)) notices.push({ code: "ignored_field", item });
+  for (const item of MISSED_FIELDS) {
+    const value = take(item);
+    const isSet = item === "infer" ? value === false : isJsonObject(value) ? Object.keys(value).length > 0 : !!value;
+    if (isSet) notices.push({ code: "missed_field", item });
+  }
+  if (asText(take("kind")) === "remote") {
+    report.error(["kind"], "invalid_field", "This is a remote agent.", 'Write a card with "type: a2a" and its "url".');
+  }
 
-  const shownName = take("name");
-  const maxTurns = take("maxTurns");
-  const skills = listOf(take("skills"), "skills", context);
+  const plugin = folder && pluginOf(source, files);
+  // Such as `.claude`, which need not lie in the workspace.
+  const root = plugin || (folder && /^(.*)[/\\]agents?[/\\]/.exec(source)?.[1]);
+  const inKiro =
+    take("includeMcpJson", "useLegacyMcpJson") === true && root ? [join(root, "settings", "mcp.json")] : [];
+  const inPlugin = plugin ? [join(plugin, ".mcp.json"), join(plugin, ".claude-plugin", "plugin.json")] : [];
+  const servers = await agentServers(take("mcpServers"), [...inKiro, ...inPlugin], plugin, context);
+  const listed = listedTools(take("tools"), dialect, context);
+  const resources = dialect === KIRO ? [take("resources") ?? []].flat().map(asText) : [];
+
+  const named = take("skills");
+  const preloaded = isJsonObject(named) ? [] : (listOf(named, "skills", report) ?? []);
+  const mayReadSkills = !listed || listed.some((tool) => tool === "*" || SKILL_TOOLS.test(splitSpecifier(tool).name));
+  const hasSkills = mayReadSkills || preloaded.length > 0 || resources.some((one) => one.startsWith("skill://"));
+  const skillFolders = [...new Set([...context.settings.skillFolders, ...(root ? [join(root, "skills")] : [])])].filter(
+    (path) => hasSkills && files.isFolder(path),
+  );
+  const prompt = await promptOf(take("developer_instructions", "prompt", "system"), context);
+  const body = [prompt, input.body?.trim(), ...(await skillTexts(preloaded, skillFolders, context))]
+    .filter(Boolean)
+    .join("\n\n");
+
+  const known = [...new Set([...servers.keys(), ...context.settings.serverProblems.keys()])];
+  const restrictions = restrictionsOf(data, dialect, known, context);
+  const minutes = take("timeout_mins");
   const mapped = {
-    ...toolFields(take("tools"), take("disallowedTools"), take("mcpServers"), context),
+    ...toolFields(listed, servers, restrictions.toolRules, context),
     title: typeof shownName === "string" && shownName.trim() && shownName.trim() !== name ? shownName : undefined,
     description: take("description") || undefined,
     model: modelOf(expand({ model: take("model") }, context).model, context),
-    agents: listOf(take("agents"), "agents", context)?.filter((agent) => agent !== "*"),
-    skills: skills?.length ? settings.skillFolders.filter((folder) => context.files.isFolder(folder)) : undefined,
-    request_params: maxTurns === undefined ? undefined : { max_iterations: maxTurns },
+    agents: listOf(take("agents"), "agents", report)?.filter((agent) => agent !== "*"),
+    skills: skillFolders.length > 0 ? skillFolders : undefined,
+    project_instructions: true,
+    budget: minutes === undefined ? undefined : { seconds: Number(minutes) * 60 },
+    request_params: withoutUnset({
+      max_iterations: take("maxTurns", "steps", "maxSteps"),
+      temperature: take("temperature"),
+      top_p: take("top_p"),
+    }),
   };
-  const ours = Object.fromEntries([...rest.values()].map(({ key, value }) => [key, value]));
-  const kept = Object.entries(mapped).filter(([key, value]) => value !== undefined && !rest.has(fold(key)));
-  return { ...Object.fromEntries(kept), ...expand(ours, context) };
+  const ours = expand(Object.fromEntries([...rest.values()].map(({ key, value }) => [key, value])), context);
+  const fields = new Map<string, [string, unknown]>(
+    Object.entries(withoutUnset(mapped)).map(([key, value]) => [fold(key), [key, value]]),
+  );
+  for (const [key, value] of Object.entries(ours)) {
+    const under = fields.get(fold(key))?.[1];
+    fields.set(fold(key), [key, isJsonObject(under) && isJsonObject(value) ? { ...under, ...value } : value]);
+  }
+  const guarded = itemsOf(fieldOf(ours, "approve")).flatMap(
+    (entry) => (entry !== "*" && builtinToolsOf(entry)) || entry,
+  );
+  if (guarded.length > 0) fields.set("approve", ["approve", guarded]);
+  const attached = resources.flatMap((resource) => /^file:\/\/(?:\.\/)?(.+)/.exec(resource)?.[1] ?? []);
+  for (const resource of resources.filter((one) => !/^(file|skill):\/\//.test(one))) {
+    notices.push({ code: "missed_field", item: `resources (${resource.slice(0, 40)})` });
+  }
+  return {
+    ...input,
+    data: Object.fromEntries(fields.values()),
+    body:
+      body === input.body?.trim() && !plugin
+        ? input.body
+        : body.replaceAll("${CLAUDE_PLUGIN_ROOT}", (text) => plugin || text),
+    foreign: { product: dialect.product, instructionFiles: [...dialect.instructionFiles, ...attached] },
+    restrictions,
+  };
 }
 
-/** Lets the operator's model stand in for a Claude model that has no key. With no such model the call names the key. */
-export function softenModel(data: JsonObject, context: CardContext): JsonObject {
-  const { flag, configured } = context.settings.models;
-  if (!flag && !configured) return data;
-  const entries = Object.entries(data).map(([key, value]) => [
-    key,
-    fold(key) === "model" ? modelOf(value, context) : value,
-  ]);
-  return Object.fromEntries(entries);
+/** A card of ours on which somebody has written another product's restrictions. */
+export function withRestrictions(input: NamedInput, context: CardContext): NamedInput {
+  const isTheirs = ([key]: [string, unknown]): boolean => RESTRICTING_FIELDS.some((field) => fold(field) === fold(key));
+  const entries = Object.entries(input.data);
+  const theirs = Object.fromEntries(entries.filter(isTheirs));
+  return {
+    ...input,
+    data: Object.fromEntries(entries.filter((entry) => !isTheirs(entry))),
+    restrictions: restrictionsOf(theirs, undefined, [...context.settings.serverProblems.keys()], context),
+  };
 }
 
 function expand(block: JsonObject, { folder, settings, report }: CardContext): JsonObject {
   return folder ? (expandVariables(block, settings.env, report) as JsonObject) : block;
 }
 
-function listOf(value: unknown, field: string, { report }: CardContext): string[] | undefined {
+/** Codex, Kiro and OpenCode have the prompt in a field, and the last two may name a file there. */
+async function promptOf(value: unknown, { folder, files, settings, report }: CardContext): Promise<string | undefined> {
   if (value === undefined) return undefined;
-  // A comma inside brackets belongs to one item, as in `Bash(git add, git commit)`.
-  const items: unknown = typeof value === "string" ? (value.match(/(?:\([^()]*\)|[^,])+/g) ?? []) : value;
-  if (Array.isArray(items) && items.every((item) => typeof item === "string")) {
-    return items.map((item) => item.trim()).filter(Boolean);
+  const [, kiro, openCode] = /^(?:file:\/\/(.+)|\{file:(.+)\})$/.exec(asText(value)) ?? [];
+  const path = kiro ?? openCode;
+  if (!path || !folder) return asText(value).replace(/\r\n?/g, "\n");
+  const places = [folder, dirname(folder), settings.workspace].map((from) => resolvePath(from, path));
+  try {
+    return await files.text(
+      places.find((place) => files.isFile(place)) ?? resolvePath(folder, path),
+      settings.cardLimit,
+    );
+  } catch (thrown) {
+    reportThrown(report, ["prompt"], "missing_file", thrown, path);
+    return undefined;
   }
-  report.error([field], "invalid_field", `"${field}" must be a list of names.`);
-  return [];
 }
 
-function modelOf(value: unknown, context: CardContext): string | undefined {
-  const listed = listOf(typeof value === "string" ? value.split("|") : value, "model", context) ?? [];
-  const choices = listed
-    .map((choice) => choice.replace(/^["']|["']$/g, ""))
-    .filter((choice) => !NO_CHOICE.test(choice));
-  const model = choices.map((choice) => usableModel(choice, context.settings)).find(Boolean);
-  if (!model && choices[0] && !context.settings.models.forced)
-    context.notices.push({ code: "unavailable_model", item: choices[0] });
-  return model;
+/** Claude Code starts an agent with the whole text of the skills that it names. */
+async function skillTexts(
+  names: readonly string[],
+  folders: readonly string[],
+  context: CardContext,
+): Promise<string[]> {
+  const { files, settings, notices, report } = context;
+  const paths = (names.length > 0 ? folders : []).flatMap((folder) => files.listIfReadable(folder, /^[^.]/));
+  const skillFiles = paths.flatMap((path) => files.listIfReadable(path, /^skill\.md$/i)).reverse();
+  const texts: string[] = [];
+  for (const written of names) {
+    const name = written.replace(/^.*:/, "").toLowerCase();
+    const isInFolder = (file: string): boolean => dirname(file).toLowerCase().split(/[/\\]/).at(-1) === name;
+    let found: string | undefined;
+    for (const file of skillFiles.some(isInFolder) ? skillFiles.filter(isInFolder) : skillFiles) {
+      const text = await files
+        .text(file, settings.cardLimit)
+        .catch(
+          (thrown: unknown) =>
+            void reportThrown({ ...report, error: report.warn }, ["skills"], "unreadable", thrown, file),
+        );
+      const parts = text ? splitFrontMatter(text) : undefined;
+      const { yaml = "", body = text } = parts && "yaml" in parts ? parts : {};
+      const isNamed = /^name: *["']?([^"'\n]+)/m.exec(yaml)?.[1]?.trim().toLowerCase() === name;
+      if (body && (isInFolder(file) || isNamed))
+        found ??= `<skill name="${name}" folder="${dirname(file)}">\n${body.trim()}\n</skill>`;
+    }
+    if (found) texts.push(found);
+    else notices.push({ code: "missing_skills", item: written });
+  }
+  return texts;
 }
 
-function toolFields(tools: unknown, disallowed: unknown, declared: unknown, context: CardContext): JsonObject {
+/** Unset for a file that has every tool. */
+function listedTools(tools: unknown, dialect: Dialect, { report }: CardContext): string[] | undefined {
+  if (!isSwitches(tools))
+    return toolsIn(tools, "tools", report)?.map((name) => (dialect === KIRO ? kiroName(name) : name));
+  const on = Object.keys(tools).filter((name) => tools[name]);
+  // OpenCode has all that is not switched off.
+  if (dialect === OPENCODE) return ["*", ...on.filter((name) => name !== "*")];
+  return on.length > 0 ? on : undefined;
+}
+
+function toolFields(
+  listed: readonly string[] | undefined,
+  own: ReadonlyMap<string, AgentServer>,
+  rules: Restrictions["toolRules"],
+  context: CardContext,
+): JsonObject {
   const { settings, notices } = context;
-  const switched = (on: boolean): string[] =>
-    isSwitches(tools) ? Object.keys(tools).filter((name) => tools[name] === on) : [];
-  const listed = isSwitches(tools)
-    ? switched(true).length > 0
-      ? switched(true)
-      : undefined
-    : listOf(tools, "tools", context)?.flatMap(namesIn);
-  const denied = [...switched(false), ...(listOf(disallowed, "disallowedTools", context)?.flatMap(namesIn) ?? [])].map(
-    (name) => name.replace(/\(.*/s, ""),
-  );
-  const { own, globs } = declaredServers(declared, context);
-  const builtin = new Set(listed ? [] : ALL_TOOLS);
-  const narrowed = new Map<string, string[]>();
-  let asksUser = false;
+  const known = [...new Set([...own.keys(), ...settings.serverProblems.keys()])];
+  const hasAll = !listed || listed.includes("*");
+  const builtin = new Set<BuiltinTool>(hasAll ? ALL_TOOLS : []);
+  const wanted = new Map<string, string[]>();
+  const commands: string[] = [];
+  let [asksUser, runsAnything] = [false, hasAll];
 
   for (const item of listed ?? []) {
-    // `Bash(git:*)` allows some commands only. We cannot hold it to those, so it is not granted.
-    const mapped = builtinToolsOf(item.replace(/^(Task|Agent)\(.*/s, "$1"));
-    const { server, glob } = upstreamToolOf(item);
-    if (mapped) for (const tool of mapped) builtin.add(tool);
-    else if (/^(AskUserQuestion|vscode\/askQuestions)$/.test(item)) asksUser = true;
-    else if (globs.has(server) || settings.serverProblems.has(server))
-      narrowed.set(server, [...(narrowed.get(server) ?? []), glob]);
-    else notices.push({ code: "unavailable_tools", item });
-  }
-  for (const [server, wanted] of narrowed) if (!globs.has(server) || !wanted.includes("*")) globs.set(server, wanted);
-  for (const item of denied) {
-    for (const tool of builtinToolsOf(item) ?? []) builtin.delete(tool);
-    const { server, glob } = upstreamToolOf(item);
-    const [isServer, isTool] = [matcherOf(server), matcherOf(glob)];
-    for (const [name, allowed] of globs) {
-      if (isServer(name))
-        globs.set(
-          name,
-          allowed.filter((tool) => !isTool(tool) && !tool.includes("*")),
-        );
+    const { name, patterns } = splitSpecifier(item);
+    const tools = builtinToolsOf(name);
+    if (tools?.includes("execute")) {
+      commands.push(...(patterns ?? []));
+      runsAnything ||= !patterns && !JOB_TOOLS.test(name);
+    } else if (tools && patterns && !tools.includes("task")) {
+      // `Read(src/**)` allows some files only. We cannot hold it to those.
+      for (const tool of tools) notices.push({ code: "unapplied_restriction", item, tool });
+      continue;
     }
+    // OpenCode writes `server_tool`.
+    const prefix = known.find((one) => name.startsWith(`${one}_`) || name === `${one}*`);
+    const found = upstreamToolOf(name, known);
+    const { server, glob } =
+      known.includes(found.server) || !prefix ? found : { server: prefix, glob: name.slice(prefix.length + 1) || "*" };
+    const servers = known.filter((one) => matchesPattern(server, one));
+    if (tools) for (const tool of tools) builtin.add(tool);
+    else if (ASKING_TOOLS.test(name)) asksUser = true;
+    else if (servers.length > 0) for (const one of servers) wanted.set(one, [...(wanted.get(one) ?? []), glob]);
+    else if (!SKILL_TOOLS.test(name) && server !== "*")
+      notices.push({ code: isEditorTool(name) ? "editor_tools" : "unavailable_tools", item });
   }
+
+  const globs = new Map(wanted);
+  for (const [name, { tools, isShared }] of own) {
+    const asked = wanted.get(name) ?? (hasAll || !isShared ? ["*"] : undefined);
+    // Where the file narrows a server twice, a tool must be in both lists.
+    const inBoth = (one: readonly string[], other: readonly string[]): string[] =>
+      one.filter((tool) => other.some((glob) => matchesPattern(glob, tool)));
+    if (asked) globs.set(name, [...new Set([...inBoth(asked, tools), ...inBoth(tools, asked)])]);
+  }
+  for (const [name, allowed] of globs) {
+    const { needs = [], isUsable = true } = own.get(name) ?? {};
+    for (const item of needs) notices.push({ code: "server_needs", item, ...(!isUsable && { tool: name }) });
+    if (!isUsable) {
+      if (needs.length === 0) notices.push({ code: "unavailable_tools", item: name });
+      globs.delete(name);
+      continue;
+    }
+    const isDenied = (tool: string): boolean =>
+      rules.some((list) => effectOf(list, ({ pattern }) => pattern === `${name}__${tool}`) === "deny");
+    globs.set(
+      name,
+      allowed.filter((tool) => tool.includes("*") || !isDenied(tool)),
+    );
+  }
+  const blockOf = (name: string): unknown => own.get(name)?.block;
   return {
     builtin_tools: [...builtin],
+    shell_allow: builtin.has("execute") && !runsAnything ? commands : undefined,
     filesystem: "workspace",
     human_input: asksUser,
-    servers: [...globs.keys()].filter((server) => !Object.hasOwn(own, server)),
-    mcp_connect: own,
+    servers: [...globs.keys()].filter((name) => !blockOf(name)),
+    mcp_connect: Object.fromEntries([...globs.keys()].filter(blockOf).map((name) => [name, blockOf(name)])),
     tools: Object.fromEntries([...globs].filter(([, allowed]) => !allowed.includes("*"))),
   };
-}
-
-/** Takes out more than the glob does if it has several stars, which is the safe mistake. */
-function matcherOf(glob: string): (name: string) => boolean {
-  const [start = "", ...rest] = glob.split("*");
-  return (name) => (rest.length === 0 ? name === glob : name.startsWith(start) && name.endsWith(rest.at(-1) ?? ""));
-}
-
-/** The servers that the file defines or names, and the tools that it allows of each. */
-function declaredServers(declared: unknown, context: CardContext): { own: JsonObject; globs: Map<string, string[]> } {
-  const own = new Map<string, unknown>();
-  const globs = new Map<string, string[]>();
-  for (const entry of [declared ?? []].flat()) {
-    if (typeof entry === "string" && context.settings.serverProblems.has(entry)) globs.set(entry, ["*"]);
-    else if (typeof entry === "string") context.notices.push({ code: "unavailable_tools", item: entry });
-    for (const [name, block] of Object.entries(isJsonObject(entry) ? entry : {})) {
-      const { tools, description: _, ...server } = isJsonObject(block) ? block : {};
-      const written = JSON.stringify(fromClaudeServer(server))
-        .replace(/\$\{\{ *(?:secrets|vars?|env)\.(\w+) *\}\}|\$\{env:(\w+)\}|\$([A-Z_][A-Z\d_]*)/g, "$${$1$2$3}")
-        .replace(/:"(COPILOT_MCP_\w+)"/g, ':"$${$1}"');
-      const { mcpServers } = expand({ mcpServers: JSON.parse(written) }, context);
-      // A file is often shared with its address still to be filled in, and its author's tool starts without the server.
-      if (isJsonObject(mcpServers) && typeof mcpServers.url === "string" && !URL.canParse(mcpServers.url)) {
-        context.notices.push({ code: "unavailable_tools", item: name });
-        continue;
-      }
-      own.set(name, mcpServers);
-      globs.set(name, listOf(tools, "mcpServers", context) ?? ["*"]);
-    }
-  }
-  return { own: Object.fromEntries(own), globs };
 }

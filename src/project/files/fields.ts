@@ -69,7 +69,7 @@ export function fieldOf(data: JsonObject, field: string): unknown {
 export function isNear(key: string, field: string): boolean {
   // Two edits from the first letter on make another word: "widget" is no "budget".
   const isAlike = fold(key)[0] === field[0] || fold(key).endsWith(fold(field).slice(1));
-  return isAlike && choiceHint(key, [field]).startsWith("Did");
+  return isAlike && choiceHint(fold(key), [fold(field)]).startsWith("Did");
 }
 
 /** A value that may not be text yet, as text. */

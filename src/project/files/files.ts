@@ -100,6 +100,11 @@ export function realPathOf(path: string): string {
   }
 }
 
+/** JSON or TOML. */
+export function isDataFile(source: string): boolean {
+  return /\.(jsonc?|toml)$/i.test(source);
+}
+
 export function isUrl(source: string): boolean {
   return /^(https?|hf):\/\//i.test(source);
 }

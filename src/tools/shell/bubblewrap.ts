@@ -18,7 +18,11 @@ const SYSTEM = [
 ];
 
 /** The arguments before the command. A later mount covers an earlier one. */
-export function bubblewrapArgs({ workspace, node, pinned, readOnly, hidden }: SandboxPlan, cwd: string): string[] {
+export function bubblewrapArgs(
+  { workspace, node, pinned, readOnly, hidden }: SandboxPlan,
+  cwd: string,
+  isReadOnly = false,
+): string[] {
   const bind = (flag: string, paths: readonly string[]): string[] => paths.flatMap((path) => [flag, path, path]);
   const cover = ({ path, isFolder }: Place): string[] =>
     isFolder ? ["--tmpfs", path] : ["--ro-bind", "/dev/null", path];
@@ -31,10 +35,11 @@ export function bubblewrapArgs({ workspace, node, pinned, readOnly, hidden }: Sa
     ...outside.flatMap(cover),
     ...bind("--ro-bind-try", node),
     ...bind("--bind", [workspace]),
-    ...bind("--bind-try", pinned),
+    ...bind("--bind-try", isReadOnly ? [] : pinned),
     ...bind("--ro-bind-try", readOnly),
     ...inside.flatMap(cover),
     ...inside.flatMap(({ path, isFolder }) => (isFolder ? ["--remount-ro", path] : [])),
+    ...(isReadOnly ? ["--remount-ro", workspace] : []),
     ...["--remount-ro", "/", "--setenv", "HOME", "/tmp", "--setenv", "TMPDIR", "/tmp", "--chdir", cwd, "--"],
   ];
 }

@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from "node:util";
-import type { PlainCard } from "../../project/cards/card.ts";
+import type { PlainCard, Rule } from "../../project/cards/card.ts";
 import { resolvePath } from "../../project/files/files.ts";
 import type { Project } from "../../project/project.ts";
 import { childEnvironment } from "../process/child-environment.ts";
@@ -8,6 +8,7 @@ import { objectSchema, refusal, textResult } from "../tool-parts.ts";
 import { requireWorkspace } from "../workspace.ts";
 import { endWithin, type Job, lentJob, localJob } from "./job.ts";
 import { Jobs } from "./jobs.ts";
+import type { Ruling } from "./judge-command.ts";
 import type { Sandbox } from "./sandbox.ts";
 import { chooseShell } from "./shell-program.ts";
 
@@ -32,9 +33,18 @@ export function executeTool(card: PlainCard, project: Project, sandbox: Sandbox 
   const env = childEnvironment(project.env, { NO_COLOR: "1", TERM: "dumb", PAGER: "cat", GIT_TERMINAL_PROMPT: "0" });
   const shell = chooseShell(env.PATH);
 
+  const { commandRules = [] } = card;
+  const limits = describeRules(commandRules);
+  const judge = async (command: string): Promise<Ruling> =>
+    commandRules.length === 0
+      ? { effect: "allow" }
+      : (await import("./judge-command.ts")).judgeCommand(command, commandRules);
+
   const start = async (command: string, context: ToolContext): Promise<Job> => {
     if (command.includes("\0")) throw refusal("A command cannot hold a NUL character.");
     const { host } = context;
+    const ruling = await judge(command);
+    if (ruling.effect === "deny") throw refusal(`Nothing was run: ${ruling.reason}.`, limits);
     const workspace = requireWorkspace(context, project);
     const launch = {
       command: shell.program,
@@ -42,7 +52,7 @@ export function executeTool(card: PlainCard, project: Project, sandbox: Sandbox 
       cwd: resolvePath(workspace, card.cwd ?? "."),
       env,
     };
-    if (sandbox) return sandbox.start(launch, workspace, outputByteLimit);
+    if (sandbox) return sandbox.start({ ...launch, isReadOnly: card.hasReadOnlyShell }, workspace, outputByteLimit);
     return host?.execute ? lentJob(host.execute, launch, outputByteLimit) : localJob(launch, outputByteLimit);
   };
 
@@ -61,7 +71,9 @@ export function executeTool(card: PlainCard, project: Project, sandbox: Sandbox 
     name: "execute",
     description:
       `Run a ${shell.name} command${sandbox ? " in a sandbox with no network" : ""}. Each call is a new shell. ` +
-      "For a server or a long job set background, then pass only process_id to get new output, or add stop.",
+      "For a server or a long job set background, then pass only process_id to get new output, or add stop." +
+      (card.hasReadOnlyShell ? " The workspace is read-only." : "") +
+      (limits && ` ${limits}`),
     inputSchema: objectSchema({
       command: { type: "string", maxLength: MOST_COMMAND_CHARS },
       timeout_seconds: { type: "number", minimum: 0, maximum: Math.max(MOST_SECONDS, timeoutSeconds) },
@@ -79,6 +91,19 @@ export function executeTool(card: PlainCard, project: Project, sandbox: Sandbox 
       throw refusal("Give a command, or the process_id of a background command.");
     },
   };
+}
+
+function describeRules(lists: PlainCard["commandRules"]): string {
+  const quoted = (rules: readonly Rule[]): string => rules.map(({ pattern }) => `\`${pattern}\``).join(", ");
+  const sentences = lists.flatMap((rules) => {
+    const denied = rules.filter(({ effect }) => effect === "deny");
+    if (denied.length === 0) return [];
+    const others = rules.filter(({ effect }) => effect !== "deny");
+    return denied.some(({ pattern }) => pattern === "*")
+      ? `Only these may run: ${quoted(others)}.`
+      : `These may not run: ${quoted(denied)}.`;
+  });
+  return sentences.length > 0 ? `${sentences.join(" ")} Use no variable, substitution or redirection.` : "";
 }
 
 async function poll(id: string, args: Arguments, jobs: Jobs, signal: AbortSignal): Promise<ToolResult> {

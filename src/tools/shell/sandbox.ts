@@ -12,7 +12,7 @@ import { planSandbox, type SandboxPlan } from "./sandbox-plan.ts";
 import { seatbeltArgs } from "./seatbelt.ts";
 import { programsOnPath } from "./shell-program.ts";
 
-type Command = Launch & { readonly cwd: string };
+type Command = Launch & { readonly cwd: string; readonly isReadOnly: boolean };
 
 function cannotStart(why: string, hint?: string): AgentServeError {
   return refusal(`The sandbox cannot start, so nothing was run: ${why}`, hint);
@@ -62,9 +62,9 @@ export class Sandbox {
     this.#works = true;
   }
 
-  async #confine({ command, args, cwd, env }: Command, plan: SandboxPlan, byteLimit: number): Promise<Job> {
+  async #confine({ command, args, cwd, env, isReadOnly }: Command, plan: SandboxPlan, byteLimit: number): Promise<Job> {
     if (process.platform === "linux") {
-      const all = [...bubblewrapArgs(plan, cwd), command, ...args];
+      const all = [...bubblewrapArgs(plan, cwd, isReadOnly), command, ...args];
       return localJob(
         { command: await findBubblewrap(this.#project.env.PATH ?? env.PATH, plan.workspace), args: all, cwd, env },
         byteLimit,
@@ -72,7 +72,7 @@ export class Sandbox {
     }
     if (process.platform !== "darwin") throw cannotStart("--sandbox needs Linux or macOS.", "On Windows, use WSL 2.");
     const temp = await realPath(await mkdtemp(join(tmpdir(), "agent-serve-")));
-    const all = [...seatbeltArgs(plan, temp), command, ...args];
+    const all = [...seatbeltArgs(isReadOnly ? { ...plan, readOnly: [plan.workspace] } : plan, temp), command, ...args];
     const own = { ...env, HOME: temp, TMPDIR: temp };
     const job = localJob({ command: "/usr/bin/sandbox-exec", args: all, cwd, env: own }, byteLimit);
     void job.ended.then(() => rm(temp, { recursive: true, force: true })).catch(() => {});

@@ -26,7 +26,10 @@ export function listings(
 
   function make(use: ServerUse, toolList: ToolList): UpstreamListing {
     const { server } = use;
-    const visible = toolList.tools.filter(isForModels);
+    const [included, excluded] = [(server.includeTools ?? []).map(allowedBy), allowedBy(server.excludeTools ?? [])];
+    const visible = toolList.tools.filter(
+      (tool) => isForModels(tool) && included.every((matches) => matches(tool.name)) && !excluded(tool.name),
+    );
     warnOfIdleGlobs(use, visible, log);
     const allowed = allowedBy(use.tools);
     const own = new Map(visible.filter(({ name }) => allowed(name)).map((tool) => [tool.name, serverTool(tool)]));
