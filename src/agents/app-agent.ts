@@ -40,12 +40,12 @@ function contextFor(card: AppCard, call: Call): AppToolContext {
   let calls = 0;
   return {
     signal,
-    principal: run.principal,
+    principal: run.started.principal,
     progress: (message) => run.emit({ type: "progress", stepId, message: String(message) }),
     async callAgent(name, given) {
       const key = `${calls++}`;
       // The name may come from the caller, so the card's required scopes still hold.
-      const allowed = card.agents.filter((agent) => mayCall(run.scopes, roster.card(agent)));
+      const allowed = card.agents.filter((agent) => mayCall(run.started.scopes, roster.card(agent)));
       if (!allowed.includes(name)) throw unknownAgent(name, allowed);
       const member = roster.card(name);
       const { text } = typeof given === "string" ? { text: given } : await checkedText(member, given, roster.checks);

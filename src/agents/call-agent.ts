@@ -1,21 +1,18 @@
 import { AgentServeError } from "../base/errors.ts";
 import { textOf } from "../messages/messages.ts";
 import type { AgentCard } from "../project/cards/card.ts";
-import type { AgentInput, Call, Reply, Roster, RunContext } from "./agent.ts";
-import { budgetReached, endRun, ROOT_STEP } from "./budget.ts";
-import { asStep } from "./step.ts";
+import { budgetReached, endRun, ROOT_STEP } from "../run/budget.ts";
+import type { LiveRun } from "../run/live-run.ts";
+import { step } from "../run/step.ts";
+import type { AgentInput, Call, Reply, Roster } from "./agent.ts";
 import { readStructured } from "./structured-answer.ts";
 
 /** The whole of a run. */
-export function callRoot(
-  card: AgentCard,
-  input: AgentInput,
-  run: RunContext,
-  roster: Roster,
-  signal: AbortSignal,
-): Promise<Reply> {
-  const call: Call = { run, roster, signal, stepId: ROOT_STEP, agent: card.name, depth: 0, final: true, budgets: [] };
-  return answerAs(card, input, call, undefined);
+export function callRoot(card: AgentCard, run: LiveRun, roster: Roster): Promise<Reply> {
+  const { modelCalls: mostModelCalls } = roster.project.config.limits;
+  const place = { run, signal: run.signal, stepId: ROOT_STEP, agent: card.name, mostModelCalls, budgets: [] };
+  const input = { messages: [run.started.message], arguments: run.started.arguments };
+  return answerAs(card, input, { ...place, roster, depth: 0, final: true }, undefined);
 }
 
 /** One agent's call of another. `key` tells it from the other calls made in the parent's step. */
@@ -28,7 +25,7 @@ export async function callAgent(
   const { agentDepth } = parent.roster.project.config.limits;
   if (parent.depth >= agentDepth) {
     throw endRun(
-      parent,
+      parent.run,
       `Calling "${card.name}" would nest agents more than ${agentDepth} deep.`,
       "limits.agent_depth",
     );
@@ -38,6 +35,15 @@ export async function callAgent(
   return answerAs(card, input, call, parent.stepId);
 }
 
+/** For an agent whose own steps we cannot see. A resumed run gets its reply again, or fails rather than repeat it. */
+export function atMostOnce(call: Call, work: () => Promise<Reply>): Promise<Reply> {
+  const ifCutOff = (): never => {
+    const reason = `The server restarted while "${call.agent}" was at work, so its outcome is unknown.`;
+    throw new AgentServeError("workflow_failed", reason);
+  };
+  return step(call, { id: `${call.stepId}.reply`, kind: "code", name: call.agent, ifCutOff }, work);
+}
+
 async function answerAs(card: AgentCard, input: AgentInput, place: Call, parentId: string | undefined): Promise<Reply> {
   const { run, roster, stepId, agent } = place;
   const budget = parentId === undefined ? { ...roster.project.config.budget, ...card.budget } : card.budget;
@@ -45,11 +51,10 @@ async function answerAs(card: AgentCard, input: AgentInput, place: Call, parentI
   const call = budgeted ? { ...place, budgets: [...place.budgets, { agent, stepId, budget }] } : place;
   const { seconds } = budget;
   const clear =
-    seconds === undefined ? undefined : run.after(seconds, () => budgetReached(call, agent, "seconds", seconds));
+    seconds === undefined ? undefined : run.after(seconds, () => budgetReached(run, agent, "seconds", seconds));
   const outputSchema = input.outputSchema ?? card.outputSchema;
 
   const answer = async (): Promise<Reply> => {
-    call.signal.throwIfAborted();
     const reply = await (await roster.agent(card)).answer({ ...input, outputSchema }, call);
     if (!outputSchema || reply.structured !== undefined) return reply;
     const read = readStructured(textOf(reply.content), await roster.checks(outputSchema));
@@ -60,10 +65,8 @@ async function answerAs(card: AgentCard, input: AgentInput, place: Call, parentI
     );
   };
   try {
-    const start = { id: stepId, kind: "agent", name: agent } as const;
-    return await asStep({ run, agent, stepId: parentId }, start, answer, (reply) => ({
-      output: textOf(reply.content),
-    }));
+    const plan = { id: stepId, kind: "agent", name: agent, source: card.type } as const;
+    return await step({ ...call, stepId: parentId }, { ...plan, input: { messages: input.messages } }, answer);
   } finally {
     clear?.();
   }

@@ -1,51 +1,53 @@
-import { type AssistantMessage, textOf } from "../messages/messages.ts";
-import type { Model, ModelReply, ModelRequest } from "../models/model.ts";
+import type { Model, ModelReply, ModelRequest, ToolSpec } from "../models/model.ts";
+import { requirePrices } from "../run/budget.ts";
+import { step } from "../run/step.ts";
 import type { Call } from "./agent.ts";
-import { checkBudgets } from "./budget.ts";
-import { asStep } from "./step.ts";
 
-type Request = Pick<ModelRequest, "system" | "messages" | "tools" | "outputSchema" | "maxTokens">;
+type Prompt = Omit<ModelRequest, "signal" | "caller" | `on${string}`>;
 
-/** One model call, as a step that counts against the budgets. Its tokens are passed on unless it is `quiet`. */
-export async function callModel(
-  model: Model,
-  request: Request,
-  call: Call,
-  { key, quiet = false }: { key: string; quiet?: boolean },
-): Promise<ModelReply> {
-  checkBudgets(call, "model");
-  const { run, signal, final } = call;
-  const stepId = `${call.stepId}.${key}`;
-  const generate = (): Promise<ModelReply> =>
-    model.generate({
-      ...request,
-      signal,
-      caller: run.caller,
-      onDelta: run.stream && !quiet ? ({ type, text }) => run.emit({ type, stepId, text, final }) : undefined,
-      onProgress: (message) => run.emit({ type: "progress", stepId, message }),
-      onRetry: (message) => run.emit({ type: "retry", stepId, message }),
-    });
-  const start = { id: stepId, kind: "model", name: `${model.provider}.${model.name}` } as const;
-  return asStep(call, start, generate, ({ model: name, usage, message }) => ({
-    name,
-    usage,
-    output: textOf(message.content),
-  }));
+interface Manner {
+  /** Tells it from the other calls made in the same step. */
+  readonly key: string;
+  /** Its tokens are not passed on. */
+  readonly quiet?: boolean;
+  /** A hash of the request, if a resumed run may come to make another one under this key. */
+  readonly hash?: string;
 }
 
-/** A quiet call that no checkpoint follows at once, such as a summary. The journal keeps it from being made twice. */
-export async function callModelAside(
-  model: Model,
-  request: Request,
-  call: Call,
-  key: string,
-): Promise<AssistantMessage> {
-  const { journal } = call.run;
-  const entry = `model:${call.stepId}.${key}`;
-  const recorded = journal?.get(entry);
-  if (recorded) return JSON.parse(recorded);
-  const { message } = await callModel(model, request, call, { key, quiet: true });
-  journal?.set(entry, JSON.stringify(message));
-  await journal?.flush();
-  return message;
+/** One model call, as a step. */
+export async function callModel(model: Model, prompt: Prompt, call: Call, manner: Manner): Promise<ModelReply> {
+  const { run, signal, final } = call;
+  const { key, quiet, hash } = manner;
+  const stepId = `${call.stepId}.${key}`;
+  const { system: instruction, messages, tools, ...settings } = prompt;
+  const input = { instruction, messages: [...messages], tools: specsOf(tools), ...settings };
+  await requirePrices(call, model);
+  return step(
+    call,
+    { id: stepId, kind: "model", name: `${model.provider}.${model.name}`, input, hash },
+    async (meter) => {
+      const reply = await model.generate({
+        ...prompt,
+        signal,
+        caller: run.request?.caller,
+        onDelta:
+          run.request?.stream && !quiet ? ({ type, text }) => run.emit({ type, stepId, text, final }) : undefined,
+        onProgress: (message) => run.emit({ type: "progress", stepId, message }),
+        onRetry: (message) => run.emit({ type: "retry", stepId, message }),
+        onUsage: meter.used,
+      });
+      meter.answeredBy(reply.model);
+      return reply;
+    },
+  );
+}
+
+/** The same list each time, which the store then knows without hashing it again. */
+const SPECS = new WeakMap<readonly ToolSpec[], readonly ToolSpec[]>();
+
+function specsOf(tools: readonly ToolSpec[]): readonly ToolSpec[] {
+  const specs =
+    SPECS.get(tools) ?? tools.map(({ name, description, inputSchema }) => ({ name, description, inputSchema }));
+  SPECS.set(tools, specs);
+  return specs;
 }

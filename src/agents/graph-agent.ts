@@ -5,8 +5,8 @@ import { type Message, textBlocks, textOf } from "../messages/messages.ts";
 import type { GraphCard } from "../project/cards/card.ts";
 import type { Agent, AgentInput, Call, Reply } from "./agent.ts";
 import { ANSWER_FORM } from "./answer-form.ts";
-import { atMostOnce } from "./at-most-once.ts";
-import { apart } from "./graph.ts";
+import { atMostOnce } from "./call-agent.ts";
+import { withoutParentGraph } from "./graph.ts";
 
 /** Judged by shape, since the graph was made with the user's copy of LangGraph. */
 interface UserGraph {
@@ -24,12 +24,12 @@ export function graphAgent(card: GraphCard): Agent {
   return {
     async answer(input, call) {
       const remembers = card.useHistory && !input.history;
-      const history = input.history ?? (remembers ? call.run.history(card.name) : []);
+      const history = input.history ?? (remembers ? call.run.draft.history(card.name, call.stepId) : []);
       const reply = await atMostOnce(call, async () =>
         replyOf(await runToEnd(card, history, input, call), input.outputSchema),
       );
       const messages: Message[] = [...input.messages, { role: "assistant", content: [...reply.content] }];
-      if (remembers) call.run.remember(call.stepId, { agent: card.name, messages });
+      if (remembers) call.run.draft.remember(call.stepId, { agent: card.name, messages });
       return { ...reply, messages };
     },
   };
@@ -46,7 +46,7 @@ async function runToEnd(
   const messages = spoken.map(({ role, content }) => ({ role, content: textOf(content) }));
   let next: unknown = { ...(card.inputSchema && argumentsIn(input)), messages };
   for (let asked = 0; ; asked++) {
-    const { state, interrupt } = await apart(() => watch(card.graph as UserGraph, next, call));
+    const { state, interrupt } = await withoutParentGraph(() => watch(card.graph as UserGraph, next, call));
     if (!interrupt) return state;
     const message = typeof interrupt.value === "string" ? interrupt.value : JSON.stringify(interrupt.value);
     const { action, content } = await run.ask(
@@ -64,7 +64,7 @@ async function watch(
   call: Call,
 ): Promise<{ state: JsonObject; interrupt?: JsonObject }> {
   const { run, stepId, agent, signal, final } = call;
-  const streamMode = ["values", "updates", "custom", ...(run.stream ? ["messages"] : [])];
+  const streamMode = ["values", "updates", "custom", ...(run.request?.stream ? ["messages"] : [])];
   // The history is ours, so a graph with its own checkpointer gets a new thread for each call.
   const config = { signal, streamMode, configurable: { thread_id: `${run.id}-${stepId}` } };
   const progress = (message: string): void => run.emit({ type: "progress", stepId, message });

@@ -1,19 +1,7 @@
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 // The `web` entry leaves AsyncLocalStorage off, which on Node 20 would slow every promise in the process.
-import {
-  Annotation,
-  Command,
-  END,
-  GraphInterrupt,
-  INTERRUPT,
-  isInterrupted,
-  type LangGraphRunnableConfig,
-  START,
-  StateGraph,
-} from "@langchain/langgraph/web";
-import type { Question } from "../run/view.ts";
+import { Annotation, Command, END, type LangGraphRunnableConfig, START, StateGraph } from "@langchain/langgraph/web";
 import type { Call } from "./agent.ts";
-import { JournalSaver } from "./journal-saver.ts";
 
 /** A graph's state is plain JSON that names the node to run next. */
 interface GraphState {
@@ -25,12 +13,12 @@ type Nodes<State extends GraphState, Scope> = Record<
   (state: State, scope: Scope) => Promise<State>
 >;
 
-/** Runs a compiled graph to its end. `scope` reaches every node, and is not checkpointed. */
+/** Runs a compiled graph to its end. `scope` reaches every node. */
 export type Graph<State, Scope> = (state: State, scope: Scope) => Promise<State>;
 
 /**
- * Compiles a `StateGraph` that begins at its first node. If the run has a journal, each step is checkpointed under
- * the call's own step id, and a graph that was begun before goes on from there. So graphs nest without knowing it.
+ * Compiles a `StateGraph` that begins at its first node. It needs no checkpointer: every effect of a node is a step, so
+ * a resumed run goes through the graph again and finds their outcomes in the record.
  */
 export function compileGraph<State extends GraphState, Scope extends { readonly call: Call }>(
   nodes: Nodes<State, Scope>,
@@ -45,36 +33,25 @@ export function compileGraph<State extends GraphState, Scope extends { readonly 
       input: { state: State },
       config: LangGraphRunnableConfig,
     ): Promise<Command | { state: State }> => {
-      const state = await work(input.state, config.configurable?.scope as Scope);
+      // A graph that goes on from a checkpoint passes through its first node.
+      const isDue = input.state.next === name;
+      const state = isDue ? await work(input.state, config.configurable?.scope as Scope) : input.state;
       return state.next === "end" ? { state } : new Command({ update: { state }, goto: state.next });
     };
     builder.addNode(name, node, { ends });
   }
   const graph = builder.addEdge(START, entries[0]?.[0] ?? END).compile();
 
-  return async (state, scope) => {
-    const { run, stepId, signal } = scope.call;
-    const saver = run.journal && new JournalSaver(run.journal, stepId);
+  return async (start, scope) => {
+    const { run, stepId } = scope.call;
+    const state = (run.checkpoints.get(stepId) as State | undefined) ?? start;
     // The run's limit on model calls ends a loop. Every node heeds the signal itself, so LangGraph need not.
-    const config: LangGraphRunnableConfig = {
-      recursionLimit: Number.MAX_SAFE_INTEGER,
-      ...(saver && { durability: "sync" }),
-      configurable: saver ? { scope, thread_id: stepId, __pregel_checkpointer: saver } : { scope },
-    };
-    for (;;) {
-      const output = await apart(() => graph.invoke(saver?.begun ? null : { state }, config));
-      if (!isInterrupted<Question>(output)) return output.state;
-      for (const { value } of output[INTERRUPT]) if (value) await run.ask(value, signal);
-    }
+    const config = { recursionLimit: Number.MAX_SAFE_INTEGER, configurable: { scope } };
+    return (await withoutParentGraph(() => graph.invoke({ state }, config))).state;
   };
 }
 
-/** Stops the graph until the question has an answer. The node then runs again from its start. */
-export function interruptFor(question: Question): never {
-  throw new GraphInterrupt([{ id: question.id, value: question }]);
-}
-
 /** Once a user's copy of LangGraph turns AsyncLocalStorage on, a nested graph would take its parent's config. */
-export function apart<T>(work: () => Promise<T>): Promise<T> {
+export function withoutParentGraph<T>(work: () => Promise<T>): Promise<T> {
   return AsyncLocalStorageProviderSingleton.getInstance().run(undefined, work);
 }

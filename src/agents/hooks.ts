@@ -2,6 +2,8 @@ import { AgentServeError, messageOf } from "../base/errors.ts";
 import { isJsonObject } from "../base/json.ts";
 import { isBlock, type Message } from "../messages/messages.ts";
 import type { HookName, ModuleRef, PlainCard } from "../project/cards/card.ts";
+import { step } from "../run/step.ts";
+import type { Call } from "./agent.ts";
 
 /** What a hook is given. It may change `messages` and `message` in place, or throw to end the run. */
 export interface HookContext {
@@ -12,6 +14,18 @@ export interface HookContext {
   /** The last of `messages`. */
   readonly message: Message | undefined;
   readonly signal: AbortSignal | undefined;
+}
+
+/** Runs a hook of a turn, if the card has it, as a step. `key` tells it from the turn's other calls of that hook. */
+export async function runTurnHook(
+  { card, call }: { readonly card: PlainCard; readonly call: Call },
+  hook: HookName,
+  key: number,
+  turn: Message[],
+): Promise<Message[]> {
+  if (!card.hooks[hook]) return turn;
+  const plan = { id: `${call.stepId}.${hook}-${key}`, kind: "code", name: hook } as const;
+  return (await step(call, plan, async () => ({ messages: await runHook(card, hook, turn, call.signal) }))).messages;
 }
 
 /** Runs the card's hook, if it has one, and gives the messages as the hook left them. */

@@ -26,6 +26,7 @@ export type ErrorCode =
   | "workflow_failed"
   | "limit_reached"
   | "cancelled"
+  | "not_recorded"
   | "store_failed"
   | "lease_lost"
   | "internal";

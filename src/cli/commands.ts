@@ -57,9 +57,9 @@ const ROWS = {
   runs: {
     operands: "[action] [id] [question]",
     summary: "list, show, cancel, approve or deny stored runs",
-    own: ["json", "limit"],
+    own: ["json", "limit", "agent", "state", "since", "principal", "search", "step"],
     groups: ["Store", "Files", "Output"],
-    examples: ["runs", "runs show <id> --json", "runs approve <id>"],
+    examples: ["runs --state failed --since 1d", "runs show <id> --step 0.m0", "runs approve <id>"],
     load: async () => (await import("./runs.ts")).runs,
   },
   login: {

@@ -81,6 +81,15 @@ export function duration({ bareUnit = "s", zero = false, mostDays = 24 } = {}): 
   };
 }
 
+/** A duration before now, or a time as ISO 8601 writes it, which is local unless it names a zone. Gives milliseconds. */
+export const pastTime: FlagReader<number> = (typed, flag) => {
+  const [, date, time = "00:00"] = /^(\d{4}-\d\d-\d\d)(?:[T ](.+))?$/i.exec(typed.trim()) ?? [];
+  const at = date ? Date.parse(`${date}T${time}`) : Date.now() - secondsIn(typed, "none") * 1000;
+  if (Number.isNaN(at))
+    throw usageError(flag, `"${typed}" is not a time.`, "Write 90m, 7d, 2026-05-01 or 2026-05-01T09:00Z.");
+  return Math.max(0, Math.floor(at));
+};
+
 export const rate: FlagReader<{ runs: number; seconds: number }> = (typed, flag) => {
   const [, runs, period = "m"] = /^(\d{1,9})(?:\/(.+))?$/.exec(typed) ?? [];
   const seconds = secondsIn(/^\d/.test(period) ? period : `1${period}`, "s");

@@ -1,3 +1,4 @@
+import { RUN_STATES } from "../run/view.ts";
 import {
   commaList,
   duration,
@@ -7,6 +8,7 @@ import {
   on,
   once,
   oneOf,
+  pastTime,
   rate,
   text,
   times,
@@ -103,6 +105,7 @@ const SERVING = {
 // biome-ignore format: a table
 const STORE = {
   store: flag("--store <url>", text, "memory, sqlite:<file> or postgres://..."),
+  record: flag("--record <level>", oneOf("content", "metadata", "off"), "content (default; off in request scope), metadata or off"),
   resume: flag("--resume", on, "go on with the last shared history"),
 };
 
@@ -154,6 +157,12 @@ export const OWN = {
   format: flag("--format <format>", oneOf("table", "json", "openai"), "table (default), json or openai"),
   limit: flag("--limit <number>", wholeNumber(1), "how many to list (20)"),
   scope: flag("--scope <scope>", oneOf("user", "project"), "user (default), or project: the file in this folder"),
+  agent: flag("--agent <name>", text, "list only this agent's"),
+  state: flag("--state <state>", oneOf(...RUN_STATES), "list only those that are waiting, failed and so on"),
+  since: flag("--since <time>", pastTime, "list only those since then, such as 2h or 2026-05-01"),
+  principal: flag("--principal <name>", text, "list only this caller's"),
+  search: flag("--search <text>", text, "list only those with this in the input or the answer"),
+  step: flag("--step <id>", text, "show this step, with its whole input and output"),
   print: flag("--print", on, "show the entry, and change nothing"),
 };
 

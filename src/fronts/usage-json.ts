@@ -1,13 +1,23 @@
-import type { RunUsage, Step } from "../run/view.ts";
+import type { RunUsage } from "../run/record.ts";
+import type { Step } from "../run/view.ts";
 
 interface TokensJson {
   readonly input_tokens: number;
   readonly output_tokens: number;
   readonly cached_tokens: number | undefined;
+  readonly cache_write_tokens?: number;
+  readonly cost_usd?: number;
 }
 
 export function tokensJson(usage: NonNullable<Step["usage"]>): TokensJson {
-  return { input_tokens: usage.inputTokens, output_tokens: usage.outputTokens, cached_tokens: usage.cachedTokens };
+  const { inputTokens, outputTokens, cachedTokens, cacheWriteTokens, costUsd } = usage;
+  return {
+    input_tokens: inputTokens,
+    output_tokens: outputTokens,
+    cached_tokens: cachedTokens,
+    ...(cacheWriteTokens !== undefined && { cache_write_tokens: cacheWriteTokens }),
+    ...(costUsd !== undefined && { cost_usd: costUsd }),
+  };
 }
 
 /** A run's usage, in the words that every front uses for it. */

@@ -6,15 +6,19 @@ import { compileSchema, type SchemaChecks } from "../base/json-schema.ts";
 import { onceEach } from "../base/once.ts";
 import { type UserMessage, userMessage } from "../messages/messages.ts";
 import { type AgentCard, type AppCard, membersOf } from "../project/cards/card.ts";
+import { cardHash } from "../project/cards/card-hash.ts";
 import type { Project } from "../project/project.ts";
 import { annotationsOf } from "../tools/annotations.ts";
 import type { AgentInfo, Principal, RunRequest } from "./harness.ts";
 
-export interface Entry {
+export interface PublishedAgent {
   readonly card: AgentCard;
   readonly info: AgentInfo;
   /** The agents whose conversations a run may read or add to. */
   readonly conversations: readonly string[];
+  /** Its card, and those of all the agents that it may call. */
+  readonly reached: readonly AgentCard[];
+  hash(): string;
 }
 
 /** What one load of the cards tells, with no model, graph or upstream. */
@@ -22,7 +26,7 @@ export class Catalog {
   readonly project: Project;
   readonly checks: SchemaChecks = onceEach(compileSchema);
   readonly #cards: ReadonlyMap<string, AgentCard>;
-  readonly #entries = new Map<string, Entry>();
+  readonly #published = new Map<string, PublishedAgent>();
   readonly #all: readonly AgentInfo[];
   /** Every scope that some card requires, and who sees what, by those of them that they have. */
   readonly #scopes: readonly string[];
@@ -33,8 +37,8 @@ export class Catalog {
     this.project = project;
     this.#cards = new Map(project.cards.map((card) => [card.name, card]));
     const published = project.config.harnessApp ? app : project.cards;
-    for (const card of published) if (!card.toolOnly) this.#entries.set(card.name, this.#entryOf(card));
-    this.#all = [...this.#entries.values()].map(({ info }) => info);
+    for (const card of published) if (!card.toolOnly) this.#published.set(card.name, this.#publish(card));
+    this.#all = [...this.#published.values()].map(({ info }) => info);
     this.#scopes = [...new Set(project.cards.flatMap(({ requiredScopes }) => requiredScopes))];
   }
 
@@ -42,8 +46,8 @@ export class Catalog {
     return this.#cards.get(name);
   }
 
-  has(name: string): boolean {
-    return this.#entries.has(name);
+  published(name: string): PublishedAgent | undefined {
+    return this.#published.get(name);
   }
 
   visibleTo(principal: Principal): readonly AgentInfo[] {
@@ -52,16 +56,16 @@ export class Catalog {
     const key = this.#scopes.filter((scope) => scopes.includes(scope)).join(" ");
     const visible =
       this.#visible.get(key) ??
-      [...this.#entries.values()].filter(({ card }) => mayCall(principal.scopes, card)).map(({ info }) => info);
+      [...this.#published.values()].filter(({ card }) => mayCall(principal.scopes, card)).map(({ info }) => info);
     this.#visible.set(key, visible);
     return visible;
   }
 
   /** An agent that the principal may not call is not told apart from one that is not there. */
-  find(name: string | undefined, principal: Principal): Entry {
+  find(name: string | undefined, principal: Principal): PublishedAgent {
     const wanted =
       name ?? (this.visibleTo(principal).find(({ isDefault }) => isDefault) ?? this.visibleTo(principal)[0])?.name;
-    const entry = this.#entries.get(wanted ?? "");
+    const entry = this.#published.get(wanted ?? "");
     if (entry && mayCall(principal.scopes, entry.card)) return entry;
     const names = this.visibleTo(principal).map((info) => info.name);
     if (name !== undefined) throw unknownAgent(name, names);
@@ -70,7 +74,7 @@ export class Catalog {
 
   /** The user message that a call becomes, once its arguments have passed the agent's schema. */
   async inputFor(
-    { card }: Entry,
+    { card }: PublishedAgent,
     input: RunRequest["input"],
   ): Promise<{ message: UserMessage; arguments?: JsonObject }> {
     if ("content" in input) return { message: { role: "user", content: [...input.content] } };
@@ -78,7 +82,7 @@ export class Catalog {
     return { message: userMessage(text), arguments: card.type === "app" ? args : undefined };
   }
 
-  #entryOf(card: AgentCard): Entry {
+  #publish(card: AgentCard): PublishedAgent {
     const reached = this.#reach(card);
     const info: AgentInfo = {
       name: card.name,
@@ -92,7 +96,8 @@ export class Catalog {
       canPause: reached.some(canPause),
       ui: card.ui,
     };
-    return { card, info, conversations: this.#conversationsOf(card) };
+    let hash: string | undefined;
+    return { card, info, reached, conversations: this.#conversationsOf(card), hash: () => (hash ??= cardHash(card)) };
   }
 
   #reach(card: AgentCard, follow: (card: AgentCard) => readonly string[] = membersOf): AgentCard[] {
@@ -106,9 +111,9 @@ export class Catalog {
   #conversationsOf(card: AgentCard): string[] {
     const withHistories = (parent: AgentCard): readonly string[] => {
       if (parent.type === "maker") return [];
-      const apart =
+      const isAfresh =
         parent.type === "agent" && parent.historySource !== "child" && parent.historyMergeTarget !== "child";
-      return apart ? [] : membersOf(parent);
+      return isAfresh ? [] : membersOf(parent);
     };
     return this.#reach(card, withHistories)
       .filter((member) => member.type === "a2a" || ("useHistory" in member && member.useHistory))

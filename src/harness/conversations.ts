@@ -1,8 +1,7 @@
 import type { StoreSource } from "../store/store.ts";
 import type { Conversations, Principal } from "./harness.ts";
-import { mintId } from "./ids.ts";
 import type { Instance } from "./instance.ts";
-import type { Instances } from "./instances.ts";
+import { type Instances, mintId } from "./instances.ts";
 
 const MOST_LISTED = 200;
 
@@ -19,7 +18,7 @@ export function conversationsOf(instances: Instances, source: StoreSource): Conv
     },
     async keep(id, principal, data) {
       const instance = await instances.findOrCreate(id, "conversation", principal.name);
-      if (instance.record?.principal !== principal.name) return;
+      if (instance.info?.principal !== principal.name) return;
       await instances.store(instance, data);
     },
     async list(principal) {
@@ -32,15 +31,15 @@ export function conversationsOf(instances: Instances, source: StoreSource): Conv
       }));
     },
     async read(id, principal) {
-      const { record, histories, lastUsed } = await upToDate(id, principal);
+      const { info, histories, lastUsed } = await upToDate(id, principal);
       const copies = Object.fromEntries([...histories].map(([agent, messages]) => [agent, [...messages]]));
-      return { id, data: record?.data ?? {}, updatedAt: record?.updatedAt ?? lastUsed, histories: copies };
+      return { id, data: info?.data ?? {}, updatedAt: info?.updatedAt ?? lastUsed, histories: copies };
     },
     async clear(id, principal) {
-      const { record, stored, histories } = await upToDate(id, principal);
-      if (!stored || !record) return;
-      const turns = [...histories.keys()].map((agent) => ({ agent, messages: [], reset: true }));
-      const instance = { ...record, updatedAt: Date.now() };
+      const cleared = await upToDate(id, principal);
+      if (!cleared.stored) return;
+      const turns = [...cleared.histories.keys()].map((agent) => ({ agent, messages: [], reset: true }));
+      const instance = instances.renewed(cleared);
       await (await source.open()).commit({ id: mintId("commit"), instance, change: { turns, files: {} } });
     },
   };

@@ -1,15 +1,19 @@
 import { setMaxListeners } from "node:events";
 import { messageOf } from "../base/errors.ts";
 import { once } from "../base/once.ts";
+import { type Redact, redactor, secretsIn } from "../base/redact.ts";
 import type { AppCard } from "../project/cards/card.ts";
+import type { Project } from "../project/project.ts";
 import type { Store, StoreSource } from "../store/store.ts";
 import { storeSource } from "../store/store-source.ts";
+import { Archive } from "./archive.ts";
 import { Catalog } from "./catalog.ts";
 import { conversationsOf } from "./conversations.ts";
-import { Dispatcher } from "./dispatcher.ts";
+import { Dispatcher, type DispatcherServices } from "./dispatcher.ts";
 import type { Engine } from "./engine.ts";
 import type { Harness, HarnessOptions } from "./harness.ts";
 import { Instances } from "./instances.ts";
+import { ShownQuestions } from "./questions.ts";
 import { runsOf } from "./runs.ts";
 import { sessionsOf } from "./sessions.ts";
 
@@ -38,43 +42,57 @@ export function createHarness(options: HarnessOptions): Harness {
     loadedEngine = new Engine(options.project, log);
     return loadedEngine;
   });
-  const unopened = storeSource({ url: options.store, home: options.project.home, log });
-  const source: StoreSource = {
-    kind: unopened.kind,
-    exists: () => unopened.exists(),
-    open: once(async () => look(await unopened.open())),
-    close: () => unopened.close(),
-  };
+  const asked = options.record ?? options.project.config.record;
+  const settings = { log, redact: keyRedactor(options.project) };
+  const named = storeSource({ url: options.store, home: options.project.home, ...settings });
+  const records = whenOpened(named, options.recordsOnly ? prune : (store) => prune(watch(store)));
+  const source = options.recordsOnly ? whenOpened(storeSource(settings), watch) : records;
   const most = options.project.config.limits.maxSessions;
   const instances = new Instances({ scope, source, log, resume, idleMs, retentionMs, most });
-  const dispatcher = new Dispatcher(options, {
-    log,
-    instances,
-    retentionMs,
-    engine,
+  const level = asked ?? (scope === "request" ? "off" : "content");
+  const archive = new Archive({ level, keepMs: retentionMs, log, store: records.open, isApart: source !== records });
+  const services: DispatcherServices = {
+    ...{ log, instances, archive, retentionMs, engine },
+    observers: options.observers ?? [],
+    shown: new ShownQuestions(source),
+    // A stateless host that asks for nothing keeps the answers of its detached runs, which any replica may be asked for.
+    dropsText: asked === "metadata" || asked === "off",
+    catalog: () => catalog,
     store: source.open,
     closing: closing.signal,
-  });
+  };
+  const dispatcher = new Dispatcher(options, services);
 
-  /** Keeps an eye on a store that has just been opened. */
-  function look(store: Store): Store {
+  function watch(store: Store): Store {
     store.watchRuns({
-      accepts: (agent) => options.adoptRuns === true && !dispatcher.draining && catalog.has(agent),
-      adopted: (run) => void dispatcher.adopt(catalog, run, store),
+      accepts: (agent) => options.adoptRuns === true && !dispatcher.draining && catalog.published(agent) !== undefined,
+      adopted: (run) => void dispatcher.adopt(run, store),
       signalled: (id, signal) => dispatcher.deliver(id, signal),
       lost: (id) => dispatcher.lose(id),
     });
-    // A one-off command does not know the retention of the server whose store it reads.
-    if (!options.adoptRuns && options.retentionSeconds === undefined) return store;
-    const prune = (): void => {
-      const cutoff = { before: Date.now() - retentionMs, sessionsBefore: instances.sessionCutoff };
-      store
-        .prune(cutoff)
-        .catch((error) => log.warn(`Old conversations and runs could not be removed: ${messageOf(error)}`));
-    };
-    timers.push(setInterval(prune, Math.min(retentionMs / 2, PRUNE_MS)).unref());
-    prune();
     return store;
+  }
+
+  function prune(store: Store): Store {
+    // A one-off command does not know the retention of the server whose store it uses.
+    const sparesUndated = !options.adoptRuns && options.retentionSeconds === undefined;
+    if (sparesUndated && !options.recordsOnly) return store;
+    const now = (): void => {
+      store
+        .prune({ before: Date.now() - retentionMs, sessionsBefore: instances.sessionCutoff, sparesUndated })
+        .catch((error) => {
+          if (!closing.signal.aborted) log.warn(`Old conversations and runs could not be removed: ${messageOf(error)}`);
+        });
+    };
+    timers.push(setInterval(now, Math.min(retentionMs / 2, PRUNE_MS)).unref());
+    now();
+    return store;
+  }
+
+  /** Rejects if a hook fails. */
+  async function startHooks({ cards }: Project): Promise<void> {
+    const hooked = cards.filter((card) => card.type === "agent" && (card.hooks.on_start || card.hooks.on_shutdown));
+    if (hooked.length > 0) await (await engine()).startHooks(hooked);
   }
 
   async function inBackground(): Promise<void> {
@@ -86,10 +104,11 @@ export function createHarness(options: HarnessOptions): Harness {
 
   const close = once(async () => {
     await dispatcher.drain(0);
+    await archive.flush();
     closing.abort();
     for (const timer of timers) clearTimeout(timer);
     await Promise.all([instances.close(), loadedEngine?.close()]);
-    await source.close();
+    await Promise.all([source.close(), records.close()]);
   });
 
   return {
@@ -99,11 +118,11 @@ export function createHarness(options: HarnessOptions): Harness {
     get project() {
       return catalog.project;
     },
-    runs: runsOf(dispatcher, source),
+    runs: runsOf(dispatcher, services, source),
     sessions: sessionsOf(instances, source),
     conversations: conversationsOf(instances, source),
     agents: (principal) => catalog.visibleTo(principal),
-    run: (request) => dispatcher.start(catalog, request),
+    run: (request) => dispatcher.start(request),
 
     async describe(agent, asker, { connect = false, host } = {}) {
       const now = catalog;
@@ -120,11 +139,7 @@ export function createHarness(options: HarnessOptions): Harness {
         catalog = new Catalog(catalog.project, app);
       }
       if (options.store !== undefined && source.exists()) await source.open();
-      if (
-        catalog.project.cards.some((card) => card.type === "agent" && (card.hooks.on_start || card.hooks.on_shutdown))
-      ) {
-        await (await engine()).startHooks();
-      }
+      await startHooks(catalog.project);
       const warn = (error: unknown): void => log.warn(messageOf(error));
       const later = (): void => {
         inBackground().catch(warn);
@@ -135,6 +150,7 @@ export function createHarness(options: HarnessOptions): Harness {
 
     reload(project) {
       catalog = new Catalog(project, app);
+      startHooks(project).catch((error) => log.warn(messageOf(error)));
       for (const listener of reloadListeners) listener();
     },
     onReload(listener) {
@@ -159,4 +175,19 @@ export function createHarness(options: HarnessOptions): Harness {
     drain: (seconds) => dispatcher.drain(seconds),
     close,
   };
+}
+
+/** The source, with `prepare` applied to its store once that is open. */
+function whenOpened(source: StoreSource, prepare: (store: Store) => Store): StoreSource {
+  return { ...source, open: once(async () => prepare(await source.open())) };
+}
+
+/** A shorter value may be an ordinary word, and a resumed run would find it missing from its own steps. */
+const SHORTEST_KEY = 12;
+
+/** Blots out provider keys and tokens, should a tool or an error quote one. */
+function keyRedactor({ env, config, cards }: Project): Redact {
+  const variables = Object.entries(env).filter(([name]) => /(_KEY|TOKENS?)$/i.test(name));
+  const ofCards = cards.map((card) => "apiKey" in card && { key: card.apiKey });
+  return redactor(secretsIn([Object.fromEntries(variables), config.providers, ofCards], SHORTEST_KEY));
 }

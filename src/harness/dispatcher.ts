@@ -1,148 +1,118 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { mayCall } from "../agents/required-scopes.ts";
 import { AgentServeError, messageOf } from "../base/errors.ts";
-import { clip } from "../base/text.ts";
-import { textOf } from "../messages/messages.ts";
-import type { RunEvent, RunView } from "../run/view.ts";
+import type { LiveRun } from "../run/live-run.ts";
+import type { Started } from "../run/record.ts";
+import type { RunRequest } from "../run/request.ts";
+import type { RunEvent } from "../run/view.ts";
 import type { AdoptedRun, RunSignal, Store } from "../store/store.ts";
-import type { Catalog } from "./catalog.ts";
-import { Execution, type Plan, type Services, type StoredRequest } from "./execution.ts";
-import type { HarnessOptions, Run, RunObserver, RunRequest } from "./harness.ts";
-import { heldUpBy } from "./held-up.ts";
-import { mintId } from "./ids.ts";
+import type { Catalog, PublishedAgent } from "./catalog.ts";
+import { type Admission, Execution, type Services } from "./execution.ts";
+import type { HarnessOptions, RunHandle } from "./harness.ts";
 import { Instance } from "./instance.ts";
-import { LiveRun } from "./live-run.ts";
+import { InstanceClaim } from "./instance-claim.ts";
+import { type Instances, mintId } from "./instances.ts";
+import type { ShownQuestions } from "./questions.ts";
 import { rateLimit } from "./rate-limit.ts";
-import { patiently } from "./run-journal.ts";
+import { retryWhileAway } from "./record-writer.ts";
 import { RunPool } from "./run-pool.ts";
 import { cancelled } from "./run-result.ts";
+import { TurnQueue } from "./turn-queue.ts";
 
-const MOST_RECENT = 100;
-const INPUT_SHOWN = 2000;
 const DRAIN_POLL_MS = 25;
 const HANDOVER_MS = 5000;
+/** How long a run that waits for a person may hold up its conversation before later calls are refused. */
+const HELD_UP_MS = 600_000;
 
-/** Admits runs, and knows those of this process. */
+export interface DispatcherServices extends Services {
+  readonly instances: Instances;
+  readonly shown: ShownQuestions;
+  /** Whether the operator asked that no text be recorded. */
+  readonly dropsText: boolean;
+  /** The cards as they are now. */
+  catalog(): Catalog;
+}
+
+/** Admits runs, and knows those that are unfinished in this process. */
 export class Dispatcher {
   readonly pool: RunPool;
   readonly live = new Map<string, Execution>();
-  /** The last finished runs, which need not be in the store. */
-  readonly recent = new Map<string, RunView>();
   readonly watchers = new Set<(run: LiveRun) => void>();
   draining = false;
-  readonly #services: Services;
-  readonly #observers: readonly RunObserver[];
+  readonly #services: DispatcherServices;
   readonly #countRun: ((principal: string) => void) | undefined;
+  /** Finding an instance takes one call longer than another, and they must still join its queue as they came. */
+  readonly #arrivals = new TurnQueue();
   /** Signals for adopted runs that have not begun here yet. */
   readonly #early = new Map<string, RunSignal[]>();
 
-  constructor(options: HarnessOptions, services: Services) {
+  constructor(options: HarnessOptions, services: DispatcherServices) {
     const { limits } = options.project.config;
     this.pool = new RunPool(options.maxRuns ?? limits.maxRuns, options.maxQueued ?? limits.maxQueued);
     this.#services = services;
-    this.#observers = options.observers ?? [];
     this.#countRun = options.rateLimit && rateLimit(options.rateLimit);
   }
 
-  async start(catalog: Catalog, request: RunRequest): Promise<Run> {
-    const { principal, host, approveAll = false, trace } = request;
+  async start(request: RunRequest): Promise<RunHandle> {
+    const { principal, instance: ref = {} } = request;
     const { instances } = this.#services;
+    const catalog = this.#services.catalog();
     this.refuseIfDraining();
-    const entry = catalog.find(request.agent, principal);
+    const agent = catalog.find(request.agent, principal);
     this.#countRun?.(principal.name);
-    const given = await catalog.inputFor(entry, request.input);
-    const instance = await instances.resolve(request.instance ?? {}, principal);
-    this.refuseIfDraining();
-    const notice =
-      this.pool.counts.waiting > 0
-        ? heldUpBy(this.live.values(), instance, entry.conversations, principal.name)
-        : undefined;
-    const ticket = instance.queue.join(entry.conversations);
+    const arrival = this.#arrivals.join(agent.conversations.length > 0 ? instances.namesOf(ref, principal) : []);
     try {
-      this.pool.makeRoom(principal.name, ticket.ready !== undefined);
-    } catch (error) {
-      ticket.release();
-      if (request.instance?.conversation === true) await instances.remove(instance);
-      throw error;
+      const input = await catalog.inputFor(agent, request.input);
+      const instance = await instances.resolve(ref, principal);
+      if (arrival.ready) await arrival.ready;
+      return this.#admit(request, input, { catalog, agent, instance });
+    } finally {
+      arrival.release();
     }
-
-    const conversationId = instance.record?.kind === "conversation" ? instance.id : undefined;
-    const { front, data } = request;
-    const input = clip(textOf(given.message.content), INPUT_SHOWN);
-    const identity = { id: mintId("run"), agent: entry.card.name, principal: principal.name, createdAt: Date.now() };
-    const run = new LiveRun({ ...identity, front, conversationId, data, input }, this.#services.log);
-    // What an editor lends cannot be had again after a restart.
-    const resumable = !host && (request.detachable === true || entry.info.canPause || approveAll);
-    const stored: StoredRequest = {
-      ...given,
-      scopes: principal.scopes,
-      instance: instance.record,
-      approveAll,
-      resumable,
-      trace,
-    };
-    const seat = this.pool.seat(principal.name, (refusal) => run.abort(refusal));
-    // A burst of calls must find the slots taken, though none of them has begun.
-    if (!ticket.ready) seat.take();
-    const { signal, stream, caller } = request;
-    const execution = this.#launch(run, {
-      signal,
-      stream,
-      caller,
-      host,
-      catalog,
-      entry,
-      instance,
-      ticket,
-      seat,
-      notice,
-      request: stored,
-    });
-    if (request.onEvent) run.listeners.add(request.onEvent);
-    const letGo = instances.hold(request.instance?.session);
-    if (letGo) void execution.result.then(letGo);
-    return { id: identity.id, conversationId, result: execution.result, detach: () => execution.detach() };
   }
 
   /** Takes up a stored run whose process is gone. */
-  async adopt(catalog: Catalog, adopted: AdoptedRun, store: Store): Promise<void> {
+  async adopt({ record, lease, cancelled: isCancelled }: AdoptedRun, store: Store): Promise<void> {
     const { instances, log, closing } = this.#services;
-    const { id, agent, principal, front, conversationId, data, input, createdAt } = adopted.view;
-    const request = adopted.request as StoredRequest;
+    const started = record[0] as Started;
+    const { id, principal, instance: info } = started;
     this.#early.set(id, []);
     try {
       // This process may have stalled, lost the run, and got it back.
       const stale = this.live.get(id);
       this.lose(id);
       await stale?.result;
-      const entry = catalog.find(agent, { name: principal });
-      const { instance: record } = request;
+      const catalog = this.#services.catalog();
+      const agent = isCancelled ? cancelled() : resumable(started, catalog.find(started.agent, { name: principal }));
+      const conversations = agent instanceof AgentServeError ? undefined : agent.conversations;
       const find = async (): Promise<Instance> =>
-        record ? instances.findOrCreate(record.id, record.kind, record.principal, record.data) : new Instance();
-      const instance = await patiently(find, () => !closing.aborted);
+        info && conversations ? instances.findOrCreate(info.id, info.kind, info.principal, info.data) : new Instance();
+      const instance = await retryWhileAway(find, () => !closing.aborted);
       this.refuseIfDraining();
-      const run = new LiveRun(
-        { id, agent, principal, front, conversationId, data, input, createdAt },
-        log,
-        adopted.view,
-      );
-      const place = { ticket: instance.queue.join(entry.conversations), seat: this.pool.seat(principal) };
-      this.#launch(run, { ...place, catalog, entry, instance, request, adopted: { store, run: adopted } });
-      log.info(`Taking up a run of ${agent} again.`, { run: id, agent, principal });
+      const claim = new InstanceClaim(instance, conversations ?? [], instances, this.#services.store);
+      this.#launch({ record, catalog, agent, claim, seat: this.pool.seat(principal), held: { store, lease } });
+      if (conversations)
+        log.info(`Taking up a run of ${started.agent} again.`, { run: id, agent: started.agent, principal });
       for (const signal of this.#early.get(id) ?? []) this.deliver(id, signal);
     } catch (error) {
       log.warn(`A stored run could not be taken up: ${messageOf(error)}`, { run: id });
-      await store.releaseRun(adopted.lease).catch(() => {});
+      await store.releaseRun(lease).catch(() => {});
     } finally {
       this.#early.delete(id);
     }
   }
 
   deliver(id: string, signal: RunSignal): void {
-    const execution = this.live.get(id);
-    if (!execution) this.#early.get(id)?.push(signal);
-    else if (signal.type === "cancel") execution.run.abort(cancelled());
-    // The signal stays in the store, so a successor gets it again if this write fails.
-    else execution.answer(signal.questionId, signal.answer).catch(() => {});
+    const run = this.live.get(id)?.run;
+    if (!run) this.#early.get(id)?.push(signal);
+    else if (signal.type === "cancel") run.abort(cancelled());
+    else {
+      // The cards may have been reloaded since the run began, and whoever passed the answer on may have other ones.
+      const card = this.#services.catalog().published(run.started.agent)?.card;
+      if (!card || mayCall(signal.scopes ?? run.started.scopes, card))
+        run.answer(signal.questionId, signal.answer, signal.by);
+      else if (!signal.scopes) run.abort(lacksScope(run.started));
+    }
   }
 
   lose(id: string): void {
@@ -159,42 +129,106 @@ export class Dispatcher {
 
   async drain(seconds: number): Promise<void> {
     this.draining = true;
-    const deadline = Date.now() + seconds * 1000;
-    while (this.live.size > 0 && Date.now() < deadline + HANDOVER_MS) {
+    const deadline = performance.now() + seconds * 1000;
+    while (this.live.size > 0 && performance.now() < deadline + HANDOVER_MS) {
       // A person may take days, so there is no use in waiting for one.
       for (const execution of this.live.values()) {
-        if (Date.now() >= deadline || (execution.isKept && execution.run.onlyWaits)) execution.stop();
+        if (performance.now() >= deadline || (execution.isStored && execution.run.onlyWaits)) execution.stop();
       }
       await sleep(DRAIN_POLL_MS);
     }
   }
 
-  #launch(run: LiveRun, plan: Omit<Plan, "traceOf">): Execution {
-    const { id } = run.identity;
-    const observing = this.#observers.map((observe) => observe(run.view(), plan.request.trace));
-    const tracer = observing.find((observer) => observer.traceOf);
-    const traceOf: Plan["traceOf"] = (stepId) => tracer?.traceOf?.(stepId) ?? plan.request.trace ?? {};
-    const execution = new Execution(run, { ...plan, traceOf }, this.#services);
-    this.live.set(id, execution);
-    const tell = (): void => {
+  #admit(
+    request: RunRequest,
+    input: Pick<Started, "message" | "arguments">,
+    { catalog, agent, instance }: { catalog: Catalog; agent: PublishedAgent; instance: Instance },
+  ): RunHandle {
+    const { principal, front, data, key, trace, clientWorkspace, approveAll, onEvent } = request;
+    const { instances, shown, store, log } = this.#services;
+    this.refuseIfDraining();
+    const notice = this.pool.counts.waiting > 0 ? this.#heldUp(instance, agent, principal.name) : undefined;
+    try {
+      this.pool.makeRoom(principal.name, instance.queue.isTaken(agent.conversations));
+    } catch (error) {
+      if (request.instance?.conversation === true) void instances.remove(instance);
+      throw error;
+    }
+    const id = mintId("run");
+    const conversationId = instance.info?.kind === "conversation" ? instance.id : undefined;
+    const started: Started = {
+      ...{ type: "started", at: Date.now(), id, agent: agent.card.name, cardHash: agent.hash() },
+      ...{ principal: principal.name, scopes: principal.scopes, front, ...input },
+      ...{ instance: instance.info, conversationId, data, key, trace, clientWorkspace, approveAll },
+      borrows: request.host && true,
+      dropsText: this.#services.dropsText || undefined,
+    };
+    const claim = new InstanceClaim(instance, agent.conversations, instances, store);
+    const seat = this.pool.seat(principal.name, (refusal) => run.abort(refusal));
+    // A burst of calls must find the slots taken, though none of them has begun.
+    if (!claim.ready) seat.take();
+    const execution = this.#launch({ record: [started], catalog, agent, claim, seat, request, notice });
+    const { run, result } = execution;
+    if (onEvent) {
+      run.listeners.add((event) => {
+        const isSeen = onEvent(event) !== false;
+        if (isSeen && event.type === "question") void shown.mark(id, [event.question]);
+      });
+    }
+    const letGo = instances.hold(request.instance?.session);
+    if (letGo) void result.then(letGo);
+    return {
+      ...{ id, conversationId, result },
+      view: () => run.fold.view(),
+      detach: () =>
+        execution.detach().catch(async (error: unknown) => {
+          run.abort(cancelled());
+          await result;
+          throw error;
+        }),
+      tryDetach: () =>
+        execution.detach().catch((error) => log.warn(`A run could not be stored: ${messageOf(error)}`, { run: id })),
+    };
+  }
+
+  /** What to tell a call that would queue behind a waiting run. One forgotten approval must not hang every later call. */
+  #heldUp(instance: Instance, { conversations }: PublishedAgent, principal: string): string | undefined {
+    for (const { run, claim } of this.live.values()) {
+      const isAhead = claim.instance === instance && claim.conversations.some((name) => conversations.includes(name));
+      if (run.waitingSince === undefined || !isAhead) continue;
+      const isTheirs = run.started.principal === principal;
+      const reason = `This conversation is held by ${isTheirs ? `run ${run.id}` : "another run"}, which waits for a person.`;
+      if (Date.now() - run.waitingSince < HELD_UP_MS) return reason;
+      const hint = `Answer it, or end it with: agent-serve runs cancel ${isTheirs ? run.id : "<id>"}`;
+      throw new AgentServeError("overloaded", reason, { hint });
+    }
+    return undefined;
+  }
+
+  #launch(admission: Admission): Execution {
+    const execution = new Execution(admission, this.#services, () => this.live.delete(run.id));
+    const { run } = execution;
+    this.live.set(run.id, execution);
+    const tell = (event?: RunEvent): void => {
+      if (event?.type === "text" || event?.type === "thought" || execution.handedOver) return;
       for (const watcher of this.watchers) watcher(run);
     };
-    const track = (event: RunEvent): void => {
-      if (event.type === "finished") this.#retire(execution);
-      if (event.type !== "text" && event.type !== "thought" && !execution.handedOver) tell();
-    };
-    // The run is retired before anybody hears that it has finished, so that they find it as it ended.
-    run.listeners.add(track);
-    for (const observer of observing) run.listeners.add((event) => observer.onEvent(event));
+    run.listeners.add(tell);
     tell();
     return execution;
   }
+}
 
-  #retire({ run, handedOver }: Execution): void {
-    this.live.delete(run.identity.id);
-    if (handedOver) return;
-    this.recent.set(run.identity.id, run.view());
-    const [oldest] = this.recent.keys();
-    if (this.recent.size > MOST_RECENT && oldest) this.recent.delete(oldest);
-  }
+/** The agent, or why the stored run cannot go on with it. */
+function resumable(started: Started, agent: PublishedAgent): PublishedAgent | AgentServeError {
+  if (!mayCall(started.scopes, agent.card)) return lacksScope(started);
+  if (!started.borrows) return agent;
+  return new AgentServeError(
+    "shutting_down",
+    "The server stopped during this run, and the run cannot be taken up again.",
+  );
+}
+
+function lacksScope({ agent, principal }: Started): AgentServeError {
+  return new AgentServeError("forbidden", `"${agent}" now requires a scope that ${principal} did not have.`);
 }

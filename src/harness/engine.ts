@@ -1,4 +1,4 @@
-import type { AgentInput, Reply, Roster, RunContext } from "../agents/agent.ts";
+import type { Reply, Roster } from "../agents/agent.ts";
 import { callRoot } from "../agents/call-agent.ts";
 import { runHook } from "../agents/hooks.ts";
 import { createRoster } from "../agents/roster.ts";
@@ -9,8 +9,9 @@ import { createModels } from "../models/create-models.ts";
 import type { Models } from "../models/model.ts";
 import type { AgentCard, PlainCard } from "../project/cards/card.ts";
 import type { Project } from "../project/project.ts";
+import type { LiveRun } from "../run/live-run.ts";
 import type { UpstreamState, Upstreams } from "../tools/sources.ts";
-import type { Catalog } from "./catalog.ts";
+import type { Catalog, PublishedAgent } from "./catalog.ts";
 
 /** All that listing agents does not need. Models and upstreams outlast a reload; agents are built anew. */
 export class Engine {
@@ -18,7 +19,9 @@ export class Engine {
   readonly #project: Project;
   readonly #log: Log;
   readonly #rosters = new WeakMap<Catalog, Roster>();
-  readonly #started = new Set<PlainCard>();
+  /** By agent and hook, so that a card which is only edited does not start again. */
+  readonly #starts = new Map<string, () => Promise<void>>();
+  readonly #started: PlainCard[] = [];
   #upstreams: Upstreams | undefined;
 
   constructor(project: Project, log: Log) {
@@ -28,13 +31,17 @@ export class Engine {
     this.models = createModels({ config, env, workspace, log });
   }
 
-  readonly startHooks = once(async (): Promise<void> => {
-    for (const card of this.#project.cards) {
-      if (card.type !== "agent" || this.#started.has(card)) continue;
-      await runHook(card, "on_start");
-      this.#started.add(card);
+  /** Runs each `on_start` hook among these cards that has not run yet. One that failed is tried again. */
+  async startHooks(cards: readonly AgentCard[]): Promise<void> {
+    for (const card of cards) {
+      if (card.type !== "agent" || !(card.hooks.on_start || card.hooks.on_shutdown)) continue;
+      const key = JSON.stringify([card.name, card.hooks.on_start, card.hooks.on_shutdown]);
+      const start =
+        this.#starts.get(key) ?? once(() => runHook(card, "on_start").then(() => void this.#started.push(card)));
+      this.#starts.set(key, start);
+      await start();
     }
-  });
+  }
 
   readonly #openUpstreams = once(async (): Promise<Upstreams> => {
     const { createUpstreams } = await import("../tools/upstream/create-upstreams.ts");
@@ -51,15 +58,9 @@ export class Engine {
     return roster;
   }
 
-  async answer(
-    catalog: Catalog,
-    card: AgentCard,
-    input: AgentInput,
-    run: RunContext,
-    signal: AbortSignal,
-  ): Promise<Reply> {
-    await this.startHooks();
-    return callRoot(card, input, run, this.roster(catalog), signal);
+  async answer(catalog: Catalog, { card, reached }: PublishedAgent, run: LiveRun): Promise<Reply> {
+    await this.startHooks(reached);
+    return callRoot(card, run, this.roster(catalog));
   }
 
   upstreamStates(): readonly UpstreamState[] {

@@ -1,22 +1,22 @@
 import type { JsonObject, JsonSchema } from "../base/json.ts";
 import type { Log } from "../base/log.ts";
-import type { Block, Message } from "../messages/messages.ts";
+import type { Message } from "../messages/messages.ts";
 import type { Caller, ToolSpec } from "../models/model.ts";
 import type { AgentCard, Annotations } from "../project/cards/card.ts";
 import type { Project } from "../project/project.ts";
-import type { RunEvent, RunResult, RunView } from "../run/view.ts";
+import type { Question, RecordLevel, RunResult } from "../run/record.ts";
+import type { InstanceRef, Principal, RunRequest } from "../run/request.ts";
+import type { RunEvent, RunSummary, RunView, WholeStep } from "../run/view.ts";
+import type { RunFilter } from "../store/store.ts";
 import type { UpstreamState } from "../tools/sources.ts";
 import type { Answer, Ask, Host } from "../tools/tool.ts";
 
-export type { Answer, Ask, Caller, Host };
+export type { Answer, Ask, Caller, Host, InstanceRef, Principal, RunRequest };
 
 export type InstanceScope = "shared" | "connection" | "request";
 
-export interface Principal {
-  readonly name: string;
-  /** Unset: every scope, as for the operator or when nobody has to sign in. */
-  readonly scopes?: readonly string[] | undefined;
-}
+/** `"operator"` stands for whoever can open the store, and sees all. */
+export type Asker = Principal | "operator";
 
 export const ANONYMOUS: Principal = { name: "anonymous" };
 
@@ -27,6 +27,10 @@ export interface HarnessOptions {
   readonly scope?: InstanceScope | undefined;
   /** `memory`, `sqlite:<file>` or `postgres://…`. SQLite in home if unset, or memory with no home. */
   readonly store?: string | undefined;
+  /** Config's `record` if unset, or else `content`, and `off` in `request` scope. */
+  readonly record?: RecordLevel | undefined;
+  /** Only the records of finished runs go to the store. Conversations and waiting runs end with the process. */
+  readonly recordsOnly?: boolean | undefined;
   /** Go on with the last `shared` history. */
   readonly resume?: boolean | undefined;
   /** Take up the stored runs of dead processes. For servers, not for one-off commands. */
@@ -44,7 +48,7 @@ export interface HarnessOptions {
 
 /** Logs, metrics and traces. Called as each run begins, with the caller's trace context. */
 export type RunObserver = (
-  run: RunView,
+  run: RunSummary,
   trace: Readonly<Record<string, string>> | undefined,
 ) => {
   onEvent(event: RunEvent): void;
@@ -89,76 +93,65 @@ export interface AgentOutline {
   readonly members: readonly AgentOutline[];
 }
 
-/** What a front knows of the caller. The harness applies the scope to it. */
-export interface InstanceRef {
-  /** A session's id from `sessions`. Counts in `connection` scope. */
-  readonly session?: string | undefined;
-  /** Any name for a connection that has no session, such as stdio. Counts in `connection` scope. */
-  readonly connection?: string | undefined;
-  /** A conversation's id, or `true` for a new one. Counts in every scope. */
-  readonly conversation?: string | true | undefined;
-  /** Any name that the program chooses, begun on first use. Counts in every scope. */
-  readonly key?: string | undefined;
-}
-
-export interface RunRequest {
-  /** The default agent if unset. */
-  readonly agent?: string | undefined;
-  /** Arguments for the agent's input schema, or a user message as it is. */
-  readonly input: { readonly arguments: JsonObject } | { readonly content: readonly Block[] };
-  readonly instance?: InstanceRef | undefined;
-  readonly principal: Principal;
-  /** `mcp`, `acp`, `a2a`, `rest`, `terminal` or `library`. */
-  readonly front: string;
-  /** Cancels the run, until it is detached. */
-  readonly signal?: AbortSignal | undefined;
-  /** Never called before `run` has resolved. */
-  readonly onEvent?: ((event: RunEvent) => void) | undefined;
-  /** Ask for `text` and `thought` events. */
-  readonly stream?: boolean | undefined;
-  /** It may be detached, so checkpoint it. Nothing is written until it is. */
-  readonly detachable?: boolean | undefined;
-  /** Every tool needs approval, as if the card said `approve: ["*"]`. */
-  readonly approveAll?: boolean | undefined;
-  readonly caller?: Caller | undefined;
-  readonly host?: Host | undefined;
-  readonly trace?: Readonly<Record<string, string>> | undefined;
-  readonly data?: JsonObject | undefined;
-}
-
-export interface Run {
+export interface RunHandle {
   readonly id: string;
   readonly conversationId: string | undefined;
   /** Never rejects. When it resolves, the turn is stored. */
   readonly result: Promise<RunResult>;
-  /** Stores the run and unties it from its signal. Once this resolves, it survives a crash. */
+  view(): RunView;
+  /**
+   * Stores the run and unties it from its signal. Once this resolves, it survives a crash. If it rejects, the run has
+   * been cancelled: a caller who is told of a failure never learns its id, so it must not go on.
+   */
   detach(): Promise<void>;
+  /** The same, for a caller who is still there. A failure is logged, and the run goes on in this process alone. */
+  tryDetach(): Promise<void>;
+}
+
+export interface RunQuery extends Omit<RunFilter, "before" | "limit"> {
+  readonly limit?: number | undefined;
+  /** The `nextCursor` of the page before. */
+  readonly cursor?: string | undefined;
+  /** The caller is shown the runs' questions. */
+  readonly shows?: boolean;
+}
+
+/** With no id: the oldest open question, if it is the run's first or a caller has been shown it. */
+export interface WhichQuestion {
+  readonly questionId?: string | undefined;
+  readonly kind?: "approval" | undefined;
 }
 
 /**
- * Runs of any process on the store. Another principal's do not exist: `unknown_run`.
- * `"operator"` stands for whoever can open the store, and sees all.
+ * Runs of any process on the store. Another principal's do not exist: `unknown_run`. The questions that `get`, `wait`
+ * and `follow` give count as shown to the caller.
  */
 export interface Runs {
-  get(id: string, principal: Principal | "operator"): Promise<RunView>;
-  /** Newest first: stored ones, and the latest of this process. */
-  list(principal: Principal | "operator", options?: { limit?: number }): Promise<RunView[]>;
+  get(id: string, asker: Asker): Promise<RunView>;
+  /** `get`, for a view that the caller will not see. */
+  peek(id: string, asker: Asker): Promise<RunView>;
+  /** Also rejects with `not_recorded`. */
+  step(id: string, stepId: string, asker: Asker): Promise<WholeStep>;
+  /** Newest first: stored ones, and the latest of this process. Only the operator can name another `principal`. */
+  list(asker: Asker, query?: RunQuery): Promise<{ runs: RunSummary[]; nextCursor: string | undefined }>;
   /** The run once it has finished or waits for a person, or as it stands when the time is up or the signal fires. */
   wait(id: string, principal: Principal, options: { seconds: number; signal?: AbortSignal }): Promise<RunView>;
-  /** The steps and open questions so far as events, then the rest. Resolves after `finished`, or on the signal. */
-  follow(id: string, principal: Principal, onEvent: (event: RunEvent) => void, signal: AbortSignal): Promise<void>;
+  /** The steps, plan and open questions so far as events, then the rest. Resolves after `finished`, or on the signal. */
+  follow(id: string, principal: Principal, onEvent: (event: RunEvent) => unknown, signal: AbortSignal): Promise<void>;
   /** Tells of each run of this process that begins or changes. Gives the way to stop. */
-  watch(principal: Principal, onChange: (run: RunView) => void): () => void;
-  cancel(id: string, principal: Principal | "operator"): Promise<void>;
+  watch(principal: Principal, onChange: (run: RunSummary) => void): () => void;
+  cancel(id: string, asker: Asker): Promise<void>;
+  /** The question that an answer would go to. Rejects with `not_waiting`, or `forbidden` for want of a scope. */
+  question(id: string, asker: Asker, which?: WhichQuestion): Promise<Question>;
   /**
-   * Answers the question named, or the oldest. Only a person may accept an approval: `forbidden`.
-   * Also rejects with `not_waiting`, and with `invalid_input` if the content does not fit the form.
+   * Answers that question, and gives it. Only a person may accept an approval: `forbidden`. Also rejects with
+   * `invalid_input` if the content does not fit the form.
    */
   answer(
     id: string,
-    principal: Principal | "operator",
-    reply: { questionId?: string | undefined; answer: Answer; by: "person" | "model" },
-  ): Promise<void>;
+    asker: Asker,
+    reply: WhichQuestion & { answer: Answer; by: "person" | "model" },
+  ): Promise<Question>;
 }
 
 /** Sessions end when closed or idle. With PostgreSQL, every replica finds them. */
@@ -209,16 +202,12 @@ export interface Harness {
   /** Those that this principal may call. The same array until a reload. */
   agents(principal: Principal): readonly AgentInfo[];
   /** Connects to the agent's upstreams. With `connect`, its provider is asked too. */
-  describe(
-    agent: string,
-    principal: Principal | "operator",
-    options?: { connect?: boolean; host?: Host },
-  ): Promise<AgentDetails>;
+  describe(agent: string, principal: Asker, options?: { connect?: boolean; host?: Host }): Promise<AgentDetails>;
   /**
    * Starts a run. A refusal rejects, with `unknown_agent`, `invalid_input`, `unknown_conversation`, `overloaded`,
    * `rate_limited`, `shutting_down` or `store_failed`. Whatever fails later is in the result.
    */
-  run(request: RunRequest): Promise<Run>;
+  run(request: RunRequest): Promise<RunHandle>;
   readonly runs: Runs;
   readonly sessions: Sessions;
   readonly conversations: Conversations;

@@ -1,15 +1,17 @@
 import type { Message } from "../messages/messages.ts";
-import type { Change, InstanceRecord, Store } from "../store/store.ts";
-import type { Belongings, Closable } from "../tools/tool.ts";
+import type { Change } from "../run/draft.ts";
+import type { InstanceInfo } from "../run/record.ts";
+import type { Store } from "../store/store.ts";
+import type { Closable, InstanceResources } from "../tools/tool.ts";
 import { TurnQueue } from "./turn-queue.ts";
 
 /**
  * What a scope keeps apart. The store's log is the truth about its conversations and files; this is a copy that
  * catches up before each run, so another process may have added to it in between.
  */
-export class Instance implements Belongings {
+export class Instance implements InstanceResources {
   /** Unset for the instance of a single call, of which nothing is kept. */
-  record: InstanceRecord | undefined;
+  info: InstanceInfo | undefined;
   /** Whether the store has it. */
   stored = false;
   /** Runs that are using it or waiting to. */
@@ -18,18 +20,18 @@ export class Instance implements Belongings {
   #state: State | undefined;
   #closed = false;
 
-  constructor(record?: InstanceRecord) {
-    this.record = record;
+  constructor(info?: InstanceInfo) {
+    this.info = info;
   }
 
   // Made on first use, since most of many sessions are idle.
   get #live(): State {
-    this.#state ??= { histories: new Map(), files: new Map(), seen: 0, belongings: new Map(), queue: new TurnQueue() };
+    this.#state ??= { histories: new Map(), files: new Map(), seen: 0, resources: new Map(), queue: new TurnQueue() };
     return this.#state;
   }
 
   get id(): string {
-    return this.record?.id ?? "";
+    return this.info?.id ?? "";
   }
 
   get queue(): TurnQueue {
@@ -46,25 +48,25 @@ export class Instance implements Belongings {
 
   own<T extends Closable>(key: object | string, create: () => T): T {
     if (this.#closed) throw new Error("The instance has ended.");
-    const { belongings } = this.#live;
-    const thing = (belongings.get(key) as T | undefined) ?? create();
-    belongings.set(key, thing);
+    const { resources } = this.#live;
+    const thing = (resources.get(key) as T | undefined) ?? create();
+    resources.set(key, thing);
     return thing;
   }
 
   async catchUp(store: Store): Promise<void> {
-    if (!this.record) return;
+    if (!this.info) return;
     const state = this.#live;
     const skipped = state.seen;
-    const changes = await store.readChanges(this.record.id, skipped);
+    const changes = await store.readChanges(this.info.id, skipped);
     // Another conversation of this instance may have caught up meanwhile.
     for (const change of changes.slice(state.seen - skipped)) apply(change, state);
   }
 
   async close(): Promise<void> {
     this.#closed = true;
-    const things = [...(this.#state?.belongings.values() ?? [])];
-    this.#state?.belongings.clear();
+    const things = [...(this.#state?.resources.values() ?? [])];
+    this.#state?.resources.clear();
     await Promise.allSettled(things.map(async (thing) => thing.close()));
   }
 }
@@ -72,7 +74,7 @@ export class Instance implements Belongings {
 interface State {
   readonly histories: Map<string, Message[]>;
   readonly files: Map<string, string>;
-  readonly belongings: Map<object | string, Closable>;
+  readonly resources: Map<object | string, Closable>;
   readonly queue: TurnQueue;
   /** How many entries of the log have been applied. */
   seen: number;

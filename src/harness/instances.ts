@@ -1,14 +1,14 @@
-import { createHash } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
 import { AgentServeError, messageOf } from "../base/errors.ts";
 import type { JsonObject } from "../base/json.ts";
 import type { Log } from "../base/log.ts";
 import { once } from "../base/once.ts";
-import type { InstanceRecord, StoreSource } from "../store/store.ts";
+import type { InstanceInfo } from "../run/record.ts";
+import type { StoreSource } from "../store/store.ts";
 import type { InstanceRef, InstanceScope, Principal } from "./harness.ts";
-import { mintId } from "./ids.ts";
 import { Instance } from "./instance.ts";
 
-type Kind = InstanceRecord["kind"];
+type Kind = InstanceInfo["kind"];
 
 export interface InstancesOptions {
   readonly scope: InstanceScope;
@@ -25,6 +25,11 @@ const EVERYBODY = "";
 
 /** An instance's use is stored once in this share of its lifetime, so a stored session is given that much longer. */
 const TOUCH_SHARE = 0.25;
+
+/** 122 random bits, behind a word that tells a person or a model what the id is for. */
+export function mintId(kind: string): string {
+  return `${kind}_${randomUUID().replaceAll("-", "")}`;
+}
 
 /** Applies the scope to callers, and releases the instances that fall idle. */
 export class Instances {
@@ -64,6 +69,22 @@ export class Instances {
     return new Instance();
   }
 
+  /** A name that is the same for calls which `resolve` gives one instance. None if the instance will be new. */
+  namesOf({ conversation, key, session, connection }: InstanceRef, principal: Principal): string[] {
+    const { scope } = this.#options;
+    const name = conversation ?? key ?? (scope === "connection" ? (session ?? connection) : undefined);
+    if (name === undefined) return scope === "shared" ? [EVERYBODY] : [];
+    return name === true ? [] : [`${principal.name} ${name}`];
+  }
+
+  /** What is stored of an instance that is used now. */
+  renewed({ info }: Instance): InstanceInfo | undefined {
+    const { idleMs, retentionMs } = this.#options;
+    const lifeMs = info?.kind === "session" ? Math.min(idleMs * (1 + 2 * TOUCH_SHARE), retentionMs) : retentionMs;
+    const updatedAt = Date.now();
+    return info && { ...info, updatedAt, expiresAt: Math.ceil(updatedAt + lifeMs) };
+  }
+
   create(kind: Kind, principal: string, data: JsonObject, id: string = mintId(kind)): Instance {
     const { most } = this.#options;
     if (kind === "session" && this.#sessions.size >= most) {
@@ -79,7 +100,7 @@ export class Instances {
   async find(id: string, kind: Kind, principal: string): Promise<Instance | undefined> {
     const known = this.#mapOf(kind).get(id);
     const instance = known && !known.stored ? known : await this.#load(id, kind);
-    if (instance?.record?.kind !== kind || instance.record.principal !== principal) return undefined;
+    if (instance?.info?.kind !== kind || instance.info.principal !== principal) return undefined;
     instance.lastUsed = Date.now();
     this.#keep(instance);
     if (kind === "session") this.touch(instance);
@@ -117,38 +138,38 @@ export class Instances {
   }
 
   /** Whether another process can have its id, and so may be using it too. */
-  isOpenToOthers({ record, stored }: Instance): boolean {
+  isOpenToOthers({ info, stored }: Instance): boolean {
     const { resume, source } = this.#options;
-    if (record?.kind === "shared") return resume && source.exists();
-    return record?.kind === "connection" ? source.exists() : stored;
+    if (info?.kind === "shared") return resume;
+    return info?.kind === "connection" ? source.exists() : stored;
   }
 
   /** False for the instance of one call, and for one that has been released. */
   isCurrent(instance: Instance): boolean {
-    return instance.record !== undefined && this.#mapOf(instance.record.kind).get(instance.record.id) === instance;
+    return instance.info !== undefined && this.#mapOf(instance.info.kind).get(instance.info.id) === instance;
   }
 
   /** Forgets it here and in the store. */
   async remove(instance: Instance): Promise<void> {
     this.#release(instance);
-    if (instance.stored && instance.record)
-      await (await this.#options.source.open()).deleteInstance(instance.record.id);
+    if (instance.stored && instance.info) await (await this.#options.source.open()).deleteInstance(instance.info.id);
   }
 
   async store(instance: Instance, data?: JsonObject): Promise<void> {
-    if (!instance.record) return;
-    instance.record = { ...instance.record, ...(data && { data }), updatedAt: Date.now() };
-    const commit = { id: mintId("commit"), instance: instance.record, hasNewData: data !== undefined };
+    const info = this.renewed(instance);
+    if (!info) return;
+    instance.info = { ...info, ...(data && { data }) };
+    const commit = { id: mintId("commit"), instance: instance.info, hasNewData: data !== undefined };
     await (await this.#options.source.open()).commit(commit);
     instance.stored = true;
   }
 
   /** Keeps an instance that is in use from expiring in the store, which would take its log from under a run. */
   touch(instance: Instance): void {
-    const { record, stored } = instance;
+    const { info, stored } = instance;
     const { idleMs, retentionMs } = this.#options;
-    const lifeMs = record?.kind === "session" ? Math.min(idleMs, retentionMs) : retentionMs;
-    if (!stored || Date.now() < (record?.updatedAt ?? 0) + lifeMs * TOUCH_SHARE || !this.isCurrent(instance)) return;
+    const lifeMs = info?.kind === "session" ? Math.min(idleMs, retentionMs) : retentionMs;
+    if (!stored || Date.now() < (info?.updatedAt ?? 0) + lifeMs * TOUCH_SHARE || !this.isCurrent(instance)) return;
     this.store(instance).catch((error) => this.#warn(error));
   }
 
@@ -180,8 +201,8 @@ export class Instances {
   }
 
   #keep(instance: Instance): Instance {
-    if (!instance.record) return instance;
-    const { id, kind } = instance.record;
+    if (!instance.info) return instance;
+    const { id, kind } = instance.info;
     const map = this.#mapOf(kind);
     map.delete(id);
     map.set(id, instance);
@@ -198,17 +219,18 @@ export class Instances {
   #load(id: string, kind: Kind): Promise<Instance | undefined> {
     const load = async (): Promise<Instance | undefined> => {
       const { source, retentionMs } = this.#options;
-      const record = source.exists() ? await (await source.open()).getInstance(id) : undefined;
+      const info = source.exists() ? await (await source.open()).getInstance(id) : undefined;
       const known = this.#mapOf(kind).get(id);
       const cutoff = kind === "session" ? this.sessionCutoff : Date.now() - retentionMs;
-      const expired = record !== undefined && record.updatedAt < cutoff && !known?.busy;
-      if (record?.kind === kind && !expired) {
+      const expired =
+        info !== undefined && info.updatedAt < cutoff && (info.expiresAt ?? 0) < Date.now() && !known?.busy;
+      if (info?.kind === kind && !expired) {
         const instance = known ?? new Instance();
-        Object.assign(instance, { record, stored: true });
+        Object.assign(instance, { info, stored: true });
         return instance;
       }
       if (known?.stored) this.#release(known);
-      if (expired && record.kind === kind) await (await source.open()).deleteInstance(id);
+      if (expired && info.kind === kind) await (await source.open()).deleteInstance(id);
       return undefined;
     };
     // Calls that arrive together share one read, which also keeps them in order.
@@ -235,8 +257,8 @@ export class Instances {
   }
 
   #release(instance: Instance): void {
-    if (!instance.record || !this.isCurrent(instance)) return;
-    const { id, kind } = instance.record;
+    if (!instance.info || !this.isCurrent(instance)) return;
+    const { id, kind } = instance.info;
     this.#mapOf(kind).delete(id);
     if (instance.busy === 0) this.#close(instance);
     if (kind === "session") for (const listener of this.sessionEndListeners) listener(id);

@@ -10,7 +10,7 @@ export function rateLimit({ runs, seconds }: { runs: number; seconds: number }):
   const fullAt = new Map<string, number>();
   let pruneAt = PRUNE_AT;
   return (principal) => {
-    const now = Date.now();
+    const now = performance.now();
     const debtMs = Math.max((fullAt.get(principal) ?? 0) - now, 0) + gapMs;
     const waitMs = debtMs - windowMs;
     if (waitMs >= 1) {

@@ -2,7 +2,8 @@ import type { Reply } from "../agents/agent.ts";
 import { AgentServeError, messageOf } from "../base/errors.ts";
 import { clip } from "../base/text.ts";
 import { textBlocks } from "../messages/messages.ts";
-import type { RunResult, RunUsage, RunView, Step } from "../run/view.ts";
+import type { RunResult, RunUsage } from "../run/record.ts";
+import type { RunView, Step } from "../run/view.ts";
 
 const MOST_STEPS_TOLD = 20;
 

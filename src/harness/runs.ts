@@ -1,30 +1,53 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { AgentServeError, hasCode } from "../base/errors.ts";
-import { compileSchema } from "../base/json-schema.ts";
-import type { Question, RunView } from "../run/view.ts";
-import type { RunSignal, StoreSource } from "../store/store.ts";
-import type { Answer } from "../tools/tool.ts";
-import type { Dispatcher } from "./dispatcher.ts";
-import type { Principal, Runs } from "./harness.ts";
-import type { LiveRun } from "./live-run.ts";
-import { newsTeller, nextChange, relay } from "./run-listening.ts";
-
-type Asker = Principal | "operator";
+import { mayCall } from "../agents/required-scopes.ts";
+import { onAbort, timerDelay } from "../base/abort.ts";
+import { AgentServeError, choiceHint, hasCode } from "../base/errors.ts";
+import type { LiveRun } from "../run/live-run.ts";
+import type { Entry } from "../run/record.ts";
+import { Fold, type RunEvent, type RunSummary, type RunView, wholeStep } from "../run/view.ts";
+import {
+  matchesFilter,
+  newestFirst,
+  type ReadOptions,
+  type RunFilter,
+  type RunSignal,
+  type StoreSource,
+} from "../store/store.ts";
+import type { Dispatcher, DispatcherServices } from "./dispatcher.ts";
+import type { Asker, Runs } from "./harness.ts";
+import { vetAnswer } from "./questions.ts";
 
 const POLL_MS = 200;
 const SIGNAL_WAIT_MS = 3000;
 const LISTED = 50;
 
-export function runsOf(dispatcher: Dispatcher, source: StoreSource): Runs {
-  const { live, recent } = dispatcher;
+/** Reads and steers runs, whether they are at work here, have ended here, or are only in the store. */
+export function runsOf(dispatcher: Dispatcher, services: DispatcherServices, source: StoreSource): Runs {
+  const { live } = dispatcher;
+  const { archive, shown } = services;
 
-  async function get(id: string, asker: Asker): Promise<RunView> {
-    const local = live.get(id)?.run.view() ?? recent.get(id);
-    const view = local ?? (source.exists() ? await (await source.open()).getRun(id) : undefined);
-    if (view && owns(asker, view)) return view;
-    throw new AgentServeError("unknown_run", `There is no run ${JSON.stringify(id.slice(0, 100))}.`, {
-      hint: "It may have expired.",
-    });
+  const readStored = async (id: string, options?: ReadOptions): Promise<Entry[]> =>
+    source.exists() ? (await source.open()).readRun(id, options) : [];
+
+  /** Gives a way to look at the run again and again, which reads from the store only what is new. */
+  function reader(id: string, asker: Asker): { view(): Promise<RunView>; fold(): Fold | undefined } {
+    let [execution, stored] = [live.get(id), undefined as Fold | undefined];
+    const catchUp = async (): Promise<RunView | undefined> => {
+      const entries = await readStored(id, { from: stored?.length ?? 0 });
+      if (stored) for (const entry of entries) stored.add(entry);
+      else if (entries.length > 0) stored = new Fold(entries);
+      return stored?.view();
+    };
+    return {
+      async view() {
+        // One who saw the run at work here gets its answer, recorded or not.
+        execution = live.get(id) ?? (execution?.handedOver ? undefined : execution);
+        const view = execution?.run.fold.view() ?? (await archive.find(id, catchUp));
+        if (view && owns(asker, view)) return view;
+        throw unknownRun(id);
+      },
+      fold: () => execution?.run.fold ?? stored,
+    };
   }
 
   /** Looks at the run after each of its events, or now and then if another process has it, until `done`. */
@@ -35,110 +58,201 @@ export function runsOf(dispatcher: Dispatcher, source: StoreSource): Runs {
     ms: number,
     signal?: AbortSignal,
   ): Promise<RunView> {
-    const deadline = Date.now() + ms;
-    for (;;) {
-      const view = await get(id, asker);
-      const left = deadline - Date.now();
+    const deadline = performance.now() + ms;
+    const changes = ({ type }: RunEvent): boolean => type === "question" || type === "answered" || type === "finished";
+    for (const run = reader(id, asker); ; ) {
+      const view = await run.view();
+      const left = deadline - performance.now();
       if (done(view) || left <= 0 || signal?.aborted) return view;
-      const execution = live.get(id);
-      if (!execution) await sleep(Math.min(POLL_MS, left));
-      else if (execution.run.state === view.state) await nextChange(execution.run, left, signal);
+      const here = live.get(id)?.run;
+      if (!here) await sleep(Math.min(POLL_MS, left));
+      else if (here.fold.state === view.state) await listen(here, changes, signal, left);
     }
   }
 
   /** Another process acts on a signal a moment later, and the caller should find it done. */
-  async function signalElsewhere(
-    id: string,
-    asker: Asker,
-    signal: RunSignal,
-    done: (view: RunView) => boolean,
-  ): Promise<void> {
+  async function signalElsewhere(id: string, signal: RunSignal, done: (view: RunView) => boolean): Promise<void> {
     await (await source.open()).signalRun(id, signal);
-    await until(id, asker, done, SIGNAL_WAIT_MS);
+    await until(id, "operator", done, SIGNAL_WAIT_MS);
   }
 
-  return {
-    get,
+  async function showing<Run extends RunSummary>(run: Run): Promise<Run> {
+    if (run.questions.length > 0) await shown.mark(run.id, run.questions);
+    return run;
+  }
 
-    async list(asker, { limit = LISTED } = {}) {
-      const principal = asker === "operator" ? undefined : asker.name;
-      const stored = source.exists() ? await (await source.open()).listRuns({ principal, limit }) : [];
-      const local = [...recent.values(), ...[...live.values()].map(({ run }) => run.view())].filter((view) =>
-        owns(asker, view),
-      );
-      const byId = new Map([...stored, ...local].map((view) => [view.id, view]));
-      return [...byId.values()]
-        .reverse()
-        .sort((a, b) => b.createdAt - a.createdAt)
-        .slice(0, limit);
+  const question: Runs["question"] = async (id, asker, which = {}) => {
+    const run = reader(id, asker);
+    const { state, agent } = await run.view();
+    const fold = run.fold();
+    if (!fold) throw new AgentServeError("not_waiting", `Run ${id} is not waiting for an answer. It is ${state}.`);
+    const card = services.catalog().published(agent)?.card;
+    if (asker !== "operator" && card && !mayCall(asker.scopes, card)) {
+      const hint = `It requires: ${card.requiredScopes.join(", ")}. The run can still be cancelled.`;
+      throw new AgentServeError("forbidden", `You lack a scope to go on with "${agent}".`, { hint });
+    }
+    return shown.questionFor(fold, which);
+  };
+
+  return {
+    question,
+    get: async (id, asker) => showing(await reader(id, asker).view()),
+    peek: (id, asker) => reader(id, asker).view(),
+
+    async step(id, stepId, asker) {
+      const { steps } = await reader(id, asker).view();
+      const ids = steps.map((step) => step.id);
+      await archive.flush();
+      const record = live.get(id)?.run.record ?? (await readStored(id, { inputs: stepId }));
+      const step = record.length > 0 ? wholeStep(record, stepId) : undefined;
+      if (step) return step;
+      if (record.length === 0) {
+        throw new AgentServeError("not_recorded", `Run ${id} was not recorded.`, { hint: "The setting is --record." });
+      }
+      const reason = `Run ${id} has no step ${JSON.stringify(stepId.slice(0, 100))}.`;
+      throw new AgentServeError("unknown_run", reason, { hint: choiceHint(stepId, ids) });
     },
 
-    wait: (id, principal, { seconds, signal }) =>
-      until(id, principal, ({ result, state }) => result !== undefined || state === "waiting", seconds * 1000, signal),
+    async list(asker, { cursor, limit = LISTED, shows = false, ...query } = {}) {
+      const principal = asker === "operator" ? query.principal : asker.name;
+      const filter: RunFilter = {
+        ...query,
+        principal,
+        before: cursor === undefined ? undefined : placeOf(cursor),
+        limit: limit + 1,
+      };
+      await archive.flush();
+      const stored = source.exists() ? await (await source.open()).listRuns(filter) : [];
+      const atWork = [...live.values()].flatMap(({ run: { fold, record } }) => {
+        const summary = owns(asker, fold.started) ? fold.summary() : undefined;
+        return summary && matchesFilter(filter, summary, record) ? [summary] : [];
+      });
+      const known = [...stored.filter(({ id }) => !live.has(id)), ...archive.recent(filter), ...atWork];
+      // Past the last run that the store gave, there may be stored ones that it has not.
+      const edge = stored[limit];
+      const found = [...new Map(known.map((run) => [run.id, run])).values()].sort(newestFirst);
+      const runs = found.filter((run) => !edge || newestFirst(run, edge) < 0).slice(0, limit);
+      const last = runs.at(-1) ?? stored[limit - 1];
+      if (shows) for (const run of runs) await showing(run);
+      return { runs, nextCursor: last && (edge || found.length > limit) ? `${last.createdAt}.${last.id}` : undefined };
+    },
+
+    wait: async (id, principal, { seconds, signal }) =>
+      showing(
+        await until(id, principal, ({ result, state }) => !!result || state === "waiting", seconds * 1000, signal),
+      ),
 
     async follow(id, principal, onEvent, signal) {
-      const tell = newsTeller(onEvent);
-      let view = await get(id, principal);
+      const tell = newsTeller((event) => {
+        if (onEvent(event) !== false && event.type === "question") void shown.mark(id, [event.question]);
+      });
+      const run = reader(id, principal);
+      let view = await run.view();
       while (!signal.aborted) {
         const execution = live.get(id);
-        if (execution) view = execution.run.view();
+        if (execution) view = execution.run.fold.view();
         tell.view(view);
         if (view.result) return;
-        if (execution) await relay(execution, tell.event, signal);
-        else await sleep(POLL_MS);
+        // A live run's end is read from its view, as it may go on elsewhere.
+        const relay = (event: RunEvent): boolean => {
+          if (event.type !== "finished" && !execution?.handedOver) tell.event(event);
+          return event.type === "finished";
+        };
+        await (execution ? listen(execution.run, relay, signal) : sleep(POLL_MS));
         // A store that is away for a while is no reason to stop following.
-        view = await get(id, principal).catch((error) =>
-          hasCode(error, "store_failed") ? view : Promise.reject(error),
-        );
+        view = await run.view().catch((error) => (hasCode(error, "store_failed") ? view : Promise.reject(error)));
       }
     },
 
     watch(principal, onChange) {
-      const watcher = (run: LiveRun): void => {
-        if (owns(principal, run.identity)) onChange(run.view());
-      };
+      const watcher = ({ started, fold }: LiveRun): void => void (owns(principal, started) && onChange(fold.summary()));
       dispatcher.watchers.add(watcher);
       return () => dispatcher.watchers.delete(watcher);
     },
 
     async cancel(id, asker) {
-      if ((await get(id, asker)).result) return;
+      if ((await reader(id, asker).view()).result) return;
       const execution = live.get(id);
       if (execution) {
         dispatcher.deliver(id, { type: "cancel" });
         await execution.result;
         if (!execution.handedOver) return;
       }
-      await signalElsewhere(id, asker, { type: "cancel" }, ({ result }) => result !== undefined);
+      await signalElsewhere(id, { type: "cancel" }, ({ result }) => result !== undefined);
     },
 
-    async answer(id, asker, { questionId, answer, by }) {
-      const { questions, state } = await get(id, asker);
-      const question = questions.find((open) => questionId === undefined || open.id === questionId);
-      if (!question)
-        throw new AgentServeError("not_waiting", `Run ${id} is not waiting for that answer. It is ${state}.`);
-      const checked = await vetAnswer(id, question, answer, by);
+    async answer(id, asker, { answer, by, ...which }) {
+      const asked = await question(id, asker, which);
+      const { name, scopes } = asker === "operator" ? { name: asker, scopes: undefined } : asker;
+      const checked = await vetAnswer(id, asked, answer, by);
+      const signal = { type: "answer", questionId: asked.id, answer: checked, by: name, scopes } as const;
       const execution = live.get(id);
-      if (execution && !execution.handedOver) return execution.answer(question.id, checked);
-      const taken = (view: RunView): boolean => view.questions.every((open) => open.id !== question.id);
-      await signalElsewhere(id, asker, { type: "answer", questionId: question.id, answer: checked }, taken);
+      if (execution && !execution.handedOver) {
+        dispatcher.deliver(id, signal);
+        await execution.flush();
+      } else await signalElsewhere(id, signal, (view) => view.questions.every((open) => open.id !== asked.id));
+      return asked;
     },
   };
 }
 
-function owns(asker: Asker, { principal }: Pick<RunView, "principal">): boolean {
+function owns(asker: Asker, { principal }: Pick<RunSummary, "principal">): boolean {
   return asker === "operator" || asker.name === principal;
 }
 
-async function vetAnswer(id: string, question: Question, answer: Answer, by: "person" | "model"): Promise<Answer> {
-  if (answer.action !== "accept") return { action: answer.action };
-  if (question.kind === "approval" && by !== "person") {
-    const hint = `They can run: agent-serve runs approve ${id}`;
-    throw new AgentServeError("forbidden", `Only a person can approve the call of ${question.tool}.`, { hint });
-  }
-  if (question.kind !== "form") return { action: "accept" };
-  const content = structuredClone(answer.content ?? {});
-  const fault = (await compileSchema(question.schema))(content);
-  if (fault) throw new AgentServeError("invalid_input", `The answer does not fit the question: ${fault}.`);
-  return { action: "accept", content };
+function unknownRun(id: string): AgentServeError {
+  const reason = `There is no run ${JSON.stringify(id.slice(0, 100))}.`;
+  return new AgentServeError("unknown_run", reason, { hint: "It may have expired." });
+}
+
+function placeOf(cursor: string): NonNullable<RunFilter["before"]> {
+  const [, createdAt, id] = /^(\d{1,15})\.(\w{1,100})$/.exec(cursor) ?? [];
+  if (id) return { createdAt: Number(createdAt), id };
+  throw new AgentServeError("invalid_input", "This is not a cursor that a list of runs gave.", { place: "cursor" });
+}
+
+/** Resolves after the event that `isLast` picks, or else on the signal or the time. */
+async function listen(
+  run: LiveRun,
+  isLast: (event: RunEvent) => boolean,
+  signal?: AbortSignal,
+  ms?: number,
+): Promise<void> {
+  const stops: (() => void)[] = [];
+  await new Promise<void>((resolve) => {
+    const listener = (event: RunEvent): void => void (isLast(event) && resolve());
+    run.listeners.add(listener);
+    const timer = ms === undefined ? undefined : setTimeout(resolve, timerDelay(ms));
+    stops.push(
+      () => run.listeners.delete(listener),
+      () => clearTimeout(timer),
+      onAbort(signal, resolve),
+    );
+  });
+  for (const stop of stops) stop();
+}
+
+/** Turns views of a run into the events that a follower has not had yet. */
+function newsTeller(onEvent: (event: RunEvent) => void): { view(view: RunView): void; event(event: RunEvent): void } {
+  const stepStates = new Map<string, string>();
+  const open = new Set<string>();
+  let toldPlan: string | undefined;
+  const event = (event: RunEvent): void => {
+    if (event.type === "question" && open.has(event.question.id)) return;
+    if (event.type === "step") stepStates.set(event.step.id, event.step.state);
+    if (event.type === "plan") toldPlan = JSON.stringify(event.entries);
+    if (event.type === "question") open.add(event.question.id);
+    if (event.type === "answered") open.delete(event.questionId);
+    onEvent(event);
+  };
+  const view = ({ steps, plan, questions, result }: RunView): void => {
+    for (const questionId of open) {
+      if (questions.every(({ id }) => id !== questionId)) event({ type: "answered", questionId });
+    }
+    for (const step of steps) if (stepStates.get(step.id) !== step.state) event({ type: "step", step });
+    if (plan && JSON.stringify(plan) !== toldPlan) event({ type: "plan", entries: plan });
+    for (const question of questions) event({ type: "question", question });
+    if (result) event({ type: "finished", result });
+  };
+  return { view, event };
 }

@@ -16,7 +16,7 @@ export function sessionsOf(instances: Instances, source: StoreSource): Sessions 
       return session.id;
     },
     async find(id, principal) {
-      return (await instances.find(id, "session", principal.name))?.record?.data;
+      return (await instances.find(id, "session", principal.name))?.info?.data;
     },
     async close(id, principal) {
       const session = await instances.find(id, "session", principal.name);

@@ -9,7 +9,12 @@ export interface Ticket {
 export class TurnQueue {
   readonly #last = new Map<string, Promise<unknown>>();
 
+  isTaken(conversations: readonly string[]): boolean {
+    return conversations.some((key) => this.#last.has(key));
+  }
+
   join(conversations: readonly string[]): Ticket {
+    if (conversations.length === 0) return { ready: undefined, release() {} };
     const ahead = conversations.flatMap((key) => this.#last.get(key) ?? []);
     const ready = ahead.length > 0 ? Promise.all(ahead) : undefined;
     let leave = (): void => {};

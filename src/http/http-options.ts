@@ -1,4 +1,4 @@
-import type { Router } from "express";
+import type { Request, Router } from "express";
 import type { Log } from "../base/log.ts";
 import type { Caller, Harness, Principal } from "../harness/harness.ts";
 
@@ -19,6 +19,10 @@ export interface GuardOptions {
   readonly host: string;
   /** Set for middleware, whose app may listen anywhere. */
   readonly isMounted?: boolean | undefined;
+  /** Whom that app has signed in, or nobody. It throws to refuse. Tokens win over it. */
+  readonly signedIn?: ((request: Request) => Promise<Principal | undefined>) | undefined;
+  /** The app has said that it signs everybody in. */
+  readonly requiresSignIn?: boolean | undefined;
   /** Each `name:secret`, as typed. Scopes may follow, after spaces. */
   readonly tokens?: readonly string[] | undefined;
   readonly tokenFile?: string | undefined;

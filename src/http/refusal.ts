@@ -22,6 +22,7 @@ const STATUSES: Record<Refusal["code"], number> = {
   unknown_agent: 404,
   unknown_conversation: 404,
   unknown_run: 404,
+  not_recorded: 404,
   method_not_allowed: 405,
   not_waiting: 409,
   cancelled: 409,

@@ -27,6 +27,8 @@ export interface HarnessOptions {
   readonly scope?: InstanceScope;
   /** `memory` (the default), `sqlite:<file>` or `postgres://…`. */
   readonly store?: string | undefined;
+  /** How much of each run the store keeps. Config's `record` by default, or else `content`, and `off` in `request` scope. */
+  readonly record?: "content" | "metadata" | "off" | undefined;
   /** By default, warnings and errors go to the console. */
   readonly log?: Log;
 }
@@ -35,9 +37,13 @@ interface RunOptions extends CallerOptions {
   readonly signal?: AbortSignal | undefined;
 }
 
+type SignedIn = string | { readonly name: string; readonly scopes?: readonly string[] | undefined } | null | undefined;
+
 export interface MiddlewareOptions {
-  /** Each `name:secret`. With none, anybody who can reach the route may call. */
+  /** Each `name:secret`. If given, nothing else counts as a sign-in. */
   readonly tokens?: readonly string[];
+  /** Says who is calling, in place of `req.auth`. Giving nobody refuses the request. With neither, anybody may call. */
+  authenticate?(request: IncomingMessage): SignedIn | Promise<SignedIn>;
   /** Host names other than loopback by which the app is reached. */
   readonly allowedHosts?: readonly string[];
   readonly allowedOrigins?: readonly string[];
@@ -91,17 +97,16 @@ export async function createHarness(options: HarnessOptions = {}): Promise<Harne
     agentCards = [],
     scope = "connection",
     store,
+    record,
     log = consoleLog,
     model,
     workspace,
     configPath,
     env,
   } = options;
-  refuseUnknownOptions("createHarness", options, [...SOURCE_OPTIONS, "scope", "store", "log"]);
-  if (!SCOPES.includes(scope)) {
-    const hint = choiceHint(String(scope), SCOPES);
-    throw new AgentServeError("usage", `There is no scope "${scope}".`, { place: "createHarness", hint });
-  }
+  refuseUnknownOptions("createHarness", options, [...SOURCE_OPTIONS, "scope", "store", "record", "log"]);
+  refuseUnknownChoice("scope", scope, SCOPES);
+  refuseUnknownChoice("record", record, ["content", "metadata", "off"]);
   const [{ openHarness }, { ownServer }] = await Promise.all([import("./open-harness.ts"), import("./own-server.ts")]);
   const source = {
     model,
@@ -111,7 +116,7 @@ export async function createHarness(options: HarnessOptions = {}): Promise<Harne
     agentCards: [agentCards].flat(),
     definitions: cardFieldsOf(agents),
   };
-  const harness = await openHarness(source, { log, scope, store: store ?? "memory", adoptRuns: true });
+  const harness = await openHarness(source, { log, scope, record, store: store ?? "memory", adoptRuns: true });
   const fronts: HttpFront[] = [];
 
   function run<Output>(agent: AnyAgent | string, given: unknown, settings: RunOptions = {}): Run<Output> {
@@ -138,7 +143,7 @@ export async function createHarness(options: HarnessOptions = {}): Promise<Harne
     run,
     ...ownServer(harness),
     async middleware(guards = {}) {
-      refuseUnknownOptions("middleware", guards, ["tokens", "allowedHosts", "allowedOrigins"]);
+      refuseUnknownOptions("middleware", guards, ["tokens", "authenticate", "allowedHosts", "allowedOrigins"]);
       const { mountFronts } = await import("./mount-fronts.ts");
       return mountFronts({ harness, log, name: "agent-serve" }, guards, fronts);
     },
@@ -148,4 +153,10 @@ export async function createHarness(options: HarnessOptions = {}): Promise<Harne
       await harness.close();
     }),
   };
+}
+
+function refuseUnknownChoice(option: string, given: string | undefined, choices: readonly string[]): void {
+  if (given === undefined || choices.includes(given)) return;
+  const hint = choiceHint(String(given), choices);
+  throw new AgentServeError("usage", `There is no ${option} "${given}".`, { place: "createHarness", hint });
 }

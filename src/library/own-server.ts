@@ -53,12 +53,12 @@ export function ownServer(harness: Inner): Pick<Harness, "callFromTool" | "regis
 
   const callFromTool: Harness["callFromTool"] = async (agent, input, context, options = {}) => {
     refuseUnknownOptions("callFromTool", options, ["conversation", "principal"]);
-    const call = callOfContext(context, options);
     try {
+      const call = callOfContext(context, options);
       const args = typeof input === "string" ? input : Object(input);
       return (await calls.call(find(agent, call.principal), args, call, NO_TOOLS_OF_OURS)) as ToolAnswer;
     } catch (error) {
-      if (error instanceof AgentServeError) return refusalResult(error) as ToolAnswer;
+      if (error instanceof AgentServeError && error.code !== "usage") return refusalResult(error) as ToolAnswer;
       throw error;
     }
   };

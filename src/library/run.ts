@@ -4,7 +4,8 @@ import { AgentServeError } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
 import type { Answer, Harness, RunRequest } from "../harness/harness.ts";
 import { type Block, textOf } from "../messages/messages.ts";
-import type { RunEvent, RunUsage } from "../run/view.ts";
+import type { RunUsage } from "../run/record.ts";
+import type { RunEvent } from "../run/view.ts";
 
 export interface RunAnswer<Output = unknown> {
   readonly text: string;
@@ -33,12 +34,13 @@ export function startRun<Output>({ harness, log, outputSchema }: Setting, reques
   const emitter = new EventEmitter();
   const events = on(emitter, "event");
   let isRead = false;
-  function onEvent(event: RunEvent): void {
+  function onEvent(event: RunEvent): boolean {
     if (event.type === "question" && !isRead) {
       const hint = 'Iterate over the run, and give its "question" event to run.answer.';
       log.warn(`${event.question.agent} waits for a person, but nobody reads the run's events. ${hint}`);
     }
     emitter.emit("event", event);
+    return isRead;
   }
   const started = harness.run({ ...request, stream: true, onEvent });
   const result = started.then(async (run): Promise<RunAnswer<Output>> => {
@@ -53,8 +55,9 @@ export function startRun<Output>({ harness, log, outputSchema }: Setting, reques
   result.catch(() => {});
   return {
     result,
-    answer: async (questionId, answer) =>
-      harness.runs.answer((await started).id, request.principal, { questionId, answer, by: "person" }),
+    async answer(questionId, answer) {
+      await harness.runs.answer((await started).id, request.principal, { questionId, answer, by: "person" });
+    },
     async *[Symbol.asyncIterator]() {
       isRead = true;
       await started;

@@ -6,6 +6,7 @@ import type { JsonObject } from "../base/json.ts";
 import { type Call, featuresOf } from "../fronts/mcp/calls/call.ts";
 import { progressOf, type RequestContext, retryOf } from "../fronts/mcp/calls/request-context.ts";
 import { ANONYMOUS } from "../harness/harness.ts";
+import { nameIn } from "./auth-info.ts";
 import type { CallerOptions } from "./own-server.ts";
 
 interface AuthInfo {
@@ -39,7 +40,7 @@ interface OldContext extends Pick<Request, "signal" | "_meta">, Pick<Context, "s
 export function callOfContext(given: object, { conversation, principal }: CallerOptions): Call {
   const { sessionId, http, mcpReq } = "mcpReq" in Object(given) ? (given as Context) : fromOld(Object(given));
   const { authInfo } = http ?? {};
-  const name = principal ?? (authInfo ? String(authInfo.extra?.sub ?? authInfo.clientId) : ANONYMOUS.name);
+  const name = principal ?? (authInfo ? nameIn(authInfo, "Set extra.sub in the token's AuthInfo.") : ANONYMOUS.name);
   const call = {
     principal: { name, scopes: authInfo?.scopes },
     instance: { key: conversation, connection: sessionId ?? (http ? undefined : "stdio") },

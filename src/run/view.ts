@@ -1,15 +1,23 @@
-import type { ErrorCode } from "../base/errors.ts";
 import type { JsonObject } from "../base/json.ts";
-import type { Block } from "../messages/messages.ts";
+import { clip } from "../base/text.ts";
+import { type Block, textOf } from "../messages/messages.ts";
 import type { Usage } from "../models/model.ts";
-import type { Ask, PlanEntry } from "../tools/tool.ts";
+import type { PlanEntry } from "../tools/tool.ts";
+import {
+  type Began,
+  contentOf,
+  type Ended,
+  type Entry,
+  type Question,
+  type RunResult,
+  type RunUsage,
+  type Started,
+  type StepOutput,
+} from "./record.ts";
 
-export type RunState = "queued" | "running" | "waiting" | "completed" | "failed" | "cancelled";
+export const RUN_STATES = ["queued", "running", "waiting", "completed", "failed", "cancelled"] as const;
 
-export interface RunUsage extends Usage {
-  modelCalls: number;
-  toolCalls: number;
-}
+export type RunState = (typeof RUN_STATES)[number];
 
 /** One agent's turn, model call or tool call. Times are milliseconds since the epoch. */
 export interface Step {
@@ -31,30 +39,12 @@ export interface Step {
   readonly usage?: Usage;
 }
 
-export type Question = { readonly id: string; readonly agent: string } & (
-  | Ask
-  | {
-      readonly kind: "approval";
-      readonly message: string;
-      readonly tool: string;
-      readonly source: string;
-      readonly arguments: JsonObject;
-      /**
-       * Only `approveAll` asks for it, and not the card, so an answer that the person gave before may stand.
-       * @internal
-       */
-      readonly routine?: true;
-    }
-);
-
-export interface RunResult {
-  readonly state: "completed" | "failed" | "cancelled";
-  /** The answer, or the cause of the failure as text. */
-  readonly content: readonly Block[];
-  /** The checked answer of an agent with an output schema. */
-  readonly structured?: unknown;
-  readonly error?: { readonly code: ErrorCode; readonly message: string };
-  readonly usage: RunUsage;
+/** A step with nothing clipped. `input` and `output` are unset if the run's text was not kept. */
+export interface WholeStep extends Omit<Step, "output"> {
+  /** A model's reply as a message; otherwise the text of the result, or of the error. */
+  readonly output?: StepOutput["message"] | string;
+  /** The result's blocks, if some are not text. */
+  readonly content?: readonly Block[];
 }
 
 /** All that a front knows of a run. `finished` comes last, exactly once. */
@@ -71,25 +61,180 @@ export type RunEvent =
   | { readonly type: "answered"; readonly questionId: string }
   | { readonly type: "finished"; readonly result: RunResult };
 
-/** A run as it stands. Plain JSON. */
-export interface RunView {
-  readonly id: string;
-  readonly agent: string;
-  readonly principal: string;
-  readonly front: string;
-  readonly conversationId?: string | undefined;
-  /** What the front wants to find again, such as a task's context. */
-  readonly data?: JsonObject | undefined;
+/** What a list shows of a run. */
+export interface RunSummary extends Pick<Started, "id" | "agent" | "principal" | "front" | "conversationId" | "data"> {
   /** The start of the user message's text. */
   readonly input: string;
   readonly state: RunState;
   readonly createdAt: number;
   readonly updatedAt: number;
-  readonly steps: readonly Step[];
   /** Those still open, oldest first. */
   readonly questions: readonly Question[];
   readonly usage: RunUsage;
+}
+
+/** A run as it stands. Plain JSON. */
+export interface RunView extends RunSummary {
+  readonly steps: readonly Step[];
+  readonly plan?: readonly PlanEntry[] | undefined;
   readonly result?: RunResult | undefined;
+}
+
+const SHOWN_CHARS = 2000;
+
+/** Folds a record, live or stored, into its view and its events. */
+export class Fold {
+  readonly started: Started;
+  readonly steps = new Map<string, Step>();
+  readonly questions = new Map<string, Question>();
+  /** The id of the first question that the run asked. */
+  firstQuestion: string | undefined;
+  plan: readonly PlanEntry[] | undefined;
+  result: RunResult | undefined;
+  /** How many entries have been folded. */
+  length = 0;
+  #updatedAt = 0;
+
+  constructor(record: readonly Entry[]) {
+    this.started = record[0] as Started;
+    for (const entry of record) this.add(entry);
+  }
+
+  get state(): RunState {
+    if (this.result) return this.result.state;
+    if (this.questions.size > 0) return "waiting";
+    return this.steps.size > 0 ? "running" : "queued";
+  }
+
+  /** Gives the event that tells of the entry, if there is one. */
+  add(entry: Entry): RunEvent | undefined {
+    this.length++;
+    this.#updatedAt = entry.at;
+    switch (entry.type) {
+      case "began":
+        return entry.kind === "code" ? undefined : this.#set(begunStep(entry, entry.kind, this.steps.get(entry.id)));
+      case "ended": {
+        const step = this.steps.get(entry.id);
+        return step && this.#set(endedStep(step, entry));
+      }
+      case "asked":
+        this.firstQuestion ??= entry.question.id;
+        this.questions.set(entry.question.id, entry.question);
+        return { type: "question", question: entry.question };
+      case "answered":
+        return this.questions.delete(entry.questionId) ? { type: "answered", questionId: entry.questionId } : undefined;
+      case "planned":
+        this.plan = entry.entries;
+        return { type: "plan", entries: entry.entries };
+      case "finished":
+        for (const step of this.steps.values()) {
+          if (step.state === "running") this.#set({ ...step, state: "failed", endedAt: entry.at });
+        }
+        this.questions.clear();
+        this.result = entry.result;
+        return { type: "finished", result: entry.result };
+      default:
+        return undefined;
+    }
+  }
+
+  summary(): RunSummary {
+    const { id, agent, principal, front, conversationId, data, message, at } = this.started;
+    return {
+      id,
+      agent,
+      principal,
+      front,
+      conversationId,
+      data,
+      input: clip(textOf(message.content), SHOWN_CHARS),
+      state: this.state,
+      createdAt: at,
+      updatedAt: this.#updatedAt,
+      questions: [...this.questions.values()],
+      usage: this.result?.usage ?? this.usageUnder(),
+    };
+  }
+
+  view(): RunView {
+    return Object.assign(this.summary(), { steps: [...this.steps.values()], plan: this.plan, result: this.result });
+  }
+
+  /** What the steps below this one have used, or the whole run. */
+  usageUnder(stepId?: string): RunUsage {
+    const counts = { modelCalls: 0, toolCalls: 0 };
+    const prefix = stepId === undefined ? "" : `${stepId}.`;
+    let total: Usage | undefined;
+    for (const { id, kind, usage } of this.steps.values()) {
+      if (!id.startsWith(prefix)) continue;
+      if (kind === "model") counts.modelCalls++;
+      if (kind === "tool") counts.toolCalls++;
+      if (usage) total = addUsage(total, usage);
+    }
+    return { inputTokens: 0, outputTokens: 0, ...total, ...counts };
+  }
+
+  #set(step: Step): RunEvent {
+    this.steps.set(step.id, step);
+    return { type: "step", step };
+  }
+}
+
+/** The sum has a cost only if both parts have one: a part of the cost would pass for the whole. */
+export function addUsage(a: Usage | undefined, b: Usage): Usage {
+  const sum: Usage = {
+    inputTokens: (a?.inputTokens ?? 0) + b.inputTokens,
+    outputTokens: (a?.outputTokens ?? 0) + b.outputTokens,
+  };
+  for (const part of ["cachedTokens", "cacheWriteTokens"] as const) {
+    const tokens = (a?.[part] ?? 0) + (b[part] ?? 0);
+    if (tokens > 0) sum[part] = tokens;
+  }
+  const before = a ? a.costUsd : 0;
+  // Rounded far below any price, so that sums print as people would write them.
+  if (before !== undefined && b.costUsd !== undefined) sum.costUsd = Math.round((before + b.costUsd) * 1e12) / 1e12;
+  return sum;
+}
+
+function begunStep({ id, parentId, agent, name, source, input, at }: Began, kind: Step["kind"], before?: Step): Step {
+  const step: Step = { id, parentId, kind, agent, name, state: "running", startedAt: before?.startedAt ?? at };
+  if (kind === "tool") return { ...step, source, input: input && clippedArguments(Object(input.arguments)) };
+  // A model call that is made again has been paid for twice.
+  return before?.usage ? { ...step, usage: before.usage } : step;
+}
+
+function endedStep(step: Step, { at, name = step.name, failed, output, error, usage }: Ended): Step {
+  const text = output ? textOf(contentOf(output)) : error?.message;
+  return {
+    ...step,
+    name,
+    state: failed ? "failed" : "completed",
+    endedAt: at,
+    ...(text !== undefined && { output: clip(text, SHOWN_CHARS) }),
+    ...(usage && { usage: addUsage(step.usage, usage) }),
+  };
+}
+
+function clippedArguments(args: JsonObject): JsonObject {
+  const shorten = (value: unknown): unknown => {
+    const text = typeof value === "string" ? value : JSON.stringify(value);
+    return text?.length > SHOWN_CHARS ? clip(text, SHOWN_CHARS) : value;
+  };
+  return Object.fromEntries(Object.entries(args).map(([key, value]) => [key, shorten(value)]));
+}
+
+export function wholeStep(record: readonly Entry[], id: string): WholeStep | undefined {
+  const step = new Fold(record).steps.get(id);
+  if (!step) return undefined;
+  const { input } = record.findLast((entry): entry is Began => entry.type === "began" && entry.id === id) ?? {};
+  const { output, error } = record.findLast((entry): entry is Ended => entry.type === "ended" && entry.id === id) ?? {};
+  const content = output && (output.whole?.content ?? contentOf(output));
+  return {
+    ...step,
+    input: step.kind === "tool" ? input && Object(input.arguments) : input,
+    output: output?.message ?? (content ? textOf(content) : error?.message),
+    ...(!output?.message && content?.some(({ type }) => type !== "text") && { content }),
+  };
 }
 
 /** One line for a progress notification or a terminal, if the event deserves one. */

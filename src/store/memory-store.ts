@@ -1,81 +1,81 @@
-import type { RunView } from "../run/view.ts";
-import type { Change, Commit, InstanceRecord, Lease, RunRecord, RunSignal, RunWatcher, Store } from "./store.ts";
-import { leaseLost } from "./store-errors.ts";
+import { LRUCache } from "lru-cache";
+import type { Change } from "../run/draft.ts";
+import type { Entry, InstanceInfo } from "../run/record.ts";
+import type { RunSummary } from "../run/view.ts";
+import {
+  type Commit,
+  type Cutoff,
+  type Lease,
+  leaseLost,
+  matchesFilter,
+  newestFirst,
+  type ReadOptions,
+  type RunFilter,
+  type RunSignal,
+  type RunWatcher,
+  type RunWrite,
+  type Store,
+} from "./store.ts";
 
 const MOST_CHARACTERS = 128 * 1024 * 1024;
-const ENTRY_OVERHEAD = 256;
+/** Runs are many, and few are looked at again, so they get a share of their own and never push out a conversation. */
+const RUNS_SHARE = 1 / 8;
+const OVERHEAD = 256;
 const COMMITS_REMEMBERED = 10_000;
 
-/** Contents are kept as JSON text: it can be measured, and no caller can change it afterwards. */
-type Entry = { size: number; updatedAt: number; readonly principal: string; body: string } & (
-  | { readonly kind: InstanceRecord["kind"]; readonly changes: string[] }
-  | { readonly kind: "run"; readonly createdAt: number }
-);
+/** The log is kept as JSON text: it can be measured, and no caller can change it afterwards. */
+interface KeptInstance {
+  readonly info: InstanceInfo;
+  readonly changes: string[];
+  readonly size: number;
+}
 
-interface OpenRun extends RunRecord {
-  view: RunView;
+interface OpenRun {
+  write: RunWrite;
   epoch: number;
   held: boolean;
-  readonly journal: Map<string, string>;
   readonly signals: RunSignal[];
+  readonly shown: Set<string>;
 }
 
 /** A store for one process. When it is full, it forgets the instances and finished runs used longest ago. */
 export class MemoryStore implements Store {
-  /** Least recently used first. */
-  readonly #entries = new Map<string, Entry>();
+  readonly #instances: LRUCache<string, KeptInstance>;
+  readonly #finished: LRUCache<string, RunWrite>;
   readonly #openRuns = new Map<string, OpenRun>();
-  readonly #commits = new Set<string>();
-  readonly #capacity: number;
-  #size = 0;
+  readonly #commits = new LRUCache<string, true>({ max: COMMITS_REMEMBERED });
   #watcher: RunWatcher | undefined;
 
   constructor(capacity: number = MOST_CHARACTERS) {
-    this.#capacity = capacity;
+    this.#instances = new LRUCache({ maxSize: capacity, sizeCalculation: ({ size }) => size });
+    this.#finished = new LRUCache({ maxSize: Math.ceil(capacity * RUNS_SHARE) });
   }
 
-  async getInstance(id: string): Promise<InstanceRecord | undefined> {
-    const entry = this.#entries.get(`instance ${id}`);
-    return entry && instanceOf(entry);
+  async getInstance(id: string): Promise<InstanceInfo | undefined> {
+    return structuredClone(this.#instances.peek(id)?.info);
   }
 
-  async listInstances({ kind, principal, limit }: Parameters<Store["listInstances"]>[0]): Promise<InstanceRecord[]> {
-    return [...this.#entries.values()]
-      .filter((entry) => entry.kind === kind && entry.principal === principal)
-      .sort((a, b) => b.updatedAt - a.updatedAt)
-      .slice(0, limit)
-      .map(instanceOf);
+  async listInstances({ kind, principal, limit }: Parameters<Store["listInstances"]>[0]): Promise<InstanceInfo[]> {
+    const infos = Array.from(this.#instances.values(), ({ info }) => info);
+    const theirs = infos.filter((info) => info.kind === kind && info.principal === principal);
+    return structuredClone(theirs.sort((a, b) => b.updatedAt - a.updatedAt).slice(0, limit));
   }
 
   async deleteInstance(id: string): Promise<void> {
-    this.#remove(`instance ${id}`);
+    this.#instances.delete(id);
   }
 
+  /** This counts as use, since a run is about to add to it. */
   async readChanges(instanceId: string, skip: number): Promise<Change[]> {
-    const entry = this.#entries.get(`instance ${instanceId}`);
-    if (!entry || entry.kind === "run") return [];
-    // A run is about to add to it, so it must not be the next to be forgotten.
-    this.#entries.delete(`instance ${instanceId}`);
-    this.#entries.set(`instance ${instanceId}`, entry);
-    return entry.changes.slice(skip).map((change) => JSON.parse(change));
+    return (this.#instances.get(instanceId)?.changes ?? []).slice(skip).map((change) => JSON.parse(change));
   }
 
   async commit({ id, instance, hasNewData, change, run, lease }: Commit): Promise<void> {
     if (this.#commits.has(id)) return;
     if (lease) this.#leased(lease);
     if (instance) this.#writeInstance(instance, change, hasNewData);
-    if (run) {
-      const { principal, createdAt, updatedAt } = run;
-      const body = JSON.stringify(run);
-      this.#openRuns.delete(run.id);
-      this.#remove(`run ${run.id}`);
-      this.#add(`run ${run.id}`, { kind: "run", principal, createdAt, updatedAt, body, size: sizeOf(body) });
-    }
-    this.#commits.add(id);
-    for (const oldest of this.#commits) {
-      if (this.#commits.size <= COMMITS_REMEMBERED) break;
-      this.#commits.delete(oldest);
-    }
+    this.#commits.set(id, true);
+    if (run) await this.addRuns([run]);
   }
 
   async lock(_keys: readonly string[], signal: AbortSignal): Promise<() => Promise<void>> {
@@ -83,16 +83,21 @@ export class MemoryStore implements Store {
     return async () => {};
   }
 
-  async createRun(run: RunRecord, journal: Readonly<Record<string, string>>): Promise<Lease> {
-    const open = { ...structuredClone(run), epoch: 1, held: true, journal: new Map(Object.entries(journal)) };
-    this.#openRuns.set(run.view.id, { ...open, signals: [] });
-    return { runId: run.view.id, epoch: open.epoch };
+  async createRun(write: RunWrite): Promise<Lease> {
+    this.#openRuns.set(write.summary.id, { write, epoch: 1, held: true, signals: [], shown: new Set() });
+    return { runId: write.summary.id, epoch: 1 };
   }
 
-  async updateRun(lease: Lease, { view, journal }: Parameters<Store["updateRun"]>[1]): Promise<void> {
-    const run = this.#leased(lease);
-    if (view) run.view = structuredClone(view);
-    for (const [key, value] of Object.entries(journal)) run.journal.set(key, value);
+  async appendRun(lease: Lease, write: RunWrite): Promise<void> {
+    this.#leased(lease).write = write;
+  }
+
+  async addRuns(runs: readonly RunWrite[]): Promise<void> {
+    for (const run of runs) {
+      this.#openRuns.delete(run.summary.id);
+      // One that is too large for the share is still kept for a while, as its caller may be waiting to collect it.
+      this.#finished.set(run.summary.id, run, { size: Math.min(sizeOf(run), Math.ceil(this.#finished.maxSize / 4)) });
+    }
   }
 
   async releaseRun(lease: Lease): Promise<void> {
@@ -102,39 +107,51 @@ export class MemoryStore implements Store {
     setImmediate(() => this.#adopt());
   }
 
-  async getRun(id: string): Promise<RunView | undefined> {
-    const entry = this.#entries.get(`run ${id}`);
-    return entry ? JSON.parse(entry.body) : structuredClone(this.#openRuns.get(id)?.view);
+  async readRun(id: string, { from = 0 }: ReadOptions = {}): Promise<Entry[]> {
+    return (this.#finished.peek(id) ?? this.#openRuns.get(id)?.write)?.record.slice(from) ?? [];
   }
 
-  async listRuns({ principal, limit }: Parameters<Store["listRuns"]>[0]): Promise<RunView[]> {
-    const finished = [...this.#entries.values()].filter((entry) => entry.kind === "run");
-    return [...finished, ...Array.from(this.#openRuns.values(), (run) => run.view)]
-      .filter((run) => principal === undefined || run.principal === principal)
-      .sort((a, b) => b.createdAt - a.createdAt)
-      .slice(0, limit)
-      .map((run) => ("body" in run ? JSON.parse(run.body) : structuredClone(run)));
+  async listRuns(filter: RunFilter): Promise<RunSummary[]> {
+    return [...this.#finished.values(), ...Array.from(this.#openRuns.values(), (run) => run.write)]
+      .filter(({ summary, record }) => matchesFilter(filter, summary, record))
+      .map(({ summary }) => summary)
+      .sort(newestFirst)
+      .slice(0, filter.limit);
+  }
+
+  async markShown(runId: string, questionId: string): Promise<void> {
+    this.#openRuns.get(runId)?.shown.add(questionId);
+  }
+
+  async wasShown(runId: string, questionId: string): Promise<boolean> {
+    return this.#openRuns.get(runId)?.shown.has(questionId) ?? false;
   }
 
   async signalRun(id: string, signal: RunSignal): Promise<void> {
     const run = this.#openRuns.get(id);
     run?.signals.push(signal);
     if (run?.held) this.#watcher?.signalled(id, signal);
+    else this.#adopt();
   }
 
   watchRuns(watcher: RunWatcher): void {
     this.#watcher = watcher;
     setImmediate(() => {
-      for (const run of this.#openRuns.values()) if (run.held) this.#deliver(run);
+      for (const [id, run] of this.#openRuns) if (run.held) this.#deliver(id, run);
       this.#adopt();
     });
   }
 
-  async prune({ before, sessionsBefore }: Parameters<Store["prune"]>[0]): Promise<void> {
-    for (const [key, { kind, updatedAt }] of this.#entries) {
-      if (updatedAt < before || (kind === "session" && updatedAt < sessionsBefore)) this.#remove(key);
+  async prune({ before, sessionsBefore }: Cutoff): Promise<void> {
+    const now = Date.now();
+    for (const { info } of [...this.#instances.values()]) {
+      const isOld = info.updatedAt < before || (info.kind === "session" && info.updatedAt < sessionsBefore);
+      if (isOld && (info.expiresAt ?? 0) < now) this.#instances.delete(info.id);
     }
-    for (const [id, run] of this.#openRuns) if (!run.held && run.view.updatedAt < before) this.#openRuns.delete(id);
+    const isOver = ({ summary: { updatedAt }, keepMs }: RunWrite): boolean =>
+      updatedAt < Math.min(before, now - keepMs);
+    for (const [id, run] of [...this.#finished.entries()]) if (isOver(run)) this.#finished.delete(id);
+    for (const [id, run] of this.#openRuns) if (!run.held && isOver(run.write)) this.#openRuns.delete(id);
   }
 
   async ping(): Promise<void> {}
@@ -143,39 +160,18 @@ export class MemoryStore implements Store {
     this.#watcher = undefined;
   }
 
-  #writeInstance(instance: InstanceRecord, change: Change | undefined, hasNewData = false): void {
-    const { kind, principal, updatedAt } = instance;
-    const key = `instance ${instance.id}`;
-    const body = JSON.stringify(instance);
-    const text = change && JSON.stringify(change);
-    const entry = this.#remove(key) ?? { kind, principal, updatedAt, body, changes: [], size: sizeOf(body) };
-    entry.updatedAt = Math.max(entry.updatedAt, updatedAt);
-    if (hasNewData) {
-      entry.size += body.length - entry.body.length;
-      entry.body = body;
-    }
-    if (text && entry.kind !== "run") {
-      entry.changes.push(text);
-      entry.size += sizeOf(text);
-    }
-    this.#add(key, entry);
-  }
-
-  #add(key: string, entry: Entry): void {
-    this.#entries.set(key, entry);
-    this.#size += entry.size;
-    if (this.#size <= this.#capacity) return;
-    for (const oldest of this.#entries.keys()) {
-      this.#remove(oldest);
-      if (this.#size <= this.#capacity) break;
-    }
-  }
-
-  #remove(key: string): Entry | undefined {
-    const entry = this.#entries.get(key);
-    this.#entries.delete(key);
-    this.#size -= entry?.size ?? 0;
-    return entry;
+  #writeInstance(given: InstanceInfo, change: Change | undefined, hasNewData = false): void {
+    const kept = this.#instances.peek(given.id);
+    const times = kept && kept.info.updatedAt > given.updatedAt ? kept.info : given;
+    const info = kept && !hasNewData ? kept.info : structuredClone(given);
+    const changes = kept?.changes ?? [];
+    let size = kept?.size ?? JSON.stringify(info).length + OVERHEAD;
+    if (change) size += Number(changes[changes.push(JSON.stringify(change)) - 1]?.length) + OVERHEAD;
+    this.#instances.set(given.id, {
+      info: { ...info, updatedAt: times.updatedAt, expiresAt: times.expiresAt },
+      changes,
+      size,
+    });
   }
 
   #leased({ runId, epoch }: Lease): OpenRun {
@@ -186,23 +182,27 @@ export class MemoryStore implements Store {
 
   #adopt(): void {
     for (const [runId, run] of this.#openRuns) {
-      if (run.held || !this.#watcher?.accepts(run.view.agent)) continue;
+      const cancelled = run.signals.some(({ type }) => type === "cancel");
+      if (run.held || !this.#watcher || !(cancelled || this.#watcher.accepts(run.write.summary.agent))) continue;
       run.held = true;
-      const { view, request, epoch } = run;
-      this.#watcher.adopted({ view, request, lease: { runId, epoch }, journal: Object.fromEntries(run.journal) });
-      this.#deliver(run);
+      this.#watcher.adopted({ record: [...run.write.record], lease: { runId, epoch: run.epoch }, cancelled });
+      this.#deliver(runId, run);
     }
   }
 
-  #deliver(run: OpenRun): void {
-    for (const signal of run.signals) this.#watcher?.signalled(run.view.id, signal);
+  #deliver(id: string, run: OpenRun): void {
+    for (const signal of run.signals) this.#watcher?.signalled(id, signal);
   }
 }
 
-function sizeOf(text: string): number {
-  return text.length + ENTRY_OVERHEAD;
-}
-
-function instanceOf({ body, updatedAt }: Entry): InstanceRecord {
-  return { ...JSON.parse(body), updatedAt };
+/** A record's entries share their messages, so each is counted where it was made, and elsewhere as a pointer. */
+function sizeOf({ record }: RunWrite): number {
+  let size = 0;
+  for (const entry of record) {
+    const isEcho = entry.type === "remembered" || (entry.type === "began" && entry.kind !== "tool");
+    const shared = entry.type === "began" && Array.isArray(entry.input?.messages) ? entry.input.messages.length : 0;
+    const own = entry.type === "ended" ? { ...entry.output, messages: undefined } : entry;
+    size += OVERHEAD + 8 * shared + (isEcho ? 0 : JSON.stringify(own).length);
+  }
+  return size;
 }

@@ -1,15 +1,13 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { AgentServeError, messageOf, systemCodeOf } from "../base/errors.ts";
-import type { Log } from "../base/log.ts";
-import type { Store, StoreSource } from "./store.ts";
-import { storeFailed } from "./store-errors.ts";
+import type { Store, StoreSettings, StoreSource } from "./store.ts";
+import { storeFailed } from "./store.ts";
 
-export interface StoreOptions {
+export interface StoreOptions extends StoreSettings {
   /** `memory`, `sqlite:<file>` or `postgres://…`. SQLite in home if unset, or memory with no home. */
   readonly url?: string | undefined;
   readonly home?: string | undefined;
-  readonly log: Log;
 }
 
 interface Location {
@@ -20,8 +18,8 @@ interface Location {
 
 const NOT_WRITABLE = /^(EACCES|EPERM|EROFS|ENOTDIR|EEXIST|ENOENT|SQLITE_READONLY|SQLITE_CANTOPEN)/;
 
-export function storeSource({ url, home, log }: StoreOptions): StoreSource {
-  const location = url !== undefined ? named(url, log) : home !== undefined ? inHome(home, log) : inMemory();
+export function storeSource({ url, home, ...settings }: StoreOptions): StoreSource {
+  const location = url !== undefined ? named(url, settings) : home !== undefined ? inHome(home, settings) : inMemory();
   let opening: Promise<Store> | undefined;
   let closed = false;
   return {
@@ -45,14 +43,14 @@ export function storeSource({ url, home, log }: StoreOptions): StoreSource {
   };
 }
 
-function named(url: string, log: Log): Location {
+function named(url: string, settings: StoreSettings): Location {
   if (url.toLowerCase() === "memory") return inMemory();
   const file = /^sqlite:(?:\/\/)?(.*)$/i.exec(url)?.[1];
-  if (file && file !== ":memory:") return inFile(resolve(file), log);
+  if (file && file !== ":memory:") return inFile(resolve(file), settings);
   const isPostgres = /^postgres(ql)?:\/\//i.test(url);
   // The URL standard refuses a user with no host, which is how a Unix socket is named.
   if (isPostgres && URL.canParse(url.replace("@/", "@localhost/"))) {
-    const open = async (): Promise<Store> => (await import("./postgres/open-postgres.ts")).openPostgres(url, log);
+    const open = async (): Promise<Store> => (await import("./postgres/open-postgres.ts")).openPostgres(url, settings);
     return { kind: "postgres", exists: () => true, open };
   }
   // The value is not repeated, since it may hold a password.
@@ -72,17 +70,17 @@ function inMemory(): Location {
   };
 }
 
-function inFile(file: string, log: Log, home?: string): Location {
+function inFile(file: string, settings: StoreSettings, home?: string): Location {
   return {
     kind: "sqlite",
     exists: () => existsSync(file),
-    open: async () => (await import("./sqlite/open-sqlite.ts")).openSqlite({ file, home, log }),
+    open: async () => (await import("./sqlite/open-sqlite.ts")).openSqlite({ file, home, ...settings }),
   };
 }
 
 /** Desktop clients start servers in folders such as `/`, and the user never asked for a file there. */
-function inHome(home: string, log: Log): Location {
-  let location = inFile(join(home, "store.db"), log, home);
+function inHome(home: string, settings: StoreSettings): Location {
+  let location = inFile(join(home, "store.db"), settings, home);
   return {
     get kind() {
       return location.kind;
@@ -93,7 +91,7 @@ function inHome(home: string, log: Log): Location {
         return await location.open();
       } catch (error) {
         if (!(error instanceof Error && NOT_WRITABLE.test(systemCodeOf(error.cause)))) throw error;
-        log.warn(
+        settings.log.warn(
           `${home} cannot be written (${messageOf(error.cause)}), so conversations and runs are kept in memory ` +
             "and end with this process. To keep them, give --home or --store.",
         );

@@ -1,35 +1,62 @@
-import type { JsonObject } from "../base/json.ts";
-import type { Message } from "../messages/messages.ts";
-import type { RunView } from "../run/view.ts";
+import { AgentServeError } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
+import type { Redact } from "../base/redact.ts";
+import { textOf } from "../messages/messages.ts";
+import type { Change } from "../run/draft.ts";
+import type { Entry, InstanceInfo } from "../run/record.ts";
+import type { RunState, RunSummary } from "../run/view.ts";
 import type { Answer } from "../tools/tool.ts";
 
-export interface InstanceRecord {
-  readonly id: string;
-  readonly kind: "shared" | "session" | "connection" | "conversation";
-  readonly principal: string;
-  /** What the front wants to find again, such as a session's client. */
-  readonly data: JsonObject;
-  readonly updatedAt: number;
+/** A run's record as far as it goes. One that ends in `finished` closes the run. */
+export interface RunWrite {
+  readonly record: readonly Entry[];
+  /** How many of the entries the store has already. */
+  readonly from: number;
+  readonly summary: RunSummary;
+  /** For this long after its last entry it is kept, whatever the settings of another process on the store. */
+  readonly keepMs: number;
 }
 
-/** An entry of a conversation. `reset` voids all before it, as a summary does; nothing is rewritten. */
-export interface Turn {
-  readonly agent: string;
-  readonly messages: readonly Message[];
-  readonly reset?: boolean;
+export interface ReadOptions {
+  /** How many entries to leave out. */
+  readonly from?: number;
+  /** The step whose input is wanted too, or `true` for the whole record. Otherwise only what a view needs is read. */
+  readonly inputs?: string | true;
 }
 
-/** One entry of an instance's log. */
-export interface Change {
-  readonly turns: readonly Turn[];
-  /** Scratch files written, or with `null` deleted. */
-  readonly files: Readonly<Record<string, string | null>>;
+export interface RunFilter {
+  readonly principal?: string | undefined;
+  readonly agent?: string | undefined;
+  readonly state?: RunState | undefined;
+  /** The key that the run's front gave it. */
+  readonly key?: string | undefined;
+  readonly since?: number | undefined;
+  /** In the input or the answer, in any letter case. */
+  readonly text?: string | undefined;
+  /** The last run of the page before. */
+  readonly before?: Pick<RunSummary, "createdAt" | "id"> | undefined;
+  readonly limit: number;
 }
 
-export interface RunRecord {
-  readonly view: RunView;
-  /** What the harness needs to start the run again. Only unfinished runs have it. */
-  readonly request?: JsonObject | undefined;
+/** The filter, for a run that is in memory. Of its record, only the first entry and the last are needed. */
+export function matchesFilter(filter: RunFilter, run: RunSummary, record: readonly Entry[]): boolean {
+  const { principal = run.principal, agent = run.agent, state = run.state, key, since = 0, text, before } = filter;
+  const [first, last] = [record[0], record.at(-1)];
+  if (principal !== run.principal || agent !== run.agent || state !== run.state || run.createdAt < since) return false;
+  if (first?.type !== "started" || (key ?? first.key) !== first.key || (before && newestFirst(before, run) >= 0))
+    return false;
+  if (text === undefined) return true;
+  const said = [...first.message.content, ...(last?.type === "finished" ? last.result.content : [])];
+  return !first.dropsText && searchable(textOf(said)).includes(searchable(text));
+}
+
+export function newestFirst(a: NonNullable<RunFilter["before"]>, b: NonNullable<RunFilter["before"]>): number {
+  return b.createdAt - a.createdAt || Number(a.id < b.id) - Number(a.id > b.id);
+}
+
+/** Text as it is searched. Databases take no NUL or lone surrogate. */
+export function searchable(text: string): string {
+  return text.toLowerCase().replace(/[\0\p{Cs}]/gu, "\ufffd");
 }
 
 /** The right to write a run. Each adoption raises the epoch, which shuts out the earlier holder. */
@@ -39,11 +66,21 @@ export interface Lease {
 }
 
 export type RunSignal =
-  { readonly type: "cancel" } | { readonly type: "answer"; readonly questionId: string; readonly answer: Answer };
+  | { readonly type: "cancel" }
+  /** `by` is the principal who answered, with the scopes that they had. */
+  | {
+      readonly type: "answer";
+      readonly questionId: string;
+      readonly answer: Answer;
+      readonly by?: string | undefined;
+      readonly scopes?: readonly string[] | undefined;
+    };
 
-export interface AdoptedRun extends RunRecord {
+export interface AdoptedRun {
   readonly lease: Lease;
-  readonly journal: Readonly<Record<string, string>>;
+  readonly record: Entry[];
+  /** It was cancelled while nobody held it. Any process adopts such a run, to end it. */
+  readonly cancelled: boolean;
 }
 
 export interface RunWatcher {
@@ -61,23 +98,31 @@ export interface RunWatcher {
 export interface Commit {
   readonly id: string;
   /** Created if it is new; otherwise `updatedAt` moves. */
-  readonly instance?: InstanceRecord | undefined;
+  readonly instance?: InstanceInfo | undefined;
   /** The `data` of `instance` replaces the stored one. Other commits leave it, since their copy may be old. */
   readonly hasNewData?: boolean | undefined;
   /** Appended to the log of `instance`. */
   readonly change?: Change | undefined;
-  /** A finished run. Its request, journal and signals are dropped. */
-  readonly run?: RunView | undefined;
+  /** A finished run. */
+  readonly run?: RunWrite | undefined;
   readonly lease?: Lease | undefined;
   /** The keys that were given to `lock`. If they were taken from this process meanwhile: `lease_lost`. */
   readonly locks?: readonly string[] | undefined;
 }
 
+export interface Cutoff {
+  /** For runs and instances, by their last update. */
+  readonly before: number;
+  readonly sessionsBefore: number;
+  /** Leaves what format 1 stored, which does not say how long it is to last. */
+  readonly sparesUndated?: boolean | undefined;
+}
+
 /** Methods reject with `store_failed`, or with `lease_lost` when given a lease that is no longer the newest. */
 export interface Store {
-  getInstance(id: string): Promise<InstanceRecord | undefined>;
+  getInstance(id: string): Promise<InstanceInfo | undefined>;
   /** Newest first. */
-  listInstances(filter: { kind: InstanceRecord["kind"]; principal: string; limit: number }): Promise<InstanceRecord[]>;
+  listInstances(filter: { kind: InstanceInfo["kind"]; principal: string; limit: number }): Promise<InstanceInfo[]>;
   /** With its log. */
   deleteInstance(id: string): Promise<void>;
   /** The entries of an instance's log, without the first `skip`. */
@@ -91,26 +136,34 @@ export interface Store {
   lock(keys: readonly string[], signal: AbortSignal, onWait?: () => void): Promise<() => Promise<void>>;
 
   /** Stores an unfinished run, which this process holds from now on. */
-  createRun(run: RunRecord, journal: Readonly<Record<string, string>>): Promise<Lease>;
-  /** Replaces the view, if given, and the journal entries named, all at once. */
-  updateRun(lease: Lease, update: { view?: RunView; journal: Readonly<Record<string, string>> }): Promise<void>;
+  createRun(run: RunWrite): Promise<Lease>;
+  appendRun(lease: Lease, run: RunWrite): Promise<void>;
+  /** Stores finished runs that were never held. */
+  addRuns(runs: readonly RunWrite[]): Promise<void>;
   /** Lets go of an unfinished run, so that another process, or the next start, adopts it at once. */
   releaseRun(lease: Lease): Promise<void>;
-  getRun(id: string): Promise<RunView | undefined>;
-  /** Newest first. With no principal, everybody's. */
-  listRuns(filter: { principal?: string | undefined; limit: number }): Promise<RunView[]>;
+  /** Empty if there is no such run. */
+  readRun(id: string, options?: ReadOptions): Promise<Entry[]>;
+  /** Newest first. */
+  listRuns(filter: RunFilter): Promise<RunSummary[]>;
+  /** Notes that a caller has seen this question of an unfinished run. */
+  markShown(runId: string, questionId: string): Promise<void>;
+  wasShown(runId: string, questionId: string): Promise<boolean>;
   /** Leaves a signal for whichever process holds the run, now or later. */
   signalRun(id: string, signal: RunSignal): Promise<void>;
   /** Starts adopting runs and delivering signals, until `close`. It keeps no process alive. */
   watchRuns(watcher: RunWatcher): void;
 
-  /**
-   * Removes runs and instances not updated since `before`, and sessions not updated since `sessionsBefore`.
-   * A run that some process holds stays.
-   */
-  prune(cutoff: { before: number; sessionsBefore: number }): Promise<void>;
+  /** Removes what is old by these times and has also lasted as long as its writer said. A run that is held stays. */
+  prune(cutoff: Cutoff): Promise<void>;
   ping(): Promise<void>;
   close(): Promise<void>;
+}
+
+export interface StoreSettings {
+  readonly log: Log;
+  /** Keeps secrets out of the records that are written to a database. */
+  readonly redact?: Redact | undefined;
 }
 
 /** A store that may not be open, or there, yet. Making one loads no driver and writes nothing. */
@@ -121,4 +174,13 @@ export interface StoreSource {
   /** The same store each time. After a failure, the next call tries again. */
   open(): Promise<Store>;
   close(): Promise<void>;
+}
+
+/** `place` names the store: a file, or an address with no password. */
+export function storeFailed(place: string, reason: string, hint?: string, cause?: unknown): AgentServeError {
+  return new AgentServeError("store_failed", reason, { place, hint, cause });
+}
+
+export function leaseLost(what: "run" | "conversation"): AgentServeError {
+  return new AgentServeError("lease_lost", `Another process has taken over this ${what}, so nothing was written.`);
 }

@@ -3,7 +3,8 @@ import type { Log } from "../base/log.ts";
 import { clip } from "../base/text.ts";
 import type { RunObserver } from "../harness/harness.ts";
 import { textOf } from "../messages/messages.ts";
-import type { RunEvent, RunResult, Step } from "../run/view.ts";
+import type { RunResult } from "../run/record.ts";
+import type { RunEvent, Step } from "../run/view.ts";
 import { oneLine } from "./terminal-text.ts";
 
 const MOST_CHARACTERS = 2000;

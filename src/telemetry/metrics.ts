@@ -24,8 +24,15 @@ export function createMetrics(): Metrics {
   const runs = new Counter(named("runs_total", "Runs that ended.", "agent", "front", "state"));
   const failures = new Counter(named("run_failures_total", "Failed runs, by cause.", "agent", "code"));
   const tokens = new Counter(
-    named("tokens_total", "Tokens. Cached ones count as input too.", "agent", "model", "type"),
+    named(
+      "tokens_total",
+      "Tokens. Those read from the cache and written to it count as input too.",
+      "agent",
+      "model",
+      "type",
+    ),
   );
+  const cost = new Counter(named("cost_usd_total", "What the model calls with a known price cost.", "agent", "model"));
   const runTime = timer("run_duration_seconds", "From a run's arrival to its end.", "agent");
   const modelTime = timer("model_call_duration_seconds", "Model calls, with their retries.", "model", "state");
   const toolTime = timer("tool_call_duration_seconds", "Tool calls.", "source", "state");
@@ -46,7 +53,13 @@ export function createMetrics(): Metrics {
     if (kind !== "model") return;
     modelTime.observe({ model, state }, seconds);
     if (!usage) return;
-    const amounts = { input: usage.inputTokens, output: usage.outputTokens, cached: usage.cachedTokens ?? 0 };
+    const amounts = {
+      input: usage.inputTokens,
+      output: usage.outputTokens,
+      cached: usage.cachedTokens ?? 0,
+      cache_write: usage.cacheWriteTokens ?? 0,
+    };
+    if (usage.costUsd) cost.inc({ agent, model }, usage.costUsd);
     for (const [type, amount] of Object.entries(amounts)) if (amount > 0) tokens.inc({ agent, model, type }, amount);
   }
 

@@ -1,5 +1,5 @@
 import { type Attributes, SpanKind } from "@opentelemetry/api";
-import type { RunView, Step } from "../run/view.ts";
+import type { RunSummary, Step } from "../run/view.ts";
 
 /** A span's name and attributes, by OpenTelemetry's conventions for generative AI and for MCP. */
 export interface SpanPlan {
@@ -32,7 +32,7 @@ function operation(name: string, target: string, kind: SpanKind, more: Attribute
   return { name: `${name} ${target}`, kind, attributes: { "gen_ai.operation.name": name, ...more } };
 }
 
-export function callSpan({ id, agent, front, principal }: RunView): SpanPlan {
+export function callSpan({ id, agent, front, principal }: RunSummary): SpanPlan {
   const attributes = { "agent_serve.run.id": id, "agent_serve.front": front, "enduser.id": principal };
   return front === "mcp"
     ? toolsCall(agent, SpanKind.SERVER, attributes)

@@ -10,7 +10,8 @@ import {
 } from "@opentelemetry/api";
 import { W3CTraceContextPropagator } from "@opentelemetry/core";
 import type { RunObserver } from "../harness/harness.ts";
-import type { RunResult, Step } from "../run/view.ts";
+import type { RunResult } from "../run/record.ts";
+import type { Step } from "../run/view.ts";
 import { causeOf } from "./log-runs.ts";
 import { callSpan, endAttributes, type SpanPlan, stepSpans } from "./span-conventions.ts";
 

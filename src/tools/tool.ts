@@ -55,7 +55,7 @@ export interface Closable {
 }
 
 /** What lives as long as an instance: upstream connections, background processes. */
-export interface Belongings {
+export interface InstanceResources {
   /** It is a conversation that its caller has not come back to, and perhaps never will. */
   readonly isOneOff?: boolean;
   /** How many runs are using it. */
@@ -80,7 +80,7 @@ export interface ToolContext {
   readonly signal: AbortSignal;
   readonly agent: string;
   readonly principal: string;
-  readonly instance: Belongings;
+  readonly instance: InstanceResources;
   readonly scratch: Scratch;
   readonly caller: Caller | undefined;
   readonly host: Host | undefined;

@@ -85,7 +85,7 @@ test.for([
 test("a model call that is made again after a hand-over counts once against the budget", async () => {
   const { script, asked, release } = heldScript(() => "done");
   const before = await openHarness({ cards: { a: { budget: { model_calls: 1 } } }, script, store: undefined });
-  const run = await before.start("a", "go", { detachable: true });
+  const run = await before.start("a", "go");
   await asked;
   await run.detach();
   await before.harness.close();

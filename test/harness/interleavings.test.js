@@ -29,7 +29,7 @@ function slowDownStore(nextLag) {
   const lag = async () => {
     for (let left = nextLag(); left > 0; left--) await nextTurn();
   };
-  for (const method of ["getInstance", "deleteInstance", "readChanges", "commit", "createRun", "updateRun"]) {
+  for (const method of ["getInstance", "deleteInstance", "readChanges", "commit", "createRun", "appendRun"]) {
     const real = MemoryStore.prototype[method];
     vi.spyOn(MemoryStore.prototype, method).mockImplementation(async function (...args) {
       await lag();

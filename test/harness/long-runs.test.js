@@ -131,7 +131,6 @@ test("after a restart a finished call is not repeated, and one in flight is repo
   const before = await openHarness({ cards: { a: { function_tools } }, files, script, store: undefined });
   const paid = gate();
   const run = await before.start("a", "go", {
-    detachable: true,
     onEvent: ({ step }) => step?.output === "paid x" && paid.open(),
   });
   await paid.opened;
@@ -155,7 +154,7 @@ test("a child that was at work goes on from its own checkpoint", async () => {
     script,
     store: undefined,
   });
-  const run = await before.start("parent", "go", { detachable: true });
+  const run = await before.start("parent", "go");
   await run.detach();
   await stuck;
   const { harness, model, folder } = await restart(before);
@@ -167,7 +166,7 @@ test("a child that was at work goes on from its own checkpoint", async () => {
 test("a detached run ignores its caller's signal, and can be cancelled from another process", async () => {
   const { start, again } = await openHarness({ cards: { a: {} }, script: never, store: undefined });
   const controller = new AbortController();
-  const run = await start("a", "go", { detachable: true, signal: controller.signal });
+  const run = await start("a", "go", { signal: controller.signal });
   await run.detach();
   controller.abort();
   const { harness: other } = await again();
@@ -185,7 +184,7 @@ test("a run that is detached just as it ends is still stored", async () => {
     store: undefined,
     scope: "request",
   });
-  const run = await start("a", "go", { detachable: true });
+  const run = await start("a", "go");
   await run.ended;
   await run.detach();
   expect(await resultOf((await again()).harness, run.id)).toBe("quick");

@@ -90,7 +90,7 @@ test("shared history starts empty unless it is resumed", async () => {
 
 test("a call that needs nothing kept writes nothing, even one that could have been detached", async () => {
   const { call, folder } = await open({ scope: "request", store: undefined });
-  expect((await call("a", "1", { detachable: true })).state).toBe("completed");
+  expect((await call("a", "1")).state).toBe("completed");
   expect(existsSync(join(folder, ".agent-serve"))).toBe(false);
 });
 

@@ -3,7 +3,7 @@ import { connect, createServer } from "node:net";
 import { inspect } from "node:util";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { storeContract } from "../store/contract.js";
-import { append, change, eventually, instance, never, openStore, texts, view, watch } from "../store/records.js";
+import { append, change, eventually, instance, never, openStore, run, texts, watch } from "../store/records.js";
 import { sharedContract, storeProcess } from "../store/shared-contract.js";
 import { freePort } from "../support/loopback.js";
 import { PASSWORD, sql, startPostgres } from "../support/postgres.js";
@@ -79,7 +79,7 @@ test("it needs no more than the right to create schemas, and leaves other tables
   await sql(url, `GRANT CREATE ON DATABASE ${new URL(url).pathname.slice(1)} TO plain`);
   const store = await openStore(url.replace(`agents:${PASSWORD}`, "plain:plain"));
   const seen = watch(store);
-  await store.releaseRun(await store.createRun({ view: view() }, {}));
+  await store.releaseRun(await store.createRun(run()));
   await eventually(() => expect(seen.adopted).toHaveLength(1));
   expect(await countOf(url, "public.runs")).toBe(0);
 });
@@ -101,7 +101,7 @@ test("a replica that only stalled cannot write over its successor, and then work
   const stalled = storeProcess(url);
   await stalled.call("watchRuns");
   await stalled.call("lock", ["a"]);
-  const lease = await stalled.call("createRun", { view: view() }, { step: "1" });
+  const lease = await stalled.call("createRun", run());
   stalled.child.kill("SIGSTOP");
   const successor = await openStore(url);
   const seen = watch(successor);
@@ -114,8 +114,8 @@ test("a replica that only stalled cannot write over its successor, and then work
   const lost = { code: "lease_lost" };
   await eventually(async () => expect(await stalled.call("lost")).toEqual(["run"]));
   await expect(stalled.call("commit", { ...stale, locks: ["a"] })).rejects.toMatchObject(lost);
-  await expect(stalled.call("commit", { ...stale, lease, run: view({ state: "failed" }) })).rejects.toMatchObject(lost);
-  await expect(stalled.call("updateRun", lease, { journal: { step: "2" } })).rejects.toMatchObject(lost);
+  await expect(stalled.call("commit", { ...stale, lease, run: run({ state: "failed" }) })).rejects.toMatchObject(lost);
+  await expect(stalled.call("appendRun", lease, run())).rejects.toMatchObject(lost);
   await stalled.call("lock", ["b"]);
   await stalled.call("commit", { id: "next", instance: instance(), change: change("next"), locks: ["b"] });
   expect(await texts(successor)).toEqual(["successor", "next"]);
@@ -127,7 +127,7 @@ test.each(["fast", "immediate"])(
     const url = await newUrl();
     const [holder, other] = [await openStore(url), await openStore(url)];
     const seen = [watch(holder), watch(other)];
-    const lease = await holder.createRun({ view: view() }, {});
+    const lease = await holder.createRun(run());
     await holder.lock(["kept"], never);
     const unlock = await holder.lock(["dropped"], never);
     const waiting = other.lock(["kept"], never).catch((error) => error);
@@ -146,7 +146,7 @@ test.each(["fast", "immediate"])(
     await other.lock(["dropped"], never);
     await other.signalRun("run", { type: "cancel" });
     await eventually(() => expect(seen[0].signals).toHaveLength(1));
-    await append(holder, "after", { lease, locks: ["kept"], run: view({ state: "completed" }) });
+    await append(holder, "after", { lease, locks: ["kept"], run: run({ state: "completed" }) });
     await holder.ping();
     expect(await texts(other)).toEqual(["before", "after"]);
     expect(seen.flatMap(({ adopted, lost }) => [...adopted, ...lost])).toEqual([]);
@@ -179,20 +179,20 @@ test("a run or lock that was reported as not stored does not stay behind", async
   const link = await unreliableLink(url);
   const store = await openStore(link.url);
   link.losesCommitReplies = Number.POSITIVE_INFINITY;
-  const calls = await Promise.allSettled([store.createRun({ view: view() }, {}), store.lock(["a"], never)]);
+  const calls = await Promise.allSettled([store.createRun(run()), store.lock(["a"], never)]);
   expect(calls).toMatchObject(Array(2).fill({ reason: STORE_FAILED }));
   link.losesCommitReplies = 0;
-  await eventually(async () => expect([await store.getRun("run"), await countLocks(url)]).toEqual([undefined, 0]));
+  await eventually(async () => expect([await store.readRun("run"), await countLocks(url)]).toEqual([[], 0]));
 });
 
 test("an adoption whose reply is lost is made again", async () => {
   const link = await unreliableLink(await newUrl());
   const store = await openStore(link.url);
-  await store.releaseRun(await store.createRun({ view: view() }, {}));
+  await store.releaseRun(await store.createRun(run()));
   link.losesCommitReplies = 1;
   const seen = watch(store);
   await eventually(() => expect(seen.adopted).toHaveLength(1));
-  await expect(store.updateRun(seen.adopted[0].lease, { journal: { a: "1" } })).resolves.toBeUndefined();
+  await expect(store.appendRun(seen.adopted[0].lease, run())).resolves.toBeUndefined();
 });
 
 test("a queue that cannot be read is reported, not taken for an empty one", async () => {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { append, change, eventually, instance, never, openStore, texts, view, watch } from "./records.js";
+import { append, change, eventually, instance, never, note, openStore, run, texts, watch } from "./records.js";
 
 const ODD_TEXT = "nul \0 lone \ud800 pair 😀 quote ' \" \\u0000 $1 ?1\r\n";
 const LEASE_LOST = { code: "lease_lost" };
@@ -77,73 +77,73 @@ export function storeContract(newUrl) {
     expect(await store.readChanges(text, 0)).toEqual([entry]);
     expect(await store.getInstance(`${text}\0`)).toBeUndefined();
 
-    const run = { view: view({ id: text, agent: text, principal: text, input: text }), request: { text } };
-    await store.releaseRun(await store.createRun(run, { [text]: text }));
+    const write = run({ id: text, agent: text, principal: text, key: text, input: text, more: [note(text, text)] });
+    await store.releaseRun(await store.createRun(write));
     await store.signalRun(text, { type: "answer", questionId: text, answer: { action: "accept" } });
     const seen = watch(store, (agent) => agent === text);
     await eventually(() => expect(seen.signals[0]).toMatchObject({ runId: text, questionId: text }));
-    expect(seen.adopted).toMatchObject([run]);
-    expect(Object.entries(seen.adopted[0].journal)).toEqual([[text, text]]);
-    expect(await store.listRuns({ principal: text, limit: 5 })).toEqual([run.view]);
+    expect(seen.adopted).toMatchObject([{ record: write.record }]);
+    const filter = { principal: text, agent: text, key: text, text: text.slice(0, 500), limit: 5 };
+    expect(await store.listRuns(filter)).toEqual([write.summary]);
   });
 
   test("runs, finished or not, are listed newest first, for one principal or all", async () => {
     const store = await open();
-    await store.commit({ id: "a", run: view({ id: "a", createdAt: 1, state: "completed" }) });
-    await store.createRun({ view: view({ id: "c", createdAt: 3 }) }, {});
-    await store.commit({ id: "b", run: view({ id: "b", createdAt: 2, state: "failed", principal: "eve" }) });
-    const ids = async (filter) => (await store.listRuns(filter)).map((run) => run.id);
+    await store.commit({ id: "a", run: run({ id: "a", createdAt: 1, state: "completed" }) });
+    await store.createRun(run({ id: "c", createdAt: 3 }));
+    await store.commit({ id: "b", run: run({ id: "b", createdAt: 2, state: "failed", principal: "eve" }) });
+    const ids = async (filter) => (await store.listRuns(filter)).map(({ id }) => id);
     expect(await ids({ limit: 2 })).toEqual(["c", "b"]);
     expect(await ids({ principal: "ada", limit: 9 })).toEqual(["c", "a"]);
-    expect(await store.getRun("none")).toBeUndefined();
+    expect(await store.readRun("none")).toEqual([]);
   });
 
-  test("a released run is adopted with its request, journal and signals, and the old lease writes nothing", async () => {
+  test("a released run is adopted with its record and signals, and the old lease writes nothing", async () => {
     const store = await open();
-    const many = Object.fromEntries(Array.from({ length: 40 }, (_, i) => [`step ${i}`, `${i}`]));
-    const old = await store.createRun({ view: view(), request: { input: "hi" } }, { a: "1", b: "1" });
-    await store.updateRun(old, { view: view({ state: "waiting" }), journal: { b: "2" } });
-    await store.updateRun(old, { journal: many });
+    const more = Array.from({ length: 42 }, (_, i) => note(`step ${i}`));
+    const old = await store.createRun(run({ more: more.slice(0, 1) }));
+    await store.appendRun(old, run({ more: more.slice(0, 2), from: 2 }));
+    await store.appendRun(old, run({ more, from: 3 }));
+    await store.appendRun(old, run({ more, from: 3 }));
     await store.signalRun("run", { type: "cancel" });
     await store.releaseRun(old);
     const seen = watch(store);
     await eventually(() => expect(seen.signals).toContainEqual({ runId: "run", type: "cancel" }));
     const [{ lease, ...adopted }] = seen.adopted;
-    const journal = { a: "1", b: "2", ...many };
-    expect(adopted).toEqual({ view: view({ state: "waiting" }), request: { input: "hi" }, journal });
+    expect(adopted).toEqual({ record: run({ more }).record, cancelled: true });
     expect(lease.epoch).toBeGreaterThan(old.epoch);
 
-    const finished = view({ state: "completed" });
-    await expect(store.updateRun(old, { view: view(), journal: {} })).rejects.toMatchObject(LEASE_LOST);
+    const finished = run({ state: "completed", more, from: 43 });
+    await expect(store.appendRun(old, run())).rejects.toMatchObject(LEASE_LOST);
     await expect(store.releaseRun(old)).rejects.toMatchObject(LEASE_LOST);
     await expect(append(store, "stale", { id: "end", run: finished, lease: old })).rejects.toMatchObject(LEASE_LOST);
     expect(await store.getInstance("one")).toBeUndefined();
-    expect((await store.getRun("run")).state).toBe("waiting");
+    expect(await store.readRun("run", { inputs: true })).toEqual(run({ more }).record);
 
     await append(store, "fresh", { id: "end", run: finished, lease });
     await append(store, "fresh", { id: "end", run: finished, lease });
     expect(await texts(store)).toEqual(["fresh"]);
-    expect(await store.getRun("run")).toEqual(finished);
-    await expect(store.updateRun(lease, { view: view(), journal: {} })).rejects.toMatchObject(LEASE_LOST);
+    expect(await store.readRun("run", { from: 41, inputs: true })).toEqual(finished.record.slice(41));
+    await expect(store.appendRun(lease, run())).rejects.toMatchObject(LEASE_LOST);
     expect(seen.lost).toEqual([]);
   });
 
   test("runs of agents that this process lacks are left, and hold up no others", async () => {
     const store = await open();
     for (let i = 0; i < 40; i++) {
-      await store.releaseRun(await store.createRun({ view: view({ id: `other ${i}`, agent: "other" }) }, {}));
+      await store.releaseRun(await store.createRun(run({ id: `other ${i}`, agent: "other" })));
     }
-    await store.releaseRun(await store.createRun({ view: view() }, {}));
+    await store.releaseRun(await store.createRun(run()));
     const seen = watch(store, (agent) => agent === "helper");
-    await eventually(() => expect(seen.adopted.map((run) => run.view.id)).toEqual(["run"]));
+    await eventually(() => expect(seen.adopted.map(({ lease }) => lease.runId)).toEqual(["run"]));
   });
 
   test("a signal for an unknown or finished run is dropped", async () => {
     const store = await open();
     const seen = watch(store);
-    const lease = await store.createRun({ view: view({ id: "done" }) }, {});
-    await store.commit({ id: "end", run: view({ id: "done", state: "completed" }), lease });
-    await store.createRun({ view: view() }, {});
+    const lease = await store.createRun(run({ id: "done" }));
+    await store.commit({ id: "end", run: run({ id: "done", state: "completed" }), lease });
+    await store.createRun(run());
     for (const id of ["none", "done", "run"]) await store.signalRun(id, { type: "cancel" });
     await eventually(() => expect(new Set(seen.signals.map(({ runId }) => runId))).toEqual(new Set(["run"])));
   });
@@ -155,15 +155,14 @@ export function storeContract(newUrl) {
       await append(store, id, { instance: instance({ id, updatedAt, kind: id.split(" ")[1] ?? "conversation" }) });
     }
     const old = { createdAt: 5, updatedAt: 10 };
-    for (let i = 0; i < 210; i++)
-      await store.commit({ id: `${i}`, run: view({ id: `${i}`, ...old, state: "failed" }) });
-    await store.commit({ id: "recent", run: view({ id: "recent", createdAt: 6, updatedAt: 30, state: "completed" }) });
-    await store.createRun({ view: view({ id: "held", ...old }) }, {});
-    await store.releaseRun(await store.createRun({ view: view({ id: "abandoned", ...old }) }, { a: "1" }));
+    for (let i = 0; i < 210; i++) await store.commit({ id: `${i}`, run: run({ id: `${i}`, ...old, state: "failed" }) });
+    await store.commit({ id: "recent", run: run({ id: "recent", createdAt: 6, updatedAt: 30, state: "completed" }) });
+    await store.createRun(run({ id: "held", ...old }));
+    await store.releaseRun(await store.createRun(run({ id: "abandoned", ...old })));
     await store.prune({ before: 20.5, sessionsBefore: 40 });
     const left = await Promise.all(Object.keys(instances).map((id) => texts(store, id)));
     expect(left.flat()).toEqual(["recent", "recent session"]);
-    expect((await store.listRuns({ limit: 500 })).map((run) => run.id)).toEqual(["recent", "held"]);
+    expect((await store.listRuns({ limit: 500 })).map(({ id }) => id)).toEqual(["recent", "held"]);
   });
 
   test("a lock is refused to a caller that has given up", async () => {

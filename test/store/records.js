@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { onTestFinished, vi } from "vitest";
 import { silentLog } from "../../src/base/log.ts";
+import { Fold } from "../../src/run/view.ts";
 import { storeSource } from "../../src/store/store-source.ts";
 
 export const never = new AbortController().signal;
@@ -30,22 +31,27 @@ export async function texts(store, id = "one", skip = 0) {
   return (await store.readChanges(id, skip)).map(({ turns }) => turns[0].messages[0].content[0].text);
 }
 
-export function view(fields = {}) {
-  return {
-    id: "run",
-    agent: "helper",
-    principal: "ada",
-    front: "mcp",
-    input: "hello",
-    state: "running",
-    createdAt: 1000,
-    updatedAt: 1000,
-    steps: [],
-    questions: [],
-    usage: { inputTokens: 0, outputTokens: 0, modelCalls: 0, toolCalls: 0 },
-    ...fields,
-  };
+/** A run's record as the store is given it. `state` ends it, and `more` are entries after the first. */
+export function run({
+  state,
+  updatedAt,
+  more = [],
+  from = 0,
+  keepMs = 0,
+  input = "hello",
+  answer = "",
+  ...fields
+} = {}) {
+  const { createdAt: at = 1000, ...rest } = fields;
+  const message = { role: "user", content: [{ type: "text", text: input }] };
+  const started = { type: "started", at, id: "run", agent: "helper", principal: "ada", front: "mcp", message, ...rest };
+  const usage = { inputTokens: 0, outputTokens: 0, modelCalls: 0, toolCalls: 0 };
+  const result = { state, content: [{ type: "text", text: answer }], usage };
+  const record = [started, ...more, ...(state ? [{ type: "finished", at: updatedAt ?? at, result }] : [])];
+  return { record, from, keepMs, summary: new Fold(record).summary() };
 }
+
+export const note = (path, text = "") => ({ type: "wrote", at: 1000, path, text });
 
 /** Watches the store's runs, and gives what it has been told so far. */
 export function watch(store, accepts = () => true) {

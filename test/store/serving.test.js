@@ -44,7 +44,7 @@ test("two servers on one file take turns in one conversation", async () => {
 
 test("--retention removes old conversations and runs", async () => {
   const { start, command } = await parrot();
-  const before = await start("--conversations");
+  const before = await start("--conversations", "--retention", "1s");
   const { conversation_id } = (await before.call("parrot", { message: "old" }))._meta;
   await before.close();
   const storedRuns = async () => JSON.stringify(JSON.parse((await command("runs", "list", "--json")).stdout));

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { buildSync } from "esbuild";
 import { expect, onTestFinished, test } from "vitest";
-import { append, change, eventually, instance, never, openStore, texts, view, watch } from "./records.js";
+import { append, change, eventually, instance, never, openStore, run, texts, watch } from "./records.js";
 
 /** A store in a process of its own, whose methods are called by name. */
 export function storeProcess(url, options = {}) {
@@ -94,7 +94,7 @@ export function sharedContract(newUrl, countLocks) {
   test("signals reach the holder in order, and its runs are handed over when it closes", async () => {
     const [, holder, other] = await openMany(2);
     const [atHolder, atOther] = [watch(holder), watch(other)];
-    await holder.createRun({ view: view() }, { a: "1" });
+    await holder.createRun(run());
     await holder.lock(["a"], never);
     const signals = [{ type: "answer", questionId: "q", answer: { action: "accept" } }, { type: "cancel" }];
     for (const signal of signals) await other.signalRun("run", signal);
@@ -103,8 +103,8 @@ export function sharedContract(newUrl, countLocks) {
     await holder.close();
     await other.lock(["a"], never);
     await eventually(() => expect(atOther.signals).toMatchObject(signals));
-    expect(atOther.adopted).toMatchObject([{ journal: { a: "1" } }]);
-    await expect(holder.getRun("run")).rejects.toMatchObject({ code: "store_failed" });
+    expect(atOther.adopted).toMatchObject([{ record: run().record }]);
+    await expect(holder.readRun("run")).rejects.toMatchObject({ code: "store_failed" });
   });
 
   test("after SIGKILL its commits are there, its locks are free and each of its runs is adopted once", async () => {
@@ -113,9 +113,9 @@ export function sharedContract(newUrl, countLocks) {
     const victim = storeProcess(url);
     const ids = Array.from({ length: 40 }, (_, i) => `run ${i}`);
     await victim.call("lock", ["a"]);
-    for (const id of ids) await victim.call("createRun", { view: view({ id }) }, {});
+    for (const id of ids) await victim.call("createRun", run({ id }));
     await victim.call("commit", { id: "last", instance: instance(), change: change("acknowledged") });
-    const adopted = () => seen.flatMap((watcher) => watcher.adopted.map((run) => run.view.id));
+    const adopted = () => seen.flatMap((watcher) => watcher.adopted.map(({ lease }) => lease.runId));
     expect(adopted()).toEqual([]);
     await victim.kill();
     await survivors[0].lock(["a"], never);
@@ -126,7 +126,7 @@ export function sharedContract(newUrl, countLocks) {
   test("an open store that watches and holds runs keeps no process alive", async () => {
     const { child, call, exited } = storeProcess(await newUrl());
     await call("watchRuns");
-    await call("createRun", { view: view() }, {});
+    await call("createRun", run());
     child.disconnect();
     expect(await exited).toEqual([0, null]);
   });

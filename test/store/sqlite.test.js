@@ -14,7 +14,7 @@ import Libsql from "libsql";
 import { describe, expect, test } from "vitest";
 import { workspace } from "../support/workspace.js";
 import { storeContract } from "./contract.js";
-import { append, change, eventually, instance, never, openStore, texts, view, watch } from "./records.js";
+import { append, change, eventually, instance, never, openStore, run, texts, watch } from "./records.js";
 import { sharedContract, storeProcess } from "./shared-contract.js";
 
 const newFile = () => join(workspace(), "store.db");
@@ -129,11 +129,11 @@ test("a turn writes no more after a thousand turns than after ten", async () => 
 test.runIf(process.platform !== "win32")("a process that is only asleep keeps its runs", async () => {
   const url = newUrl();
   const sleeper = storeProcess(url);
-  const lease = await sleeper.call("createRun", { view: view() }, {});
-  await sleeper.call("releaseRun", await sleeper.call("createRun", { view: view({ id: "released" }) }, {}));
+  const lease = await sleeper.call("createRun", run());
+  await sleeper.call("releaseRun", await sleeper.call("createRun", run({ id: "released" })));
   sleeper.child.kill("SIGSTOP");
   const seen = watch(await openStore(url));
   await eventually(() => expect(seen.adopted.map((run) => run.view.id)).toEqual(["released"]));
   sleeper.child.kill("SIGCONT");
-  await expect(sleeper.call("updateRun", lease, { journal: {} })).resolves.toBeUndefined();
+  await expect(sleeper.call("appendRun", lease, run())).resolves.toBeUndefined();
 });

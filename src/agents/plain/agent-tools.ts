@@ -4,6 +4,7 @@ import { AgentServeError } from "../../base/errors.ts";
 import { isJsonObject, type JsonSchema } from "../../base/json.ts";
 import { type Message, userMessage } from "../../messages/messages.ts";
 import type { AgentCard, PlainCard } from "../../project/cards/card.ts";
+import { cardHash } from "../../project/cards/card-hash.ts";
 import type { AgentInput, Call, Reply } from "../agent.ts";
 import { argumentsAsText, inputSchemaOf } from "../agent-input.ts";
 import { callAgent } from "../call-agent.ts";
@@ -20,6 +21,7 @@ export async function childTool(parent: PlainCard, child: AgentCard): Promise<Of
     description: child.description ?? (instruction.trim() || `Send a message to ${child.name}.`),
     inputSchema: selectable ? withResponseMode(schema) : schema,
     source: AGENT_SOURCE,
+    target: cardHash(child),
     annotations: {},
     async call(args, context) {
       const { response_mode: mode, ...rest } = args;
@@ -31,7 +33,7 @@ export async function childTool(parent: PlainCard, child: AgentCard): Promise<Of
       const reply = await delegate(parent, child, input, context);
       const target = { none: undefined, child: child.name, orchestrator: parent.name }[parent.historyMergeTarget];
       if (target && reply.messages)
-        context.call.run.remember(context.call.stepId, { agent: target, messages: reply.messages });
+        context.call.run.draft.remember(context.call.stepId, { agent: target, messages: reply.messages });
       return { content: reply.content };
     },
   };
@@ -117,7 +119,7 @@ function startingHistory(parent: PlainCard, child: AgentCard, context: TurnToolC
     case "messages":
       return seeds;
     case "child":
-      return [...seeds, ...context.call.run.history(child.name)];
+      return [...seeds, ...context.call.run.draft.history(child.name, context.call.stepId)];
     case "orchestrator":
       return context.conversation;
   }

@@ -1,19 +1,22 @@
 import { untilAborted } from "../../base/abort.ts";
+import { digest } from "../../base/digest.ts";
 import { choiceHint, messageOf } from "../../base/errors.ts";
 import { clip, visibleText } from "../../base/text.ts";
-import { type Message, type ToolCall, type ToolMessage, textBlocks, textOf } from "../../messages/messages.ts";
+import { type Message, type ToolCall, type ToolMessage, textBlocks } from "../../messages/messages.ts";
+import { hasEnded, step } from "../../run/step.ts";
 import type { ToolResult } from "../../tools/tool.ts";
+import { workspaceOf } from "../../tools/workspace.ts";
 import type { Call } from "../agent.ts";
-import { checkBudgets } from "../budget.ts";
 import { callModel } from "../call-model.ts";
-import { interruptFor } from "../graph.ts";
-import { asStep, shownArguments } from "../step.ts";
 import { AGENT_SOURCE, LOOP_SOURCE, type OfferedTool, type TurnToolContext } from "./offered-tool.ts";
 import { cutResultsOf, shownContent } from "./tool-output.ts";
-import { offeredTools, type Turn } from "./turn.ts";
+import { offeredTools, type TurnContext } from "./turn.ts";
 
 /** A call that may run, with its arguments checked, or the reason that the model is given why it may not. */
 type Vetted = { request: ToolCall; stepId: string } & ({ tool: OfferedTool } | { refusal: string });
+
+/** What the model is shown of a result, and the result itself if that is more. */
+type ToolOutput = Pick<ToolResult, "content" | "isError"> & { readonly whole?: ToolResult };
 
 const UNKNOWN_OUTCOME =
   "The server restarted while this call was running, so its outcome is unknown. It may have taken effect: check before you repeat it.";
@@ -23,7 +26,7 @@ export async function callTools(
   requests: readonly ToolCall[],
   key: string,
   conversation: readonly Message[],
-  turn: Turn,
+  turn: TurnContext,
 ): Promise<ToolMessage[]> {
   const offered = new Map(offeredTools(turn, conversation).map((tool) => [tool.name, tool]));
   const vetted: Vetted[] = [];
@@ -42,90 +45,71 @@ async function vet(
   asked: ToolCall,
   stepId: string,
   offered: Map<string, OfferedTool>,
-  { call, toolset }: Turn,
+  turn: TurnContext,
 ): Promise<Vetted> {
+  const { call, toolset } = turn;
   const request = { ...asked, arguments: structuredClone(asked.arguments) };
   const refuse = (refusal: string): Vetted => ({ request, stepId, refusal });
   const tool = offered.get(asked.name) ?? toolset.byName.get(asked.name) ?? toolset.byOtherName.get(asked.name);
   if (!tool) return refuse(`There is no tool "${asked.name}". ${choiceHint(asked.name, [...offered.keys()])}`);
-  const { name } = tool;
+  if (hasEnded(call.run, stepId)) return { request, stepId, tool };
   if (request.malformed !== undefined)
     return refuse(`The arguments are not a JSON object: ${clip(request.malformed, 200)}`);
   if (!tool.source.startsWith("upstream:")) {
     const fault = (await call.roster.checks(tool.inputSchema))(request.arguments);
     if (fault) return refuse(`Invalid arguments: ${fault}.`);
   }
-  const acts = tool.source !== LOOP_SOURCE && tool.source !== AGENT_SOURCE && name !== "write_todos";
-  if (toolset.needingApproval.has(name) || (call.run.approveAll && acts)) {
-    const id = `${stepId}.approval`;
-    const answer = call.run.answerTo(id);
-    if (!answer) {
-      const { agent } = call;
-      const message = visibleText(`Allow ${agent} to call ${name} with ${JSON.stringify(request.arguments)}?`);
-      interruptFor({
-        id,
-        agent,
-        kind: "approval",
-        message,
-        tool: name,
-        source: tool.source,
-        arguments: request.arguments,
-        ...(!toolset.needingApproval.has(name) && { routine: true }),
-      });
-    }
-    if (answer.action !== "accept") return refuse("The user did not approve this call, so it was not made.");
-  }
-  return { request, stepId, tool };
+  if (await isApproved(tool, request, `${stepId}.approval`, turn)) return { request, stepId, tool };
+  return refuse("The user did not approve this call, so it was not made.");
 }
 
-/** The journal marks a call before it starts and keeps its result, so that a resumed run does not make it twice. */
-async function callOnce(vetted: Vetted, conversation: readonly Message[], turn: Turn): Promise<ToolMessage> {
-  const { request, stepId } = vetted;
+async function isApproved(tool: OfferedTool, request: ToolCall, id: string, turn: TurnContext): Promise<boolean> {
+  const { run, agent, signal } = turn.call;
+  const { name, source } = tool;
+  const isGuarded = turn.toolset.needingApproval.has(name);
+  const acts = source !== LOOP_SOURCE && source !== AGENT_SOURCE && name !== "write_todos";
+  // A question that was put stands, also if the card has since stopped asking it.
+  if (!isGuarded && !(run.started.approveAll && acts) && !run.wasAsked(id)) return true;
+  const message = visibleText(`Allow ${agent} to call ${name} with ${JSON.stringify(request.arguments)}?`);
+  const question = { id, agent, kind: "approval", message, tool: name, source, arguments: request.arguments } as const;
+  const target = tool.target ?? reachOf(turn);
+  return (await run.ask({ ...question, ...(!isGuarded && { routine: true }) }, signal, target)).action === "accept";
+}
+
+/** A hash of what the card's built-in tools can reach. */
+function reachOf({ card, call: { run, roster } }: TurnContext): string {
+  const { filesystem, cwd, builtinTools } = card;
+  if (filesystem === "scratch" && !builtinTools.includes("execute")) return digest([filesystem]);
+  const workspace = workspaceOf({ host: run.request?.host, ...run.started }, roster.project);
+  return digest([filesystem, workspace, cwd, roster.project.sandbox]);
+}
+
+async function callOnce(vetted: Vetted, conversation: readonly Message[], turn: TurnContext): Promise<ToolMessage> {
+  const { request, stepId: id } = vetted;
   const { run, signal, roster, agent } = turn.call;
-  const key = `tool:${stepId}`;
-  const recorded = run.journal?.get(key);
-  if (recorded) return JSON.parse(recorded);
-  const wasInFlight = recorded !== undefined;
-  if (!wasInFlight) checkBudgets(turn.call, "tool");
-
-  const attempt = async (): Promise<ToolResult> => {
+  const tool = "tool" in vetted ? vetted.tool : undefined;
+  const outputOf = (result: ToolResult): ToolOutput => {
+    const limit = tool === turn.paging ? Number.POSITIVE_INFINITY : roster.project.config.limits.toolResultChars;
+    const content = shownContent(result, limit, cutResultsOf(run.keeper.instance, agent));
+    const isCut = result.content.some((block) => !content.includes(block));
+    return { content, ...(result.isError && { isError: true }), ...(isCut && { whole: result }) };
+  };
+  const attempt = async (): Promise<ToolOutput> => {
     if ("refusal" in vetted) return failure(vetted.refusal);
-    if (wasInFlight && !isRepeatable(vetted.tool)) return failure(UNKNOWN_OUTCOME);
-    run.journal?.set(key, "");
-    await run.journal?.flush();
+    // The tool gets its own copy, so that it cannot change the record.
+    const calling = async (): Promise<ToolResult> =>
+      vetted.tool.call(structuredClone(request.arguments), contextFor(id, conversation, turn));
+    const result = await untilAborted(calling(), signal).catch((error) => failure(messageOf(error)));
     signal.throwIfAborted();
-    try {
-      return await untilAborted(vetted.tool.call(request.arguments, contextFor(stepId, conversation, turn)), signal);
-    } catch (error) {
-      return failure(messageOf(error));
-    }
+    return outputOf(result);
   };
-  const answer = async (): Promise<ToolMessage> => {
-    const result = await attempt();
-    signal.throwIfAborted();
-    const paged = "tool" in vetted && vetted.tool === turn.paging;
-    const limit = paged ? Number.POSITIVE_INFINITY : roster.project.config.limits.toolResultChars;
-    const content = shownContent(result, limit, cutResultsOf(run.instance, agent));
-    return { role: "tool", callId: request.id, name: request.name, content, ...(result.isError && { isError: true }) };
-  };
-  const source = "tool" in vetted ? vetted.tool.source : undefined;
-  const start = {
-    id: stepId,
-    kind: "tool",
-    name: "tool" in vetted ? vetted.tool.name : request.name,
-    source,
-    input: shownArguments(request.arguments),
-  } as const;
-  const message = await asStep(turn.call, start, answer, ({ isError, content }) => ({
-    state: isError ? "failed" : "completed",
-    output: textOf(content),
-  }));
-  run.journal?.set(key, JSON.stringify(message));
-  await run.journal?.flush();
-  return message;
+  const ifCutOff = tool && isRepeatable(tool) ? undefined : () => failure(UNKNOWN_OUTCOME);
+  const plan = { id, kind: "tool", name: tool?.name ?? request.name, source: tool?.source, ifCutOff } as const;
+  const { content, isError } = await step(turn.call, { ...plan, input: { arguments: request.arguments } }, attempt);
+  return { role: "tool", callId: request.id, name: request.name, content: [...content], ...(isError && { isError }) };
 }
 
-/** An agent has checkpoints of its own, so to call it again is to let it go on. */
+/** An agent has steps of its own, so to call it again is to let it go on. */
 function isRepeatable({ source, annotations }: OfferedTool): boolean {
   return source === AGENT_SOURCE || annotations.readOnlyHint === true || annotations.idempotentHint === true;
 }
@@ -134,26 +118,30 @@ function failure(text: string): ToolResult {
   return { isError: true, content: textBlocks(text) };
 }
 
-function contextFor(stepId: string, conversation: readonly Message[], turn: Turn): TurnToolContext {
+function contextFor(stepId: string, conversation: readonly Message[], turn: TurnContext): TurnToolContext {
   const call: Call = { ...turn.call, stepId, final: false };
   const { run, roster, signal, agent } = call;
-  const { principal, instance, scratch, caller, host } = run;
+  const { principal, clientWorkspace } = run.started;
+  const { caller, host } = run.request ?? {};
   let questions = 0;
   let samples = 0;
   return {
-    ...{ call, conversation, signal, agent, principal, instance, scratch, caller, host },
+    ...{ call, conversation, signal, agent, principal, clientWorkspace, caller, host },
+    instance: run.keeper.instance,
+    scratch: run.draft,
     runId: run.id,
     mcpMetadata: turn.card.requestParams.mcpMetadata,
     childLimit: turn.childLimit,
-    trace: run.traceOf(stepId),
+    trace: run.keeper.traceOf(stepId),
     progress: (message) => run.emit({ type: "progress", stepId, message }),
-    plan: (entries) => run.emit({ type: "plan", entries }),
+    plan: (entries) => run.plan(entries),
     ask: (question) => run.ask({ ...question, id: `${stepId}.q${questions++}`, agent }, signal),
     async generate(request, { model, maxTokens } = {}) {
       const chosen = await (model
         ? roster.models.get({ model, fallbackModels: [], requestParams: {} })
         : roster.model(turn.card));
-      return callModel(chosen, { ...request, maxTokens }, call, { key: `m${samples++}`, quiet: true });
+      const manner = { key: `m${samples++}`, quiet: true, hash: digest([request.system, request.messages]) };
+      return callModel(chosen, { ...request, maxTokens }, call, manner);
     },
   };
 }

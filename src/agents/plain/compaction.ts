@@ -1,9 +1,10 @@
+import { digest } from "../../base/digest.ts";
 import { AgentServeError, hasCode } from "../../base/errors.ts";
 import { clip, head } from "../../base/text.ts";
 import { type Message, textBlocks, textOf, userMessage } from "../../messages/messages.ts";
-import { callModelAside } from "../call-model.ts";
+import { callModel } from "../call-model.ts";
 import { CHARS_PER_TOKEN, messageTokens, toolTokens } from "../tokens.ts";
-import { conversationOf, offeredTools, type Turn, type TurnState } from "./turn.ts";
+import { conversationOf, offeredTools, type TurnContext, type TurnState } from "./turn.ts";
 
 const PROMPT =
   "Summarise this conversation for the assistant that will carry it on. Keep every fact, name, number, decision and open task. Reply with the summary alone.";
@@ -14,7 +15,7 @@ const SHORTEST_RESULT = 400;
 const DROPPED = "\n[The rest was dropped to fit the context window.]";
 
 /** Whether the next request would fill more of the context window than the config allows. */
-export function isCrowded(state: TurnState, turn: Turn): boolean {
+export function isCrowded(state: TurnState, turn: TurnContext): boolean {
   const { contextWindow } = turn.model;
   const { auto, threshold } = turn.call.roster.project.config.compaction;
   if (!auto || contextWindow === undefined) return false;
@@ -29,7 +30,7 @@ export function isCrowded(state: TurnState, turn: Turn): boolean {
  * One step toward a smaller request, or nothing if no step is left: summarise all but the last turns, then the rest
  * of the history, then shorten this turn's tool calls. Only whole turns go, so no call loses its result.
  */
-export async function shrink(state: TurnState, turn: Turn): Promise<TurnState | undefined> {
+export async function shrink(state: TurnState, turn: TurnContext): Promise<TurnState | undefined> {
   const history = state.compacted ?? turn.history;
   const { keepTurns } = turn.call.roster.project.config.compaction;
   const starts = history.flatMap((message, index) =>
@@ -50,13 +51,13 @@ export async function shrink(state: TurnState, turn: Turn): Promise<TurnState | 
   return messages && { ...state, messages };
 }
 
-export function tooLong(turn: Turn, cause: AgentServeError): AgentServeError {
+export function tooLong(turn: TurnContext, cause: AgentServeError): AgentServeError {
   const reason = `The instruction and the newest message do not fit the model's context window, even with no history. ${cause.message}`;
   return new AgentServeError("context_length", reason, { place: turn.card.name, cause });
 }
 
 /** A history that has filled the window does not fit in one request, so each piece is added to the summary so far. */
-async function summarise(messages: readonly Message[], turn: Turn, key: string): Promise<string> {
+async function summarise(messages: readonly Message[], turn: TurnContext, key: string): Promise<string> {
   const system = turn.call.roster.project.config.compaction.prompt ?? PROMPT;
   const transcript = messages.map(asLine).join("\n\n");
   const room = ((turn.model.contextWindow ?? Number.POSITIVE_INFINITY) * CHARS_PER_TOKEN) / 2;
@@ -68,7 +69,12 @@ async function summarise(messages: readonly Message[], turn: Turn, key: string):
       const text = summary ? `${SUMMARY_LEAD}${summary}\n\nIt goes on:\n\n${piece}` : piece;
       const request = { system, messages: [userMessage(text)], tools: [] };
       const step = index ? `${key}-${attempt}-${index}` : `${key}-${attempt}`;
-      summary = textOf((await callModelAside(turn.model, request, turn.call, step)).content).trim();
+      const { message } = await callModel(turn.model, request, turn.call, {
+        key: step,
+        quiet: true,
+        hash: digest(text),
+      });
+      summary = textOf(message.content).trim();
       if (!summary)
         throw new AgentServeError("model_failed", `The model of "${turn.card.name}" gave an empty summary.`);
     }

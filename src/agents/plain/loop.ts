@@ -8,18 +8,18 @@ import {
   userMessage,
 } from "../../messages/messages.ts";
 import { callModel } from "../call-model.ts";
-import { runHook } from "../hooks.ts";
+import { runTurnHook } from "../hooks.ts";
 import { MOST_REPAIRS, readStructured, repairRequest } from "../structured-answer.ts";
 import { callTools } from "./call-tool.ts";
 import { isCrowded, shrink, tooLong } from "./compaction.ts";
-import { conversationOf, offeredTools, type Turn, type TurnState } from "./turn.ts";
+import { conversationOf, offeredTools, type TurnContext, type TurnState } from "./turn.ts";
 
 /** The `model` node: asks the model, and decides what comes next. */
-export async function askModel(before: TurnState, turn: Turn): Promise<TurnState> {
-  const { card, call } = turn;
-  const hooked = { ...before, messages: await runHook(card, "before_llm_call", before.messages, call.signal) };
+export async function askModel(before: TurnState, turn: TurnContext): Promise<TurnState> {
+  const { card } = turn;
+  const hooked = { ...before, messages: await runTurnHook(turn, "before_llm_call", before.rounds, before.messages) };
   const { state, message } = await generateWithinContext(hooked, turn);
-  let messages = await runHook(card, "after_llm_call", [...state.messages, message], call.signal);
+  let messages = await runTurnHook(turn, "after_llm_call", state.rounds, [...state.messages, message]);
   const rounds = state.rounds + 1;
   if (!endsInCalls(messages)) return judgeAnswer({ ...state, messages, rounds }, turn);
 
@@ -34,21 +34,20 @@ export async function askModel(before: TurnState, turn: Turn): Promise<TurnState
     );
   }
   // Before approval, so that a person sees the arguments that will be used.
-  messages = await runHook(card, "before_tool_call", messages, call.signal);
+  messages = await runTurnHook(turn, "before_tool_call", rounds, messages);
   if (!endsInCalls(messages)) return judgeAnswer({ ...state, messages, rounds }, turn);
-  const asking: TurnState = { ...state, messages, rounds, next: "tools" };
-  // A step of the graph costs CPU and buys a checkpoint. A run that keeps none does a whole round in one step.
-  return call.run.journal ? asking : answerCalls(asking, turn);
+  // Each step of the graph costs CPU, so one does a whole round.
+  return answerCalls({ ...state, messages, rounds }, turn);
 }
 
 /** The `tools` node: answers each call of the last message. */
-export async function answerCalls(state: TurnState, turn: Turn): Promise<TurnState> {
-  const { card, call, input } = turn;
+export async function answerCalls(state: TurnState, turn: TurnContext): Promise<TurnState> {
+  const { card, input } = turn;
   const conversation = conversationOf(state, turn);
   const asking = conversation.pop();
   const requests = asking?.role === "assistant" ? (asking.toolCalls ?? []) : [];
   const results = await callTools(requests, `t${state.rounds}`, conversation, turn);
-  const messages = await runHook(card, "after_tool_call", [...state.messages, ...results], call.signal);
+  const messages = await runTurnHook(turn, "after_tool_call", state.rounds, [...state.messages, ...results]);
   const passthrough = input.passthrough ?? card.requestParams.toolResultMode === "passthrough";
   // A search for tools or the reading of a skill only prepares the call whose result is the answer.
   const prepares = (name: string): boolean =>
@@ -61,7 +60,7 @@ export async function answerCalls(state: TurnState, turn: Turn): Promise<TurnSta
 
 async function generateWithinContext(
   start: TurnState,
-  turn: Turn,
+  turn: TurnContext,
 ): Promise<{ state: TurnState; message: AssistantMessage }> {
   let state = start;
   while (isCrowded(state, turn)) {
@@ -84,7 +83,7 @@ async function generateWithinContext(
   }
 }
 
-async function generate(state: TurnState, turn: Turn, key: string): Promise<AssistantMessage> {
+async function generate(state: TurnState, turn: TurnContext, key: string): Promise<AssistantMessage> {
   const { model, system, input, card, call } = turn;
   const messages = conversationOf(state, turn);
   const policy = input.outputSchema && card.requestParams.structuredToolPolicy;
@@ -95,7 +94,7 @@ async function generate(state: TurnState, turn: Turn, key: string): Promise<Assi
 }
 
 /** Ends the turn if its last message will do as the answer. Otherwise the model is told why not, and tries again. */
-async function judgeAnswer(state: TurnState, { input, call, card }: Turn): Promise<TurnState> {
+async function judgeAnswer(state: TurnState, { input, call, card }: TurnContext): Promise<TurnState> {
   const { messages, repairs } = state;
   const content = messages.at(-1)?.content ?? [];
   if (isBlank(content)) {

@@ -1,22 +1,23 @@
+import { digest } from "../../base/digest.ts";
 import { once, onceEach } from "../../base/once.ts";
 import type { Message } from "../../messages/messages.ts";
 import type { PlainCard } from "../../project/cards/card.ts";
 import type { Host } from "../../tools/tool.ts";
 import type { Agent, Roster } from "../agent.ts";
 import { compileGraph } from "../graph.ts";
-import { checkHooks, runHook } from "../hooks.ts";
+import { checkHooks, runTurnHook } from "../hooks.ts";
 import { childLimit } from "./agent-tools.ts";
 import { equipmentOf } from "./equipment.ts";
 import { answerCalls, askModel } from "./loop.ts";
 import { profileFor } from "./profile.ts";
 import { pagingTool } from "./tool-output.ts";
 import type { Toolset } from "./toolset.ts";
-import type { Turn, TurnState } from "./turn.ts";
+import type { TurnContext, TurnState } from "./turn.ts";
 
 /** A model that calls tools until it has an answer. */
 export async function plainAgent(card: PlainCard, roster: Roster): Promise<Agent> {
   const { config } = roster.project;
-  const graph = compileGraph<TurnState, Turn>({ model: askModel, tools: answerCalls });
+  const graph = compileGraph<TurnState, TurnContext>({ model: askModel, tools: answerCalls });
   await checkHooks(card);
   const equip = await equipmentOf(card, roster);
   const paging = pagingTool(config.limits.toolResultChars);
@@ -27,29 +28,27 @@ export async function plainAgent(card: PlainCard, roster: Roster): Promise<Agent
     async answer(input, call) {
       const { run, signal } = call;
       const model = await roster.model(card);
-      const context = { signal, instance: run.instance, caller: run.caller };
-      const { toolset, system } = await equip(await profile(), context, run.host?.servers);
+      const context = { signal, instance: run.keeper.instance, caller: run.request?.caller };
+      const { toolset, system } = await equip(await profile(), context, run.request?.host?.servers);
       const remembers = card.useHistory && !input.history;
-      const turn: Turn = {
+      const turn: TurnContext = {
         ...{ card, call, input, model, toolset, paging },
-        system: (await system()) + workspaceNote(run.host, roster.project.workspace),
+        system: (await system()) + workspaceNote(run.request?.host, roster.project.workspace),
         seeds: input.history ? [] : card.seedMessages,
-        history: input.history ?? (remembers ? run.history(card.name) : []),
+        history: input.history ?? (remembers ? run.draft.history(card.name, call.stepId) : []),
         search: card.toolSearch ? await searchIn(toolset) : undefined,
         childLimit: childLimit(card),
       };
       const end = await graph({ messages: [...input.messages], rounds: 0, repairs: 0, next: "model" }, turn);
 
       const trims = card.trimToolHistory && !card.hooks.after_turn_complete;
-      const messages = await runHook(
-        card,
-        "after_turn_complete",
-        trims ? withLastRoundOnly(end.messages) : end.messages,
-        signal,
-      );
+      const kept = trims ? withLastRoundOnly(end.messages) : end.messages;
+      const messages = await runTurnHook(turn, "after_turn_complete", 0, kept);
       if (remembers) {
-        const kept = end.compacted ? { messages: [...end.compacted, ...messages], reset: true } : { messages };
-        run.remember(call.stepId, { agent: card.name, ...kept });
+        // A checkpoint's summary may be of an older history.
+        const isFresh = end.compacted && !run.checkpoints.has(call.stepId);
+        const summary = isFresh ? { of: digest(turn.history), messages: end.compacted } : undefined;
+        run.draft.remember(call.stepId, { agent: card.name, messages, summary });
       }
       return { content: end.messages.at(-1)?.content ?? [], structured: end.structured, messages };
     },

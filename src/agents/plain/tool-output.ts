@@ -1,7 +1,7 @@
 import { stringifyExact } from "../../base/exact-json.ts";
 import { head } from "../../base/text.ts";
 import { type Block, textBlocks } from "../../messages/messages.ts";
-import type { Belongings, ToolResult } from "../../tools/tool.ts";
+import type { InstanceResources, ToolResult } from "../../tools/tool.ts";
 import { LOOP_SOURCE, type OfferedTool } from "./offered-tool.ts";
 import { unshownData } from "./unshown-data.ts";
 
@@ -38,7 +38,7 @@ class CutResults {
   }
 }
 
-export function cutResultsOf(instance: Belongings, agent: string): CutResults {
+export function cutResultsOf(instance: InstanceResources, agent: string): CutResults {
   return instance.own(`cut results of ${agent}`, () => new CutResults());
 }
 

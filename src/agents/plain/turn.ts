@@ -8,8 +8,8 @@ import { cutResultsOf } from "./tool-output.ts";
 import type { ToolSearch } from "./tool-search.ts";
 import type { Toolset } from "./toolset.ts";
 
-/** What stays the same during one turn of a plain agent. None of it is checkpointed. */
-export interface Turn {
+/** What stays the same during one turn of a plain agent. */
+export interface TurnContext {
   readonly card: PlainCard;
   readonly call: Call;
   readonly input: AgentInput;
@@ -23,7 +23,7 @@ export interface Turn {
   readonly childLimit: LimitFunction | undefined;
 }
 
-/** What changes during a turn. Earlier turns stay out of it, so a checkpoint does not grow with the history. */
+/** What changes during a turn. It is the state of the agent's graph. */
 export interface TurnState {
   /** From the user's message on. */
   readonly messages: Message[];
@@ -35,12 +35,12 @@ export interface TurnState {
   readonly next: "model" | "tools" | "end";
 }
 
-export function conversationOf(state: TurnState, { seeds, history }: Turn): Message[] {
+export function conversationOf(state: TurnState, { seeds, history }: TurnContext): Message[] {
   return [...seeds, ...(state.compacted ?? history), ...state.messages];
 }
 
-export function offeredTools(turn: Turn, conversation: readonly Message[]): readonly OfferedTool[] {
+export function offeredTools(turn: TurnContext, conversation: readonly Message[]): readonly OfferedTool[] {
   const tools = turn.search?.offered(conversation) ?? turn.toolset.all;
   if (tools.length === 0) return tools;
-  return cutResultsOf(turn.call.run.instance, turn.call.agent).isEmpty ? tools : [...tools, turn.paging];
+  return cutResultsOf(turn.call.run.keeper.instance, turn.call.agent).isEmpty ? tools : [...tools, turn.paging];
 }

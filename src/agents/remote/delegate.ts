@@ -39,7 +39,7 @@ export async function delegate(
   { parts, contextId }: { parts: Part[]; contextId: string },
 ): Promise<RemoteTask> {
   const task = new RemoteTask(call, contextId);
-  const options = { signal: call.signal, serviceParameters: { ...call.run.traceOf(call.stepId) } };
+  const options = { signal: call.signal, serviceParameters: { ...call.run.keeper.traceOf(call.stepId) } };
   const state: Delegation = { card, client, call, task, options };
   try {
     await send(state, parts);

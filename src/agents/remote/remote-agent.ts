@@ -8,7 +8,7 @@ import { type Message, textBlocks, textOf } from "../../messages/messages.ts";
 import { briefly, SILENT } from "../../net/http-client.ts";
 import type { A2aCard } from "../../project/cards/card.ts";
 import type { Agent, AgentInput, Call, Reply } from "../agent.ts";
-import { atMostOnce } from "../at-most-once.ts";
+import { atMostOnce } from "../call-agent.ts";
 import { readStructured } from "../structured-answer.ts";
 import { checkSecrets, connect, fetchFor } from "./connect.ts";
 import { delegate } from "./delegate.ts";
@@ -21,7 +21,7 @@ export function remoteAgent(card: A2aCard): Agent {
   let client: Promise<Client> | undefined;
 
   async function send(input: AgentInput, call: Call): Promise<Reply> {
-    const contextId = input.history ? "" : contextIn(call.run.history(card.name));
+    const contextId = input.history ? "" : contextIn(call.run.draft.history(card.name, call.stepId));
     try {
       client ??= connect(card, fetchFor(card, call.roster.project.env));
       client.catch(() => {
@@ -45,7 +45,7 @@ export function remoteAgent(card: A2aCard): Agent {
   return {
     async answer(input, call) {
       const reply = await atMostOnce(call, () => send(input, call));
-      if (!input.history) call.run.remember(call.stepId, { agent: card.name, messages: reply.messages ?? [] });
+      if (!input.history) call.run.draft.remember(call.stepId, { agent: card.name, messages: reply.messages ?? [] });
       return reply;
     },
   };

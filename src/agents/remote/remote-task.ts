@@ -76,7 +76,7 @@ export class RemoteTask {
       if (append && last?.$case === "text" && part.content?.$case === "text") last.value += part.content.value;
       else parts.push(structuredClone(part));
     }
-    if (this.#call.run.stream) this.#stream(append ? artifact.parts : undefined);
+    if (this.#call.run.request?.stream) this.#stream(append ? artifact.parts : undefined);
   }
 
   #stream(appended: readonly Part[] | undefined): void {

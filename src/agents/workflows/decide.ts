@@ -3,7 +3,7 @@ import type { JsonSchema } from "../../base/json.ts";
 import { type Message, textOf } from "../../messages/messages.ts";
 import type { PlannerCard, RouterCard } from "../../project/cards/card.ts";
 import type { Call } from "../agent.ts";
-import { callModelAside } from "../call-model.ts";
+import { callModel } from "../call-model.ts";
 import { MOST_REPAIRS, readStructured, repairRequest } from "../structured-answer.ts";
 
 /** Asks the card's own model for JSON that fits `outputSchema`, which must describe `T`. */
@@ -18,12 +18,8 @@ export async function decide<T>(
   const check = await call.roster.checks(request.outputSchema);
   const messages = [...request.messages];
   for (let repairs = 0; ; repairs++) {
-    const message = await callModelAside(
-      model,
-      { ...request, messages: [...messages], tools: [] },
-      call,
-      `${key}-${repairs}`,
-    );
+    const prompt = { ...request, messages: [...messages], tools: [] };
+    const { message } = await callModel(model, prompt, call, { key: `${key}-${repairs}`, quiet: true });
     const read = readStructured(textOf(message.content), check);
     if ("value" in read) return read.value as T;
     if (repairs >= MOST_REPAIRS) {

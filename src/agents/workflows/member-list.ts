@@ -21,7 +21,7 @@ async function describeMember(name: string, { roster, run, signal }: Call): Prom
   // A member whose upstream is down must not stop the others being chosen. If it is chosen, its call says why.
   const offered = await roster
     .agent(card)
-    .then((agent) => agent.tools?.({ signal, instance: run.instance, caller: run.caller }))
+    .then((agent) => agent.tools?.({ signal, instance: run.keeper.instance, caller: run.request?.caller }))
     .catch(() => undefined);
   signal.throwIfAborted();
   const tools = offered?.map((tool) => [tool.name, clip(tool.description, TOOL_DESCRIPTION_CHARS)]) ?? [];

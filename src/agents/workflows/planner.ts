@@ -60,7 +60,7 @@ export function plannerAgent(card: PlannerCard): Agent {
     workflow: Workflow,
     ask: string,
   ): Promise<{ system: string; messages: Message[] }> {
-    const history = remembers(workflow) ? workflow.call.run.history(card.name) : [];
+    const history = remembers(workflow) ? workflow.call.run.draft.history(card.name, workflow.call.stepId) : [];
     const messages = [
       ...card.seedMessages,
       ...history,
@@ -108,7 +108,7 @@ export function plannerAgent(card: PlannerCard): Agent {
         );
         const message = await finalAnswer(card, asked, workflow);
         if (remembers(workflow))
-          call.run.remember(call.stepId, { agent: card.name, messages: [...input.messages, message] });
+          call.run.draft.remember(call.stepId, { agent: card.name, messages: [...input.messages, message] });
         return { done: [], reply: { content: message.content }, next: "end" };
       },
     },
@@ -179,5 +179,5 @@ function situation({ done }: PlannerState, workflow: Workflow): string {
 function showPlan({ call }: Workflow, done: readonly PlannedStep[], doing?: PlannedStep): void {
   const entries = done.map(({ description }) => ({ content: description, status: "completed" as const }));
   const current = doing ? [{ content: doing.description, status: "in_progress" as const }] : [];
-  call.run.emit({ type: "plan", entries: [...entries, ...current] });
+  call.run.plan([...entries, ...current]);
 }

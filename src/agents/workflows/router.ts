@@ -31,11 +31,15 @@ export function routerAgent(card: RouterCard): Agent {
         if (card.agents.length === 1) return { agent: card.agents[0], next: "answer" };
         const remembers = card.useHistory && !input.history;
         const asked = input.messages.slice(-1);
-        const messages = [...card.seedMessages, ...(remembers ? call.run.history(card.name) : []), ...asked];
+        const messages = [
+          ...card.seedMessages,
+          ...(remembers ? call.run.draft.history(card.name, call.stepId) : []),
+          ...asked,
+        ];
         const system = await systemWithRoster(card, INSTRUCTION, call);
         const choice = await decide<{ agent: string }>(card, { system, messages, outputSchema }, call, "route");
         const said = { role: "assistant", content: textBlocks(JSON.stringify(choice)) } as const;
-        if (remembers) call.run.remember(call.stepId, { agent: card.name, messages: [...asked, said] });
+        if (remembers) call.run.draft.remember(call.stepId, { agent: card.name, messages: [...asked, said] });
         return { agent: choice.agent, next: "answer" };
       },
       async answer({ agent = "" }, workflow) {

@@ -40,6 +40,7 @@ export async function serve(invocation: Invocation): Promise<number> {
     log,
     scope,
     store: namedStore(flags, project),
+    record: flags.record,
     resume: flags.resume,
     adoptRuns: true,
     idleTimeoutSeconds: flags.idleTimeout,

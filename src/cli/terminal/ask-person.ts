@@ -2,7 +2,7 @@ import { propertiesOf } from "../../base/json.ts";
 import { visibleText } from "../../base/text.ts";
 import { fillIn, type Prompt, YES } from "../../fronts/typed-answers.ts";
 import type { Answer } from "../../harness/harness.ts";
-import type { Question } from "../../run/view.ts";
+import type { Question } from "../../run/record.ts";
 import { oneLine, printable } from "../../telemetry/terminal-text.ts";
 
 export type { Prompt };

@@ -25,12 +25,13 @@ export async function run(invocation: Invocation): Promise<number> {
   const logging = flags.verbose ? logRuns(log, { content, steps: true }) : undefined;
   const observers = [logging, tracing?.observe].filter((observer) => observer !== undefined);
   // Trying an agent out must not replace the history that a server would resume.
-  const store = flags.store || flags.resume ? namedStore(flags, project) : "memory";
+  const recordsOnly = !flags.store && !flags.resume;
+  const stored = { store: namedStore(flags, project), recordsOnly, record: flags.record, resume: flags.resume };
 
   // Opened only when needed, so that the command can run in the background.
   let opened: Keyboard | undefined;
   const keyboard: OpenKeyboard = (onInterrupt) => (opened ??= new Keyboard(onInterrupt));
-  const options = { project, log: abovePrompt(log, () => opened), store, resume: flags.resume, observers };
+  const options = { project, log: abovePrompt(log, () => opened), ...stored, observers };
 
   return withHarness(options, async (harness) => {
     warnOfShell(project, log, { remote: false });

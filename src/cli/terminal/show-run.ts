@@ -1,6 +1,8 @@
 import { textOf } from "../../messages/messages.ts";
-import { describeEvent, type RunEvent, type RunResult } from "../../run/view.ts";
+import type { RunResult } from "../../run/record.ts";
+import { describeEvent, type RunEvent } from "../../run/view.ts";
 import { oneLine, printable } from "../../telemetry/terminal-text.ts";
+import { describeUsage } from "../describe-runs.ts";
 import type { Invocation } from "../invocation.ts";
 import { isTerminal, printJson } from "../standard-streams.ts";
 
@@ -8,7 +10,7 @@ export interface RunDisplay {
   /** Tokens are shown only to a person: a pipe must get the answer and nothing else. */
   readonly streams: boolean;
   event(event: RunEvent): void;
-  result(result: RunResult): void;
+  result(result: RunResult, runId: string): void;
 }
 
 /** Steps go to stderr, and the answer to stdout. */
@@ -43,14 +45,15 @@ export function showRun({ flags, log, stdout }: Invocation): RunDisplay {
       if (event.type !== "question") log.info(`· ${oneLine(line, 300)}`);
     },
 
-    result(result) {
-      if (flags.json) return printJson(stdout, result);
+    result(result, runId) {
+      if (flags.json) return printJson(stdout, { ...result, runId });
       const text = textOf(result.content);
       if (result.state === "completed" && text.trim() !== shown.text.trim()) {
         endLine();
         write(text);
       }
       endLine();
+      log.info(`· ${runId}: ${describeUsage(result.usage)}`);
       if (result.state !== "completed") return log.error(text);
       const others = result.content.filter((block) => block.type !== "text").map((block) => block.type);
       if (others.length > 0) log.warn(`The answer also holds: ${others.join(", ")}. --json prints all of it.`);

@@ -1,12 +1,12 @@
 import { hasCode, messageOf } from "../../base/errors.ts";
 import { ANONYMOUS, type Answer, type Harness, type RunRequest } from "../../harness/harness.ts";
-import type { Question, RunResult } from "../../run/view.ts";
+import type { Question, RunResult } from "../../run/record.ts";
 import type { Invocation } from "../invocation.ts";
 import { askPerson, describeQuestion } from "./ask-person.ts";
 import type { Keyboard } from "./keyboard.ts";
 import { showRun } from "./show-run.ts";
 
-export interface Turn extends Pick<RunRequest, "agent" | "input"> {
+export interface TerminalCall extends Pick<RunRequest, "agent" | "input"> {
   readonly signal: AbortSignal;
   /** Unset when there is no terminal. */
   readonly keyboard: (() => Keyboard) | undefined;
@@ -15,9 +15,9 @@ export interface Turn extends Pick<RunRequest, "agent" | "input"> {
 const principal = ANONYMOUS;
 
 /** One run, shown as it goes. Its questions are put to the person one at a time. */
-export async function takeTurn(harness: Harness, invocation: Invocation, turn: Turn): Promise<RunResult> {
+export async function takeTurn(harness: Harness, invocation: Invocation, call: TerminalCall): Promise<RunResult> {
   const { log } = invocation;
-  const { agent, input, signal, keyboard } = turn;
+  const { agent, input, signal, keyboard } = call;
   const display = showRun(invocation);
   const open = new Map<string, AbortController>();
   let asking = Promise.resolve();
@@ -32,7 +32,8 @@ export async function takeTurn(harness: Harness, invocation: Invocation, turn: T
     while (!over.aborted) {
       const answer = await answerOf(question, over);
       try {
-        return await harness.runs.answer(run.id, principal, { questionId: question.id, answer, by: "person" });
+        await harness.runs.answer(run.id, principal, { questionId: question.id, answer, by: "person" });
+        return;
       } catch (error) {
         if (hasCode(error, "not_waiting")) return;
         log.error(messageOf(error));
@@ -60,6 +61,6 @@ export async function takeTurn(harness: Harness, invocation: Invocation, turn: T
   const result = await run.result;
   for (const over of open.values()) over.abort();
   await asking;
-  display.result(result);
+  display.result(result, run.id);
   return result;
 }

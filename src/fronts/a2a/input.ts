@@ -5,7 +5,7 @@ import { isJsonObject, propertiesOf } from "../../base/json.ts";
 import type { AgentInfo, Answer, RunRequest } from "../../harness/harness.ts";
 import { blocksOf, dataIn } from "../../messages/a2a-parts.ts";
 import { textOf } from "../../messages/messages.ts";
-import type { Question } from "../../run/view.ts";
+import type { Question } from "../../run/record.ts";
 import { fillIn } from "../typed-answers.ts";
 
 const LONGEST_ID = 256;

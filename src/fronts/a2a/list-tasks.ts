@@ -1,7 +1,7 @@
-import { type ListTasksRequest, type ListTasksResponse, TaskState } from "@a2a-js/sdk";
+import { type ListTasksRequest, type ListTasksResponse, type Task, TaskState } from "@a2a-js/sdk";
 import { AgentServeError } from "../../base/errors.ts";
 import { isJsonObject, type JsonObject } from "../../base/json.ts";
-import type { RunView } from "../../run/view.ts";
+import type { RunSummary } from "../../run/view.ts";
 import type { A2aRequest } from "./a2a-request.ts";
 import { contextOf, FRONT, STATES, taskOf } from "./task.ts";
 
@@ -25,19 +25,23 @@ export async function listTasks(
   ].filter(Boolean);
   if (faults.length > 0) throw new AgentServeError("invalid_input", faults.join(" "));
 
-  const matching = (await harness.runs.list(principal, { limit: RUNS_SEARCHED }))
-    .filter((run) => run.front === FRONT && run.updatedAt >= since)
+  const matching = (await harness.runs.list(principal, { key: FRONT, limit: RUNS_SEARCHED })).runs
+    .filter((run) => run.updatedAt >= since)
     .filter((run) => (!contextId || contextOf(run) === contextId) && (!status || STATES[run.state] === status))
     .map((run) => ({ run, cursor: cursorOf(run) }))
     .sort((a, b) => (a.cursor < b.cursor ? 1 : -1));
   const rest = pageToken ? matching.filter(({ cursor }) => cursor < pageToken) : matching;
   const page = rest.slice(0, pageSize);
+  const tasks: Task[] = [];
+  for (const { run } of page) {
+    // A task's status tells why it failed, which only the whole run says.
+    const isBare = run.state === "completed" && !request.includeArtifacts;
+    const view = isBare ? { ...run, steps: [] } : await harness.runs.get(run.id, principal);
+    tasks.push({ ...taskOf(view, historyLength), ...(!request.includeArtifacts && { artifacts: [] }) });
+  }
   keepEmptyFields(response);
   return {
-    tasks: page.map(({ run }) => ({
-      ...taskOf(run, historyLength),
-      ...(!request.includeArtifacts && { artifacts: [] }),
-    })),
+    tasks,
     nextPageToken: rest.length > pageSize ? (page.at(-1)?.cursor ?? "") : "",
     pageSize,
     totalSize: matching.length,
@@ -52,6 +56,6 @@ function keepEmptyFields(response: A2aRequest["response"]): void {
     send(isJsonObject(body) && body.jsonrpc ? { ...body, result: whole(body.result) } : whole(body));
 }
 
-function cursorOf({ updatedAt, id }: RunView): string {
+function cursorOf({ updatedAt, id }: RunSummary): string {
   return `${String(updatedAt).padStart(15, "0")}.${id}`;
 }

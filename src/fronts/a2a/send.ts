@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Message, SendMessageRequest, StreamResponse, Task } from "@a2a-js/sdk";
-import { AgentServeError, messageOf } from "../../base/errors.ts";
-import type { Run, RunRequest } from "../../harness/harness.ts";
+import { AgentServeError } from "../../base/errors.ts";
+import type { RunHandle } from "../../harness/harness.ts";
 import type { RunView } from "../../run/view.ts";
 import type { A2aRequest } from "./a2a-request.ts";
 import { agentNamed, answerOf, checkedMessage, inputOf } from "./input.ts";
@@ -10,18 +10,16 @@ import { listenTo, updatesOf } from "./updates.ts";
 
 /** A caller who waits has not been told the task's id, so until then a hang-up cancels the run. */
 export async function sendAndWait(call: A2aRequest, request: SendMessageRequest): Promise<Task> {
-  const { harness, principal, signal, log } = call;
+  const { harness, principal, signal } = call;
   const { returnImmediately = false, historyLength } = request.configuration ?? {};
   const message = checkedMessage(request);
-  const run = message.taskId ? undefined : await begin(call, request, message, { detachable: returnImmediately });
-  if (!run) await answer(call, await findRun(call, message.taskId), message);
-  else if (returnImmediately) await store(call, run);
+  const run = message.taskId ? undefined : await begin(call, request, message, false);
+  if (!run) await answer(call, await findRun(call, message.taskId, "peek"), message);
+  else if (returnImmediately) await run.detach();
   const seconds = returnImmediately ? 0 : Number.POSITIVE_INFINITY;
   const view = await harness.runs.wait(run?.id ?? message.taskId, principal, { seconds, signal });
-  if (run && !returnImmediately && !signal.aborted) {
-    // The answer is worth more than its record.
-    await run.detach().catch((error) => log.warn(`A task could not be stored: ${messageOf(error)}`, { run: run.id }));
-  }
+  // The answer is worth more than its record.
+  if (run && !returnImmediately && !signal.aborted) await run.tryDetach();
   return taskOf(view, historyLength);
 }
 
@@ -32,15 +30,15 @@ export async function sendAndStream(
   const message = checkedMessage(request);
   const { historyLength } = request.configuration ?? {};
   if (message.taskId) {
-    await answer(call, await findRun(call, message.taskId), message);
+    await answer(call, await findRun(call, message.taskId, "peek"), message);
     const view = await findRun(call, message.taskId);
     return updatesOf(call, view, listenTo(call, view.id), { historyLength, endsAtOpenQuestion: true });
   }
-  const run = await begin(call, request, message, { detachable: true, stream: true });
+  const run = await begin(call, request, message, true);
   // Before the store is waited for, since the run does not wait.
   const events = listenTo(call, run.id);
-  const view = await findRun(call, run.id);
-  await store(call, run);
+  const view = run.view();
+  await run.detach();
   return updatesOf(call, view, events, { historyLength, endsAtOpenQuestion: true });
 }
 
@@ -48,8 +46,8 @@ function begin(
   { harness, principal, response, signal, conversations }: A2aRequest,
   request: SendMessageRequest,
   message: Message,
-  manner: Pick<RunRequest, "detachable" | "stream">,
-): Promise<Run> {
+  stream: boolean,
+): Promise<RunHandle> {
   const name = agentNamed(request);
   const agents = harness.agents(principal);
   const agent = name
@@ -58,7 +56,9 @@ function begin(
   const contextId = message.contextId || randomUUID();
   const [traceparent, tracestate] = [response.req.get("traceparent"), response.req.get("tracestate")];
   return harness.run({
-    ...manner,
+    stream,
+    revisits: true,
+    key: FRONT,
     agent: name,
     input: inputOf(message, agent),
     instance: { [conversations ? "key" : "connection"]: `${FRONT}:${contextId}` },
@@ -71,24 +71,16 @@ function begin(
   });
 }
 
-/** A caller who is told of a failure never learns the task's id, so the run must not go on. */
-async function store({ harness, principal }: A2aRequest, run: Run): Promise<void> {
-  await run.detach().catch(async (error: unknown) => {
-    await harness.runs.cancel(run.id, principal);
-    throw error;
-  });
-}
-
 async function answer({ harness, principal }: A2aRequest, run: RunView, message: Message): Promise<void> {
   if (message.contextId && message.contextId !== contextOf(run)) {
     throw new AgentServeError("invalid_input", `Task ${run.id} belongs to another context.`);
   }
-  const [question] = run.questions;
-  if (!question) {
+  if (run.questions.length === 0) {
     throw new AgentServeError("not_waiting", `Task ${run.id} is not waiting for input: it is ${run.state}.`, {
       hint: 'To go on with the conversation, send its "contextId" and no "taskId".',
     });
   }
+  const question = await harness.runs.question(run.id, principal);
   // The caller is another agent, whoever may be behind it.
   const reply = { questionId: question.id, answer: await answerOf(message, question), by: "model" } as const;
   await harness.runs.answer(run.id, principal, reply);

@@ -1,7 +1,8 @@
 import { type Artifact, type Message, type Part, Role, type Task, TaskState, type TaskStatus } from "@a2a-js/sdk";
 import { AgentServeError, hasCode } from "../../base/errors.ts";
 import { dataPart, partOf, textPart } from "../../messages/a2a-parts.ts";
-import type { Question, RunResult, RunState, RunView } from "../../run/view.ts";
+import type { Question, RunResult } from "../../run/record.ts";
+import type { RunState, RunSummary, RunView } from "../../run/view.ts";
 import type { A2aRequest } from "./a2a-request.ts";
 
 export const FRONT = "a2a";
@@ -16,16 +17,20 @@ export const STATES: Readonly<Record<RunState, TaskState>> = {
 };
 
 /** The runs of other fronts have no context, and are no tasks. */
-export async function findRun({ harness, principal }: A2aRequest, id: string): Promise<RunView> {
-  const run = await harness.runs
-    .get(id, principal)
-    .catch((error) => (hasCode(error, "unknown_run") ? undefined : Promise.reject(error)));
+export async function findRun(
+  { harness, principal }: A2aRequest,
+  id: string,
+  how: "get" | "peek" = "get",
+): Promise<RunView> {
+  const run = await harness.runs[how](id, principal).catch((error) =>
+    hasCode(error, "unknown_run") ? undefined : Promise.reject(error),
+  );
   if (run?.front === FRONT) return run;
   const hint = "It may have expired.";
   throw new AgentServeError("unknown_run", `There is no task ${JSON.stringify(id.slice(0, 100))}.`, { hint });
 }
 
-export function contextOf(run: RunView): string {
+export function contextOf(run: RunSummary): string {
   return String(run.data?.contextId);
 }
 

@@ -3,7 +3,8 @@ import { onAbort } from "../../base/abort.ts";
 import { AgentServeError, hasCode, messageOf } from "../../base/errors.ts";
 import { ANONYMOUS, type Answer } from "../../harness/harness.ts";
 import { type Block, textOf } from "../../messages/messages.ts";
-import type { Question, RunEvent, RunResult } from "../../run/view.ts";
+import type { Question, RunResult } from "../../run/record.ts";
+import type { RunEvent } from "../../run/view.ts";
 import type { SessionContext } from "./context.ts";
 import { ask, type QuestionContext } from "./questions.ts";
 import { RunUpdates } from "./run-updates.ts";
@@ -123,8 +124,9 @@ export class EditorRun {
       inChat: (text) => this.#askInChat(text, signal),
       cancelTurn: () => this.cancel(),
     };
-    const give = (answer: Answer): Promise<void> =>
-      harness.runs.answer(this.#run.id, ANONYMOUS, { questionId: question.id, answer, by: "person" });
+    const give = async (answer: Answer): Promise<void> => {
+      await harness.runs.answer(this.#run.id, ANONYMOUS, { questionId: question.id, answer, by: "person" });
+    };
     for (let attempt = 1; !signal.aborted; attempt++) {
       try {
         const answer = await ask(question, asking);

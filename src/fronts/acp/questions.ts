@@ -7,7 +7,7 @@ import type {
 } from "@agentclientprotocol/sdk";
 import { isJsonObject, propertiesOf } from "../../base/json.ts";
 import type { Answer, Ask } from "../../harness/harness.ts";
-import type { Question } from "../../run/view.ts";
+import type { Question } from "../../run/record.ts";
 import { fillIn, type Prompt, YES } from "../typed-answers.ts";
 import type { SessionContext } from "./context.ts";
 import { until } from "./host.ts";

@@ -1,6 +1,7 @@
 import type { ToolCall, ToolCallContent } from "@agentclientprotocol/sdk";
 import { textOf } from "../../messages/messages.ts";
-import type { RunEvent, RunResult, Step } from "../../run/view.ts";
+import type { RunResult } from "../../run/record.ts";
+import type { RunEvent, Step } from "../../run/view.ts";
 import { fenced, saying } from "./blocks.ts";
 import type { SessionContext } from "./context.ts";
 import { outputOf, type ShownCall, toolCallOf } from "./tool-calls.ts";

@@ -1,5 +1,5 @@
 import type { Tool } from "@modelcontextprotocol/server";
-import { AgentServeError, choiceHint } from "../../base/errors.ts";
+import { AgentServeError } from "../../base/errors.ts";
 import { type JsonObject, propertiesOf } from "../../base/json.ts";
 import { compileSchema } from "../../base/json-schema.ts";
 import { once } from "../../base/once.ts";
@@ -7,7 +7,7 @@ import type { Answer } from "../../harness/harness.ts";
 import { textBlocks } from "../../messages/messages.ts";
 import { formatProblem } from "../../project/files/problem.ts";
 import type { Problem } from "../../project/project.ts";
-import type { Question } from "../../run/view.ts";
+import type { Question } from "../../run/record.ts";
 import type { FrontOptions } from "../front.ts";
 import type { AgentCalls } from "./calls/agent-calls.ts";
 import type { Call, CallResult } from "./calls/call.ts";
@@ -82,7 +82,10 @@ export function runTools(names: NonNullable<Vocabulary["runTools"]>, options: Fr
         description:
           "Answers a question that an agent's run is waiting on, then waits for the run. It cannot approve a tool call.",
         inputSchema: objectOf({
-          question_id: { type: "string", description: "The oldest open question if left out." },
+          question_id: {
+            type: "string",
+            description: "If left out, the oldest open question that a result has shown.",
+          },
           answer: { type: "string", description: "The answer to a question with one field." },
           values: { type: "object", description: "The answer to a question with several fields, by field." },
           decline: { type: "boolean", description: "True to refuse to answer." },
@@ -92,7 +95,9 @@ export function runTools(names: NonNullable<Vocabulary["runTools"]>, options: Fr
       },
       async (args, { call, calls, words }) => {
         if (call.retry) return calls.revisit(args.run_id, call, words, waitOf(args));
-        const question = openQuestion((await harness.runs.get(args.run_id, call.principal)).questions, args);
+        const question = await harness.runs.question(args.run_id, call.principal, {
+          questionId: args.question_id || undefined,
+        });
         const reply = { questionId: question.id, answer: answerOf(question, args), by: "model" } as const;
         await harness.runs.answer(args.run_id, call.principal, reply);
         return calls.revisit(args.run_id, call, words, waitOf(args), question.id);
@@ -130,14 +135,6 @@ function ownTool<T>(definition: Tool, run: (args: T, context: OwnCall) => Promis
       return run(args as T, context);
     },
   };
-}
-
-function openQuestion(questions: readonly Question[], { question_id }: ReplyArguments): Question {
-  const question = questions.find(({ id }) => !question_id || id === question_id);
-  if (question) return question;
-  if (!question_id || questions.length === 0) throw new AgentServeError("not_waiting", "The run has no open question.");
-  const ids = questions.map(({ id }) => id);
-  throw new AgentServeError("not_waiting", "The run has no such question.", { hint: choiceHint(question_id, ids) });
 }
 
 function answerOf(question: Question, { answer, values, decline }: ReplyArguments): Answer {

@@ -21,7 +21,7 @@ export const START_RUN: Operation = operation({
     const order = { ...call.body, agent: call.target };
     if (call.request.accepts("application/json", "text/event-stream") === "text/event-stream")
       return streamRun(call, order);
-    return runToEnd(call, order, async (run) => runJson(await call.harness.runs.get(run.id, call.principal)));
+    return runToEnd(call, order, (run) => runJson(run.view()));
   },
 });
 

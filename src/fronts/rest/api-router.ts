@@ -28,7 +28,7 @@ export function apiRouter(options: FrontOptions, closing: AbortSignal): Router {
   const router = Router();
   for (const operation of OPERATIONS) {
     const allow = operation.method === "get" ? "GET, HEAD" : "POST";
-    const route = router.route(operation.path.replace(/\{\w+\}/, ":target"));
+    const route = router.route(operation.path.replace(/\{\w+\}/, ":target").replace(/\{(\w+)\}/g, ":$1"));
     route[operation.method](handlerOf(operation, options, closing)).all((request, response) => {
       const detail = `${operation.path} takes ${allow}, not ${request.method}.`;
       refuse(response.set("Allow", allow), { code: "method_not_allowed", detail });

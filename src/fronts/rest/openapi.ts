@@ -43,9 +43,10 @@ export function openApiDocument(operations: readonly Operation[], call: Call): J
 
 function describe(operation: Operation, agents: readonly AgentInfo[]): JsonObject {
   const { id, path, summary, body, query, json } = operation;
-  const name = /\{(\w+)\}/.exec(path)?.[1];
-  const examples = name === "agent" ? agents.slice(0, 1).map((agent) => agent.name) : undefined;
-  const inPath = name ? [{ name, in: "path", required: true, schema: { type: "string", minLength: 1, examples } }] : [];
+  const inPath = Array.from(path.matchAll(/\{(\w+)\}/g), ([, name]) => {
+    const examples = name === "agent" ? agents.slice(0, 1).map((agent) => agent.name) : undefined;
+    return { name, in: "path", required: true, schema: { type: "string", minLength: 1, examples } };
+  });
   const inQuery = Object.entries((query && z.toJSONSchema(query).properties) ?? {});
   return {
     operationId: id,

@@ -9,7 +9,7 @@ export interface Call<Body = unknown, Query = unknown> extends FrontOptions {
   readonly request: Request;
   readonly response: Response<unknown, RequestLocals>;
   readonly principal: Principal;
-  /** The path's one parameter: an agent's name or a run's id. */
+  /** The path's first parameter: an agent's name or a run's id. */
   readonly target: string;
   readonly body: Body;
   readonly query: Query;

@@ -1,22 +1,24 @@
-import { AgentServeError } from "../../base/errors.ts";
 import type { Answer } from "../../harness/harness.ts";
 import { hangUpSignal, openEventStream } from "./event-stream.ts";
 import { type Call, type Operation, operation } from "./operation.ts";
 import * as schemas from "./schemas.ts";
-import { eventJson, runJson, summaryJson, type Wire } from "./wire.ts";
-
-const RUNS_LISTED = 50;
+import { eventJson, runJson, summaryJson, type Wire, wholeStepJson } from "./wire.ts";
 
 export const RUN_OPERATIONS: readonly Operation[] = [
   operation({
     id: "listRuns",
     method: "get",
     path: "/api/runs",
-    summary: "List the caller's recent runs from every front, newest first.",
+    summary: "List the caller's runs from every front, newest first, a page at a time.",
     query: schemas.ListQuery,
     json: schemas.RunList,
-    async handle({ harness, principal, query }): Promise<Wire<"RunList">> {
-      return { runs: (await harness.runs.list(principal, { limit: query.limit ?? RUNS_LISTED })).map(summaryJson) };
+    async handle({ harness, principal, query: { q, since, ...query } }): Promise<Wire<"RunList">> {
+      const filter = { ...query, text: q || undefined, since: since === undefined ? undefined : Date.parse(since) };
+      const { runs, nextCursor } = await harness.runs.list(principal, { ...filter, shows: true });
+      return {
+        runs: runs.map((run) => ({ ...summaryJson(run), questions: [...run.questions] })),
+        next_cursor: nextCursor,
+      };
     },
   }),
   operation({
@@ -32,13 +34,22 @@ export const RUN_OPERATIONS: readonly Operation[] = [
     },
   }),
   operation({
+    id: "getStep",
+    method: "get",
+    path: "/api/runs/{id}/steps/{step}",
+    summary: "Show one step of a run, with its whole input and output.",
+    json: schemas.WholeStep,
+    handle: async ({ harness, principal, target, request }) =>
+      wholeStepJson(await harness.runs.step(target, String(request.params.step), principal)),
+  }),
+  operation({
     id: "followRun",
     method: "get",
     path: "/api/runs/{id}/events",
-    summary: "Follow a run: its steps and open questions so far, then the rest as it happens.",
+    summary: "Follow a run: its steps, plan and open questions so far, then the rest as it happens.",
     events: schemas.RunEvent,
     async handle({ harness, principal, target, response, closing }) {
-      const run = await harness.runs.get(target, principal);
+      const run = await harness.runs.peek(target, principal);
       const stream = openEventStream(response, closing);
       const started: Wire<"RunEvent"> = { type: "started", run_id: run.id, conversation_id: run.conversationId };
       stream.send(started);
@@ -60,8 +71,9 @@ export const RUN_OPERATIONS: readonly Operation[] = [
     path: "/api/runs/{id}/reply",
     summary: "Answer a question that the run asked. This cannot approve a tool call.",
     body: schemas.ReplyRequest,
-    handle: ({ harness, principal, target, body: { question_id, ...answer } }) =>
-      harness.runs.answer(target, principal, { questionId: question_id, answer, by: "model" }),
+    async handle({ harness, principal, target, body: { question_id, ...answer } }) {
+      await harness.runs.answer(target, principal, { questionId: question_id, answer, by: "model" });
+    },
   }),
   operation({
     id: "approveRun",
@@ -102,8 +114,6 @@ export const RUN_OPERATIONS: readonly Operation[] = [
 
 async function decide(call: Call<Wire<"VerdictRequest">>, action: Answer["action"]): Promise<void> {
   const { harness, principal, target, body } = call;
-  const { questions } = await harness.runs.get(target, principal);
-  const question = questions.find(({ id, kind }) => kind === "approval" && id === (body.question_id ?? id));
-  if (!question) throw new AgentServeError("not_waiting", "The run is not waiting for that approval.");
-  await harness.runs.answer(target, principal, { questionId: question.id, answer: { action }, by: "person" });
+  const which = { kind: "approval", questionId: body.question_id } as const;
+  await harness.runs.answer(target, principal, { ...which, answer: { action }, by: "person" });
 }

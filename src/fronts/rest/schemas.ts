@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { RUN_STATES } from "../../run/view.ts";
 
 const object = z.record(z.string(), z.unknown());
 const time = z.iso.datetime();
@@ -13,7 +14,11 @@ const conversationId = z
   .min(1)
   .nullish()
   .describe(`A conversation to go on with, or "${NEW_CONVERSATION}" to begin one.`);
-const questionId = z.string().min(1).optional().describe("The oldest open one if unset.");
+const questionId = z
+  .string()
+  .min(1)
+  .optional()
+  .describe("If unset: the oldest open one, if it is the run's first or has been shown.");
 
 export const AskRequest = z.strictObject({
   prompt,
@@ -41,11 +46,32 @@ export const VerdictRequest = z.strictObject({ question_id: questionId });
 
 const whole = z.string().regex(/^\d+$/, "expected a whole number").transform(Number);
 
-export const ListQuery = z.object({ limit: whole.pipe(z.int().min(1).max(500)).optional() });
+const state = z.enum(RUN_STATES);
+
+export const ListQuery = z.object({
+  limit: whole.pipe(z.int().min(1).max(500)).optional(),
+  agent: z.string().optional(),
+  state: state.optional(),
+  since: z
+    .union([z.iso.datetime({ offset: true }), z.iso.date()], "expected a time such as 2026-05-01T09:00:00Z, or a date")
+    .optional()
+    .describe("Runs that began then or later."),
+  q: z.string().max(1000).optional().describe("Text in the input or the answer, in any letter case."),
+  cursor: z
+    .string()
+    .regex(/^\d{1,15}\.\w{1,100}$/, "expected the next_cursor of an earlier page")
+    .optional(),
+});
 
 export const WaitQuery = z.object({ wait_seconds: whole.pipe(z.int().min(0).max(300)).optional() });
 
-const Tokens = z.object({ input_tokens: count, output_tokens: count, cached_tokens: count.optional() });
+const Tokens = z.object({
+  input_tokens: count,
+  output_tokens: count,
+  cached_tokens: count.optional(),
+  cache_write_tokens: count.optional(),
+  cost_usd: count.optional().describe("Unset if a price is unknown."),
+});
 
 export const Usage = Tokens.extend({ model_calls: count, tool_calls: count });
 
@@ -65,6 +91,14 @@ export const Step = z.object({
   output: z.string().optional(),
   usage: Tokens.optional(),
 });
+
+export const WholeStep = Step.extend({
+  input: object.optional().describe("A tool's arguments, an agent's messages, or what a model was sent."),
+  output: z.union([z.string(), object]).optional().describe("A model's reply as a message, or else text."),
+  content: z.array(Block).optional().describe("The result's blocks, if some are not text."),
+});
+
+const Plan = z.array(z.object({ content: z.string(), status: z.string() }));
 
 const asked = { id: z.string(), agent: z.string(), message: z.string() };
 
@@ -87,7 +121,7 @@ export const RunSummary = z.object({
   front: z.string(),
   conversation_id: z.string().optional(),
   input: z.string().describe("The start of the user's message."),
-  state: z.enum(["queued", "running", "waiting", "completed", "failed", "cancelled"]),
+  state,
   created_at: time,
   updated_at: time,
   usage: Usage,
@@ -96,10 +130,14 @@ export const RunSummary = z.object({
 export const Run = RunSummary.extend({
   steps: z.array(Step),
   questions: z.array(Question).describe("Those still open, oldest first."),
+  plan: Plan.optional(),
   result: Result.optional(),
 });
 
-export const RunList = z.object({ runs: z.array(RunSummary) });
+export const RunList = z.object({
+  runs: z.array(RunSummary.extend({ questions: Run.shape.questions })),
+  next_cursor: z.string().optional().describe("Pass it as `cursor` for the next page. Unset on the last."),
+});
 
 export const AskResponse = Result.omit({ error: true }).extend({
   run_id: z.string(),
@@ -112,7 +150,7 @@ export const RunEvent = z.discriminatedUnion("type", [
   z.object({ type: z.literal("step"), step: Step }),
   z.object({ type: z.enum(["text", "thought"]), step_id: z.string(), text: z.string(), final: z.boolean() }),
   z.object({ type: z.enum(["retry", "progress"]), step_id: z.string(), message: z.string() }),
-  z.object({ type: z.literal("plan"), entries: z.array(z.object({ content: z.string(), status: z.string() })) }),
+  z.object({ type: z.literal("plan"), entries: Plan }),
   z.object({ type: z.literal("question"), question: Question }),
   z.object({ type: z.literal("answered"), question_id: z.string() }),
   z.object({ type: z.literal("finished"), state: RunSummary.shape.state, result: Result, usage: Usage }),

@@ -1,8 +1,7 @@
-import { messageOf } from "../../base/errors.ts";
-import type { Run, RunRequest } from "../../harness/harness.ts";
+import type { RunHandle, RunRequest } from "../../harness/harness.ts";
 import { refuse } from "../../http/refusal.ts";
 import { textBlocks } from "../../messages/messages.ts";
-import type { RunResult } from "../../run/view.ts";
+import type { RunResult } from "../../run/record.ts";
 import { type EventStream, hangUpSignal, openEventStream } from "./event-stream.ts";
 import type { Call } from "./operation.ts";
 import { NEW_CONVERSATION } from "./schemas.ts";
@@ -17,7 +16,7 @@ type Order = Wire<"RunRequest"> & { readonly agent?: string | null | undefined }
 export async function runToEnd(
   call: Call,
   order: Order,
-  completed: (run: Run, result: RunResult) => unknown,
+  completed: (run: RunHandle, result: RunResult) => unknown,
 ): Promise<unknown> {
   const { harness, response, principal, detachAfterSeconds } = call;
   let letGo: (nothing?: undefined) => void = () => {};
@@ -26,15 +25,17 @@ export async function runToEnd(
   });
   const run = await harness.run({
     ...requestOf(call, order),
-    detachable: order.background || detachAfterSeconds !== undefined,
-    onEvent: (event) => event.type === "question" && letGo(),
+    onEvent(event) {
+      if (event.type === "question") letGo();
+      return false;
+    },
   });
   const timer = detachAfterSeconds === undefined ? undefined : setTimeout(letGo, detachAfterSeconds * 1000);
   const result = order.background ? undefined : await Promise.race([run.result, released]);
   clearTimeout(timer);
 
   if (!result) {
-    await detach(call, run);
+    await run.detach();
     response.status(202).location(`${response.locals.baseUrl}/api/runs/${run.id}`);
     return runJson(await harness.runs.get(run.id, principal));
   }
@@ -47,33 +48,23 @@ export async function runToEnd(
 export async function streamRun(call: Call, order: Order): Promise<void> {
   const early: Wire<"RunEvent">[] = [];
   let stream: EventStream | undefined;
-  const run: Run = await call.harness.run({
+  const run: RunHandle = await call.harness.run({
     ...requestOf(call, order),
     stream: true,
-    detachable: order.background,
     onEvent(event) {
       // A person may take days, which no connection lasts.
-      if (event.type === "question") run.detach().catch((error) => call.log.warn(messageOf(error), { run: run.id }));
+      if (event.type === "question") void run.tryDetach();
       if (stream) stream.send(eventJson(event));
       else early.push(eventJson(event));
+      return !call.response.destroyed;
     },
   });
-  if (order.background) await detach(call, run);
+  if (order.background) await run.detach();
   stream = openEventStream(call.response, call.closing);
   const started: Wire<"RunEvent"> = { type: "started", run_id: run.id, conversation_id: run.conversationId };
   for (const event of [started, ...early]) stream.send(event);
   await run.result;
   stream.end();
-}
-
-/** A caller who is told of a failure never learns the run's id, so the run must not go on. */
-async function detach({ harness, principal }: Call, run: Run): Promise<void> {
-  try {
-    await run.detach();
-  } catch (error) {
-    await harness.runs.cancel(run.id, principal);
-    throw error;
-  }
 }
 
 function requestOf({ harness, response, principal, conversations, request }: Call, order: Order): RunRequest {

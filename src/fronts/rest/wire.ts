@@ -2,7 +2,8 @@ import type * as z from "zod";
 import type { AgentDetails, AgentInfo } from "../../harness/harness.ts";
 import { textOf } from "../../messages/messages.ts";
 import { shownSource } from "../../project/files/problem.ts";
-import type { RunEvent, RunResult, RunView, Step } from "../../run/view.ts";
+import type { RunResult } from "../../run/record.ts";
+import type { RunEvent, RunSummary, RunView, Step, WholeStep } from "../../run/view.ts";
 import { tokensJson, usageJson } from "../usage-json.ts";
 import type * as schemas from "./schemas.ts";
 
@@ -27,7 +28,7 @@ export function detailsJson(agent: AgentInfo, details: AgentDetails): Wire<"Agen
   return { ...agentJson(agent), source, instruction, model, tools, members, problems };
 }
 
-export function summaryJson(run: RunView): Wire<"RunSummary"> {
+export function summaryJson(run: RunSummary): Wire<"RunSummary"> {
   return {
     id: run.id,
     agent: run.agent,
@@ -42,11 +43,12 @@ export function summaryJson(run: RunView): Wire<"RunSummary"> {
 }
 
 export function runJson(run: RunView): Wire<"Run"> {
-  const { steps, questions, result } = run;
+  const { steps, questions, plan, result } = run;
   return {
     ...summaryJson(run),
     steps: steps.map(stepJson),
     questions: [...questions],
+    plan: plan && [...plan],
     result: result && resultJson(result),
   };
 }
@@ -76,6 +78,14 @@ export function eventJson(event: RunEvent): Wire<"RunEvent"> {
       return { type: "finished", state: result.state, result: resultJson(result), usage: usageJson(result.usage) };
     }
   }
+}
+
+export function wholeStepJson({ output, content, ...step }: WholeStep): Wire<"WholeStep"> {
+  return {
+    ...stepJson(step),
+    output: typeof output === "object" ? { ...output } : output,
+    content: content && [...content],
+  };
 }
 
 function stepJson(step: Step): Wire<"Step"> {

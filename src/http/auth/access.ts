@@ -11,6 +11,8 @@ import type { Authority } from "./verifier.ts";
 export interface Access {
   /** Set when nobody has to sign in: who everybody is. */
   readonly anonymous?: Principal | undefined;
+  /** Asked first, where the app in which we are mounted signs people in. */
+  readonly signedIn?: GuardOptions["signedIn"];
   readonly tokens: readonly StaticToken[];
   readonly oauth?: Authority | undefined;
   readonly huggingFace?: Authority | undefined;
@@ -48,11 +50,13 @@ function withoutSettings(options: GuardOptions, publicUrl: string | undefined): 
   const { host, log, isMounted } = options;
   if (isLoopback(host)) {
     const proxied = publicUrl ? !isLoopback(new URL(publicUrl).hostname) : listed(options.allowedHosts).length > 0;
-    if (proxied && !options.allowAnonymous) {
-      const [door, remedy] = isMounted ? ["the route", 'Give middleware "tokens"'] : ["the proxy", "Add --token"];
+    if (proxied && !options.allowAnonymous && !options.requiresSignIn) {
+      const [door, remedy] = isMounted
+        ? ["the route", 'Give middleware "tokens" or "authenticate", unless your app sets req.auth']
+        : ["the proxy", "Add --token"];
       log.warn(`There is no authentication: whoever reaches ${door} can run your agents. ${remedy}.`);
     }
-    return { tokens: [], anonymous: proxied || isMounted ? STRANGER : ANONYMOUS };
+    return { tokens: [], anonymous: proxied || isMounted ? STRANGER : ANONYMOUS, signedIn: options.signedIn };
   }
   if (options.allowAnonymous) {
     log.warn(`${host} is not loopback, and there is no authentication: whoever reaches the port can run your agents.`);

@@ -20,7 +20,11 @@ export function authenticate(access: Access, log: Log): RequestHandler {
   }
 
   return (request, response, next) => {
-    if (access.anonymous) return admit({ principal: access.anonymous, caller: {} }, response, next);
+    const { anonymous, signedIn } = access;
+    if (anonymous && signedIn) {
+      return signedIn(request).then((principal = anonymous) => admit({ principal, caller: {} }, response, next));
+    }
+    if (anonymous) return admit({ principal: anonymous, caller: {} }, response, next);
     const token = bearerToken(request, access);
     if (token === undefined) return challenge(access, response);
     const principal = findHolder(access.tokens, token);

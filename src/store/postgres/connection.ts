@@ -1,6 +1,6 @@
 import pg from "pg";
 import { AgentServeError, messageOf, systemCodeOf } from "../../base/errors.ts";
-import { storeFailed } from "../store-errors.ts";
+import { storeFailed } from "../store.ts";
 
 export const SCHEMA = "agent_serve";
 

@@ -1,9 +1,8 @@
-import type { Log } from "../../base/log.ts";
-import type { Handover } from "../sql/backend.ts";
-import { migrate } from "../sql/schema.ts";
+import { type Database, FEW, type Handover, type TextSearch } from "../sql/backend.ts";
+import { migrate, readFormat } from "../sql/schema.ts";
 import { SqlStore } from "../sql/sql-store.ts";
-import type { Store } from "../store.ts";
-import { storeFailed } from "../store-errors.ts";
+import type { Store, StoreSettings } from "../store.ts";
+import { storeFailed } from "../store.ts";
 import { SCHEMA } from "./connection.ts";
 import { HeartbeatPresence } from "./heartbeat-presence.ts";
 import { jobHandover } from "./job-handover.ts";
@@ -11,15 +10,32 @@ import { advisoryId, PostgresDatabase } from "./postgres-database.ts";
 
 const LIST_TABLES = `SELECT tablename AS name FROM pg_tables WHERE schemaname = '${SCHEMA}'`;
 
-export async function openPostgres(url: string, log: Log): Promise<Store> {
+export async function openPostgres(url: string, settings: StoreSettings): Promise<Store> {
   const database = new PostgresDatabase(url);
   try {
     const handover = await setUp(database);
-    return new SqlStore({ database, handover, presence: new HeartbeatPresence(url, database) }, log);
+    const presence = new HeartbeatPresence(url, database);
+    return new SqlStore({ database, handover, presence, search: likeSearch(database) }, settings);
   } catch (error) {
     await database.close();
     throw error;
   }
+}
+
+/** `LIKE` uses the trigram index, where the database has one. */
+function likeSearch(database: Database): TextSearch {
+  return {
+    position: "strpos",
+    async findFew(text) {
+      const rows = await database.transaction(async ({ query }) => {
+        // The planner takes many a rare text for a common one, and would read the whole table for it.
+        await query("SET LOCAL enable_seqscan = off; SET LOCAL jit = off");
+        const pattern = `%${text.replace(/[\\%_]/g, "\\$&")}%`;
+        return query<{ run_id: string }>(`SELECT run_id FROM run_texts WHERE body LIKE $1 LIMIT ${FEW + 1}`, [pattern]);
+      });
+      return rows.length > FEW ? undefined : rows.map((row) => row.run_id);
+    },
+  };
 }
 
 /** Replicas that start together take turns. After a failure, closing the pool ends the lock and the transaction. */
@@ -36,7 +52,7 @@ function setUp(database: PostgresDatabase): Promise<Handover> {
     }
     await query("BEGIN");
     if (!found.schema) await query(`CREATE SCHEMA ${SCHEMA}`);
-    await migrate(query, LIST_TABLES, database.place);
+    await migrate(query, "postgres", await readFormat(query, LIST_TABLES, database.place));
     await query("COMMIT");
     const handover = await jobHandover(database, client);
     await query("SELECT pg_advisory_unlock($1)", [advisoryId("migration")]);

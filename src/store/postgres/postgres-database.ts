@@ -2,8 +2,16 @@ import { createHash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
 import { systemCodeOf } from "../../base/errors.ts";
-import type { Database, Query, Transaction } from "../sql/backend.ts";
-import { storeFailed } from "../store-errors.ts";
+import {
+  type Chain,
+  type Database,
+  type Parameter,
+  type Query,
+  type Statement,
+  type Transaction,
+  WHEN,
+} from "../sql/backend.ts";
+import { storeFailed } from "../store.ts";
 import { clientConfig, isAway, placeOf, postgresFailure, SESSION_SETTINGS } from "./connection.ts";
 
 const CONNECTIONS = 10;
@@ -15,6 +23,8 @@ const DEADLOCK = "40P01";
 
 export class PostgresDatabase implements Database {
   readonly place: string;
+  readonly forUpdate = "FOR UPDATE";
+  readonly jsonEach = "json_each_text";
   readonly #pool: pg.Pool;
   readonly #statementNames = new Map<string, string>();
 
@@ -38,6 +48,8 @@ export class PostgresDatabase implements Database {
 
   readonly write: Query = this.read;
 
+  readonly chain: Chain = (statements) => runChain(this.write, statements);
+
   transaction<T>(work: (tx: PostgresTransaction) => Promise<T>): Promise<T> {
     return this.withClient(async (client) => {
       const query = this.queryOn(client);
@@ -46,7 +58,7 @@ export class PostgresDatabase implements Database {
       };
       await client.query("BEGIN");
       try {
-        const result = await work({ client, query, exclude, forUpdate: "FOR UPDATE" });
+        const result = await work({ client, query, exclude, chain: (statements) => runChain(query, statements) });
         await client.query("COMMIT");
         return result;
       } catch (error) {
@@ -85,6 +97,9 @@ export class PostgresDatabase implements Database {
     };
   }
 
+  /** The database clears dead rows by itself, when it vacuums. */
+  async scrub(): Promise<void> {}
+
   async ping(): Promise<void> {
     const query = { text: "SELECT version FROM agent_serve_format", query_timeout: PING_TIMEOUT_MS };
     await this.withClient((client) => client.query(query), 0);
@@ -93,6 +108,24 @@ export class PostgresDatabase implements Database {
   async close(): Promise<void> {
     if (!this.#pool.ending) await this.#pool.end();
   }
+}
+
+/** Makes one statement of them, in which each is a common table expression that depends on the guard before it. */
+async function runChain(query: Query, statements: readonly Statement[]): Promise<(number | null)[]> {
+  const parameters: Parameter[] = [];
+  const guards: string[] = [];
+  const parts = statements.map((statement, at) => {
+    const name = statement.returns ?? `link${at}`;
+    const sql = statement.sql
+      .replace(/\$(\d+)/g, (_, place) => `$${parameters.length + Number(place)}`)
+      .replace(WHEN, guards.length > 0 ? `EXISTS (SELECT 1 FROM ${guards.at(-1)})` : "true");
+    parameters.push(...statement.parameters);
+    if (statement.guards) guards.push(name);
+    return `${name} AS (${sql})`;
+  });
+  const values = guards.map((name) => `(SELECT value FROM ${name}) AS ${name}`);
+  const [row] = await query<Record<string, number | null>>(`WITH ${parts.join(", ")} SELECT ${values}`, parameters);
+  return guards.map((name) => row?.[name] ?? null);
 }
 
 export interface PostgresTransaction extends Transaction {

@@ -1,14 +1,31 @@
+import { createHash } from "node:crypto";
+
 export type Parameter = string | number | null;
 
 /** Runs one statement, written with `$1` in the SQL that SQLite and PostgreSQL have in common. */
 export type Query = <Row = never>(sql: string, parameters?: readonly Parameter[]) => Promise<Row[]>;
 
+/** Goes in the WHERE clause of each statement of a chain that follows a guard. */
+export const WHEN = "true /* the guards have passed */";
+
+/** A link of a chain. */
+export interface Statement {
+  readonly sql: string;
+  readonly parameters: readonly Parameter[];
+  /** It gives one row, with a number called `value`, or else the rest of the chain does nothing. */
+  readonly guards?: boolean;
+  /** The table whose rows it returns. A later statement reads only these there, and no other write of the chain. */
+  readonly returns?: string;
+}
+
+/** Runs statements all or none, in one round trip. Gives the value of each guard, or null from the first that failed. */
+export type Chain = (statements: readonly Statement[]) => Promise<(number | null)[]>;
+
 export interface Transaction {
   readonly query: Query;
+  readonly chain: Chain;
   /** Keeps out other transactions that name one of these keys, until this one ends. */
   exclude(keys: readonly string[]): Promise<void>;
-  /** Ends a SELECT whose rows nobody else may change until this transaction ends. */
-  readonly forUpdate: string;
 }
 
 /** Methods reject with `store_failed`. */
@@ -18,8 +35,15 @@ export interface Database {
   readonly read: Query;
   /** One statement that writes. Like `work` below, it may be run again. */
   readonly write: Query;
+  readonly chain: Chain;
+  /** Ends a SELECT whose rows nobody else may change until the transaction ends. */
+  readonly forUpdate: string;
+  /** The function that makes rows of `key` and `value` of a JSON object of texts. */
+  readonly jsonEach: string;
   /** `work` waits for nothing but its own statements. It may be run again, even after it was committed. */
   transaction<T>(work: (tx: Transaction) => Promise<T>): Promise<T>;
+  /** Clears what was deleted out of the files that are ours to manage. It never rejects. */
+  scrub(): Promise<void>;
   ping(): Promise<void>;
   close(): Promise<void>;
 }
@@ -48,9 +72,33 @@ export interface Handover {
   take<T>(accepts: (orphan: Orphan) => boolean, adopt: (tx: Transaction, ids: string[]) => Promise<T[]>): Promise<T[]>;
 }
 
+/** A text that more runs hold is soon met by reading through the newest. */
+export const FEW = 1000;
+
+/** Finds a text in `run_texts`. */
+export interface TextSearch {
+  /** The function that gives the place of one text in another. */
+  readonly position: string;
+  /** The ids of the runs that hold it, unless they are more than `FEW`, or no index can tell. */
+  findFew(text: string): Promise<string[] | undefined>;
+  /** Called now and then, for an index that does not keep itself up to date. */
+  catchUp?(): Promise<void>;
+}
+
 /** All that differs between SQLite and PostgreSQL. */
 export interface Backend {
   readonly database: Database;
   readonly presence: Presence;
   readonly handover: Handover;
+  readonly search: TextSearch;
+}
+
+const PLAIN = /^(?!#)[\x20-\x7e]{0,200}$/;
+
+/**
+ * Any text as a value that both databases can index: they take no NUL or lone surrogate, and PostgreSQL no long
+ * key. It is only compared. The text itself is in the row's JSON.
+ */
+export function keyOf(text: string): string {
+  return PLAIN.test(text) ? text : `#${createHash("sha256").update(text, "utf16le").digest("base64url")}`;
 }

@@ -1,8 +1,9 @@
 import { hasCode } from "../../base/errors.ts";
-import type { AdoptedRun, Lease, RunRecord, RunWatcher } from "../store.ts";
-import type { Backend, Orphan, Parameter, Transaction } from "./backend.ts";
-import { keyOf } from "./key-of.ts";
-import { adoptRun, checkLease, openRun, readSignals, writeJournal } from "./run-rows.ts";
+import type { AdoptedRun, Lease, RunWatcher, RunWrite } from "../store.ts";
+import { leaseLost } from "../store.ts";
+import type { Backend, Orphan, Parameter, Query, Transaction } from "./backend.ts";
+import { keyOf } from "./backend.ts";
+import { checkLease, openRun, type RunRows, readSignals } from "./run-rows.ts";
 
 interface Held {
   readonly lease: Lease;
@@ -15,17 +16,20 @@ interface HeldRow {
   readonly id: string;
   readonly epoch: number;
   readonly signals: number;
+  readonly holder: string | null;
 }
 
 /** The unfinished runs of this process, kept in step with what the database says of them. */
 export class HeldRuns {
   watcher: RunWatcher | undefined;
   readonly #backend: Backend;
+  readonly #rows: RunRows;
   readonly #held = new Map<string, Held>();
   /** Runs whose first write is under way, or was reported as failed and may be there all the same. */
   readonly #unconfirmed = new Map<string, "writing" | "failed">();
 
-  constructor(backend: Backend) {
+  constructor(backend: Backend, rows: RunRows) {
+    this.#rows = rows;
     this.#backend = backend;
   }
 
@@ -33,15 +37,16 @@ export class HeldRuns {
     return this.#held.size;
   }
 
-  async create(run: RunRecord, journal: AdoptedRun["journal"]): Promise<Lease> {
-    const key = keyOf(run.view.id);
+  async create(run: RunWrite): Promise<Lease> {
+    const { database, presence } = this.#backend;
+    const key = keyOf(run.summary.id);
+    const { statements, stored } = this.#rows.statementsFor(run);
     this.#unconfirmed.set(key, "writing");
     try {
-      const lease = await this.#backend.database.transaction(async ({ query }) => {
-        const opened = await openRun(query, run, this.#backend.presence.id);
-        await writeJournal(query, opened.runId, journal);
-        return opened;
-      });
+      const [epoch] = await database.chain(statements.toSpliced(1, 0, openRun(run.summary, presence.id)));
+      if (!epoch) throw leaseLost("run");
+      const lease = { runId: run.summary.id, epoch };
+      stored();
       this.#hold(lease);
       this.#unconfirmed.delete(key);
       return lease;
@@ -70,7 +75,8 @@ export class HeldRuns {
   release(lease: Lease): Promise<void> {
     return this.end(lease.runId, lease.epoch, () =>
       this.#backend.database.transaction(async (tx) => {
-        await checkLease(tx, lease);
+        const [isHeld] = await tx.chain([checkLease(this.#backend.database, lease)]);
+        if (!isHeld) throw leaseLost("run");
         await this.orphan(tx, "id = $1", [keyOf(lease.runId)]);
       }),
     );
@@ -85,15 +91,16 @@ export class HeldRuns {
     if (orphans.length > 0) await this.#backend.handover.offer(tx, orphans);
   }
 
-  /** Delivers signals, and tells of runs that were taken. Never runs at the same time as `adopt`. */
+  /** Delivers signals, tells of runs that were taken, and adopts cancelled ones. Never runs at the same time as `adopt`. */
   async review(): Promise<void> {
     const { database, presence } = this.#backend;
     const before = new Map(this.#held);
     const failed = [...this.#unconfirmed].filter(([, state]) => state === "failed");
-    const rows = await database.read<HeldRow>("SELECT id, epoch, signals FROM open_runs WHERE holder = $1", [
-      presence.id,
-    ]);
-    for (const row of rows) {
+    const rows = await database.read<HeldRow>(
+      "SELECT id, epoch, signals, holder FROM open_runs WHERE holder = $1 OR (holder IS NULL AND cancelled = 1)",
+      [presence.id],
+    );
+    for (const row of rows.filter(({ holder }) => holder !== null)) {
       const held = this.#held.get(row.id);
       if (held?.lease.epoch === row.epoch) {
         before.delete(row.id);
@@ -102,27 +109,46 @@ export class HeldRuns {
     }
     for (const [key, held] of before) if (this.#held.get(key) === held && !held.ending) this.#lose(key);
     for (const [key] of failed) if (this.#unconfirmed.get(key) === "failed") this.#unconfirmed.delete(key);
+    const cancelled = rows.filter(({ holder }) => holder === null).map(({ id }) => id);
+    if (cancelled.length > 0 && this.watcher) {
+      this.#tell(await database.transaction(({ query }) => this.#take(query, cancelled)));
+    }
   }
 
   /** Gives whether there were any. */
   async adopt(): Promise<boolean> {
     const { watcher } = this;
     if (!watcher) return false;
-    const { handover, presence } = this.#backend;
-    const runs = await handover.take(
+    const runs = await this.#backend.handover.take(
       ({ agent }) => watcher.accepts(JSON.parse(agent)),
-      async ({ query }, keys) => {
-        const adopted: AdoptedRun[] = [];
-        for (const key of keys) adopted.push(...(await adoptRun(query, key, presence.id)));
-        return adopted;
-      },
+      ({ query }, keys) => this.#take(query, keys),
     );
-    for (const run of runs.sort((a, b) => a.view.createdAt - b.view.createdAt)) {
-      this.#lose(keyOf(run.view.id));
+    this.#tell(runs);
+    return runs.length > 0;
+  }
+
+  /** Leaves out a run that has a holder already, or is gone. */
+  async #take(query: Query, keys: readonly string[]): Promise<AdoptedRun[]> {
+    const runs: AdoptedRun[] = [];
+    for (const key of keys) {
+      const [row] = await query<{ epoch: number; cancelled: number }>(
+        "UPDATE open_runs SET holder = $2, epoch = epoch + 1 WHERE id = $1 AND holder IS NULL RETURNING epoch, cancelled",
+        [key, this.#backend.presence.id],
+      );
+      const record = row ? await this.#rows.read(query, key, { inputs: true }) : [];
+      const [started] = record;
+      if (!row || started?.type !== "started") continue;
+      runs.push({ record, lease: { runId: started.id, epoch: row.epoch }, cancelled: row.cancelled === 1 });
+    }
+    return runs;
+  }
+
+  #tell(runs: AdoptedRun[]): void {
+    for (const run of runs.sort((a, b) => Number(a.record[0]?.at) - Number(b.record[0]?.at))) {
+      this.#lose(keyOf(run.lease.runId));
       this.#hold(run.lease);
       this.watcher?.adopted(run);
     }
-    return runs.length > 0;
   }
 
   #hold(lease: Lease): void {

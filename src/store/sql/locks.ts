@@ -1,6 +1,5 @@
-import { leaseLost, storeFailed } from "../store-errors.ts";
-import type { Database, Transaction } from "./backend.ts";
-import { keyOf } from "./key-of.ts";
+import { storeFailed } from "../store.ts";
+import { type Database, keyOf, type Statement, WHEN } from "./backend.ts";
 import { Repeater } from "./repeater.ts";
 
 const SHORTEST_PAUSE_MS = 5;
@@ -57,13 +56,12 @@ export class Locks {
     }
   }
 
-  /** The fence: once this has passed, nobody can take these locks before the transaction ends. */
-  async check({ query, forUpdate }: Transaction, keys: readonly string[]): Promise<void> {
-    for (const name of keys.map(keyOf)) {
-      const ticket = this.#granted.get(name)?.id ?? null;
-      const rows = await query(`SELECT 1 FROM locks WHERE name = $1 AND ticket = $2 ${forUpdate}`, [name, ticket]);
-      if (rows.length === 0) throw leaseLost("conversation");
-    }
+  /** The fence: once these have passed, nobody can take the locks before the transaction ends. */
+  guards(keys: readonly string[]): Statement[] {
+    const sql = `SELECT 1 AS value FROM locks WHERE name = $1 AND ticket = $2 AND ${WHEN} ${this.#database.forUpdate}`;
+    return keys
+      .map(keyOf)
+      .map((name) => ({ sql, parameters: [name, this.#granted.get(name)?.id ?? null], guards: true }));
   }
 
   /** Removes this process's rows that were left behind while the database was away. */

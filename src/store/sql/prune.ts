@@ -1,5 +1,5 @@
 import { setImmediate } from "node:timers/promises";
-import type { Store } from "../store.ts";
+import type { Cutoff } from "../store.ts";
 import type { Database } from "./backend.ts";
 
 const DAY = 24 * 60 * 60 * 1000;
@@ -7,21 +7,27 @@ const BATCH = 200;
 
 const NOT_HELD = "NOT EXISTS (SELECT 1 FROM open_runs WHERE open_runs.id = runs.id AND holder IS NOT NULL)";
 
+/** An unfinished run may refer to any content that was used since it began. */
+const NOT_NEEDED = `NOT EXISTS (SELECT 1 FROM open_runs JOIN runs ON runs.id = open_runs.id
+  WHERE runs.principal = contents.principal AND runs.created_at <= contents.used_at)`;
+
 /** Deletes in small batches, so that neither the event loop nor another process waits for long. */
-export async function prune(database: Database, cutoff: Parameters<Store["prune"]>[0]): Promise<void> {
-  const yesterday = Date.now() - DAY;
+export async function prune(database: Database, { before, sessionsBefore, sparesUndated }: Cutoff): Promise<void> {
+  const now = Date.now();
+  const hasExpired = sparesUndated ? "expires_at < $2" : "coalesce(expires_at, 0) < $2";
   const rules = [
-    ["instances", "updated_at < $1", cutoff.before],
-    ["instances", "kind = 'session' AND updated_at < $1", cutoff.sessionsBefore],
-    ["runs", `created_at < $1 AND updated_at < $1 AND ${NOT_HELD}`, cutoff.before],
+    ["instances", "id", `updated_at < $1 AND ${hasExpired}`, before],
+    ["instances", "id", `kind = 'session' AND updated_at < $1 AND ${hasExpired}`, sessionsBefore],
+    ["runs", "id", `created_at < $1 AND updated_at < $1 AND ${hasExpired} AND ${NOT_HELD}`, before],
+    ["contents", "principal, hash", `used_at < $1 AND ${hasExpired} AND ${NOT_NEEDED}`, before],
     // However short the retention, a commit that is sent again after an outage must still be known.
-    ["commits", "made_at < $1", Math.min(cutoff.before, yesterday)],
+    ["commits", "id", "made_at < $1 AND made_at < $2", Math.min(before, now - DAY)],
   ] as const;
-  for (const [table, isOld, time] of rules) {
+  for (const [table, key, isOld, time] of rules) {
     // The test is made twice because PostgreSQL repeats only the outer one for a row that changed meanwhile.
-    const sql = `DELETE FROM ${table} WHERE ${isOld} AND id IN (SELECT id FROM ${table} WHERE ${isOld} LIMIT ${BATCH})
-      RETURNING 1`;
+    const sql = `DELETE FROM ${table} WHERE (${key}) IN (SELECT ${key} FROM ${table} WHERE ${isOld} LIMIT ${BATCH})
+      AND ${isOld} RETURNING 1`;
     const wholeTime = Math.max(0, Math.ceil(time));
-    while ((await database.write(sql, [wholeTime])).length === BATCH) await setImmediate();
+    while ((await database.write(sql, [wholeTime, now])).length === BATCH) await setImmediate();
   }
 }

@@ -1,89 +1,215 @@
-import type { RunView } from "../../run/view.ts";
-import type { AdoptedRun, Lease, RunRecord, RunSignal, Store } from "../store.ts";
-import { leaseLost } from "../store-errors.ts";
-import type { Query, Transaction } from "./backend.ts";
-import { keyOf } from "./key-of.ts";
+import type { Redact } from "../../base/redact.ts";
+import { textOf } from "../../messages/messages.ts";
+import type { Entry, Started } from "../../run/record.ts";
+import type { RunSummary } from "../../run/view.ts";
+import { type Lease, type ReadOptions, type RunFilter, type RunSignal, type RunWrite, searchable } from "../store.ts";
+import { type Backend, type Database, keyOf, type Parameter, type Query, type Statement, WHEN } from "./backend.ts";
+import { Packer, unpack } from "./contents.ts";
 
-type Journal = AdoptedRun["journal"];
-type BodyRow = { readonly body: string };
+const HOUR = 3600_000;
+const CONTENTS_AT_ONCE = 500;
 
-const JOURNAL_ROWS_PER_STATEMENT = 16;
-
-export async function getRun(query: Query, id: string): Promise<RunView | undefined> {
-  return parsed<RunView>(await query("SELECT body FROM runs WHERE id = $1", [keyOf(id)]))[0];
+/** Statements, and what to call once they have taken effect. */
+export interface RunStatements {
+  readonly statements: Statement[];
+  stored(): void;
 }
 
-export async function listRuns(
-  query: Query,
-  { principal, limit }: Parameters<Store["listRuns"]>[0],
-): Promise<RunView[]> {
-  const [where, values] = principal === undefined ? ["", []] : ["WHERE principal = $2", [keyOf(principal)]];
-  return parsed(await query(`SELECT body FROM runs ${where} ORDER BY created_at DESC LIMIT $1`, [limit, ...values]));
-}
+/** Writes and reads the records of runs. */
+export class RunRows {
+  readonly #backend: Backend;
+  readonly #database: Database;
+  readonly #redact: Redact;
+  readonly #packer: Packer;
 
-export async function writeView(query: Query, view: RunView): Promise<void> {
-  await query(
-    `INSERT INTO runs (id, principal, created_at, updated_at, body) VALUES ($1, $2, $3, $4, $5)
-     ON CONFLICT (id) DO UPDATE SET updated_at = excluded.updated_at, body = excluded.body`,
-    [keyOf(view.id), keyOf(view.principal), view.createdAt, view.updatedAt, JSON.stringify(view)],
-  );
-}
+  constructor(backend: Backend, redact: Redact) {
+    this.#backend = backend;
+    this.#database = backend.database;
+    this.#redact = redact;
+    this.#packer = new Packer(redact);
+  }
 
-export async function writeJournal(query: Query, runId: string, journal: Journal): Promise<void> {
-  const entries = Object.entries(journal);
-  for (let start = 0; start < entries.length; start += JOURNAL_ROWS_PER_STATEMENT) {
-    const batch = entries.slice(start, start + JOURNAL_ROWS_PER_STATEMENT);
-    await query(
-      `INSERT INTO journal (run_id, name, body) VALUES ${batch.map((_, i) => `($1, $${2 * i + 2}, $${2 * i + 3})`)}
-       ON CONFLICT (run_id, name) DO UPDATE SET body = excluded.body`,
-      [keyOf(runId), ...batch.flatMap((entry) => [keyOf(entry[0]), JSON.stringify(entry)])],
+  /** The first statement writes the run's own row, to which the others refer. */
+  statementsFor(write: RunWrite): RunStatements {
+    const { record, from, summary, keepMs } = write;
+    const started = record[0] as Started;
+    const [id, principal] = [keyOf(summary.id), keyOf(summary.principal)];
+    const last = record.at(-1);
+    const result = last?.type === "finished" ? last.result : undefined;
+    const statements = [
+      summaryRow(started, this.#redact(JSON.stringify(summary)), summary, summary.updatedAt + keepMs),
+    ];
+    if (started.dropsText && result) {
+      const earlier = { sql: `DELETE FROM entries WHERE run_id = $1 AND place > 0 AND ${WHEN}`, parameters: [id] };
+      statements.push(entriesRow(id, 0, record.length, this.#packer.pack(record).json), earlier);
+      return { statements, stored() {} };
+    }
+
+    // Rounded up, so that a content's time is written now and then, and not at each use.
+    const grain = Math.ceil(Math.min(keepMs / 10, HOUR));
+    const usedAt = Math.ceil(summary.updatedAt / grain) * grain;
+    // Text that is to be dropped belongs to the open run, and goes with it.
+    const runId = started.dropsText ? id : null;
+    const owner = JSON.stringify([principal, runId]);
+    const stamp = `${usedAt} ${owner}`;
+    const packed = this.#packer.pack(record.slice(from), owner, stamp);
+    // What a long run stored early on has to last as long as the run does.
+    const renewed = result && from > 0 ? [this.#packer.pack(record.slice(0, from), owner, stamp)] : [];
+    const contents = [packed, ...renewed].flatMap((each) => [...each.contents]).sort(([a], [b]) => (a < b ? -1 : 1));
+    statements.push(entriesRow(id, from, record.length, packed.json));
+    if (contents.length > 0) {
+      statements.push({
+        sql: `INSERT INTO contents (principal, hash, run_id, used_at, expires_at, body)
+          SELECT $1, key, $2, $3, $4, value FROM ${this.#database.jsonEach}($5) WHERE ${WHEN}
+          ON CONFLICT (principal, hash) DO UPDATE
+          SET used_at = ${later("contents", "used_at")}, expires_at = ${later("contents", "expires_at")}
+          WHERE excluded.used_at > contents.used_at OR excluded.expires_at > contents.expires_at`,
+        parameters: [
+          principal,
+          runId,
+          usedAt,
+          Math.ceil(usedAt + keepMs),
+          JSON.stringify(Object.fromEntries(contents)),
+        ],
+      });
+    }
+    const said = [...(from === 0 ? started.message.content : []), ...(result?.content ?? [])];
+    if (said.length > 0 && !started.dropsText) statements.push(textRow(id, from, this.#redact(textOf(said))));
+    return {
+      statements,
+      stored() {
+        for (const each of [packed, ...renewed]) each.stored();
+      },
+    };
+  }
+
+  async read(query: Query, key: string, { from = 0, inputs }: ReadOptions): Promise<Entry[]> {
+    const rows = await query<{ place: number; body: string; principal: string }>(
+      `SELECT place, body, principal FROM entries JOIN runs ON id = run_id WHERE run_id = $1 AND upto > $2 ORDER BY place`,
+      [key, from],
     );
+    const entries = rows.flatMap(({ place, body }): Entry[] => JSON.parse(body).slice(Math.max(0, from - place)));
+    // Most of a record is the requests to its model, which no view shows.
+    const needed = (entry: Entry): object => {
+      if (entry.type === "wrote" || entry.type === "remembered") return { type: entry.type, at: entry.at };
+      const isSpare = entry.type === "began" && entry.kind !== "tool" && entry.id !== inputs;
+      return isSpare ? { ...entry, input: undefined } : entry;
+    };
+    return unpack(inputs === true ? entries : entries.map(needed), async (hashes) => {
+      const found: [string, string][] = [];
+      for (let at = 0; at < hashes.length; at += CONTENTS_AT_ONCE) {
+        const contents = await query<{ hash: string; body: string }>(
+          `SELECT hash, body FROM contents WHERE principal = $1 AND hash IN (${this.#keys("$2")})`,
+          [rows[0]?.principal ?? "", asKeys(hashes.slice(at, at + CONTENTS_AT_ONCE))],
+        );
+        for (const { hash, body } of contents) found.push([hash, body]);
+      }
+      return found;
+    });
+  }
+
+  async list({ principal, agent, state, key, since, text, before, limit }: RunFilter): Promise<RunSummary[]> {
+    const parameters: Parameter[] = [];
+    const bind = (value: Parameter): string => `$${parameters.push(value)}`;
+    // Runs that did not complete, and runs with a key, are few and have small indexes. Joining "" hides a wider one.
+    const isRare = key !== undefined || (state !== undefined && state !== "completed");
+    const conditions = [
+      principal !== undefined && `principal = ${bind(keyOf(principal))}`,
+      agent !== undefined && `agent${isRare ? " || ''" : ""} = ${bind(keyOf(agent))}`,
+      state !== undefined && `state = ${bind(state)}${state === "completed" ? "" : " AND state <> 'completed'"}`,
+      key !== undefined && `lookup_key = ${bind(keyOf(key))}`,
+      since !== undefined && `created_at >= ${bind(since)}`,
+    ];
+    if (before) {
+      const at = bind(before.createdAt);
+      conditions.push(`created_at <= ${at} AND (created_at < ${at} OR id < ${bind(keyOf(before.id))})`);
+    }
+    let runs = "runs";
+    if (text !== undefined) {
+      const { search } = this.#backend;
+      const few = await search.findFew(searchable(text));
+      // The limit keeps the planner from walking all of the principal's runs instead.
+      if (few) runs = `(SELECT * FROM runs WHERE id IN (${this.#keys(bind(asKeys(few)))}) LIMIT 100000) runs`;
+      else {
+        const holds = `${search.position}(body, ${bind(searchable(text))}) > 0`;
+        conditions.push(`(SELECT count(*) FROM run_texts WHERE run_id = runs.id AND ${holds}) > 0`);
+      }
+    }
+    const rows = await this.#database.read<{ summary: string }>(
+      `SELECT summary FROM ${runs} WHERE ${conditions.filter(Boolean).join(" AND ") || "true"}
+       ORDER BY created_at DESC, id DESC LIMIT ${bind(limit)}`,
+      parameters,
+    );
+    return rows.map(({ summary }) => JSON.parse(summary));
+  }
+
+  #keys(parameter: string): string {
+    return `SELECT key FROM ${this.#database.jsonEach}(${parameter})`;
   }
 }
 
+function asKeys(keys: readonly string[]): string {
+  return JSON.stringify(Object.fromEntries(keys.map((key) => [key, ""])));
+}
+
+/** In an upsert, the later of the stored time and the new one. */
+export function later(table: string, column: string): string {
+  return `CASE WHEN ${table}.${column} > excluded.${column} THEN ${table}.${column} ELSE excluded.${column} END`;
+}
+
+export function summaryRow({ key }: Started, json: string, summary: RunSummary, expiresAt: number | null): Statement {
+  const { id, principal, agent, state, createdAt, updatedAt } = summary;
+  const names = [keyOf(id), keyOf(principal), keyOf(agent), state, key === undefined ? null : keyOf(key)];
+  return {
+    sql: `INSERT INTO runs (id, principal, agent, state, lookup_key, created_at, updated_at, expires_at, summary)
+      SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9 WHERE ${WHEN}
+      ON CONFLICT (id) DO UPDATE SET agent = excluded.agent, state = excluded.state, lookup_key = excluded.lookup_key,
+        updated_at = excluded.updated_at, expires_at = excluded.expires_at, summary = excluded.summary`,
+    parameters: [...names, createdAt, updatedAt, expiresAt && Math.ceil(expiresAt), json],
+  };
+}
+
+/** One row holds the entries of one write, which may be sent again. */
+export function entriesRow(key: string, from: number, upto: number, json: string): Statement {
+  return {
+    sql: `INSERT INTO entries (run_id, place, upto, body) SELECT $1, $2, $3, $4 WHERE ${WHEN}
+      ON CONFLICT (run_id, place) DO UPDATE SET upto = excluded.upto, body = excluded.body`,
+    parameters: [key, from, upto, json],
+  };
+}
+
+export function textRow(key: string, place: number, text: string): Statement {
+  return {
+    sql: `INSERT INTO run_texts (run_id, place, body) SELECT $1, $2, $3 WHERE ${WHEN} ON CONFLICT DO NOTHING`,
+    parameters: [key, place, searchable(text)],
+  };
+}
+
 /** A second attempt raises the epoch, so that clearing away the first cannot remove it. */
-export async function openRun(query: Query, { view, request }: RunRecord, holder: string): Promise<Lease> {
-  await writeView(query, view);
-  const [row] = await query<{ epoch: number }>(
-    `INSERT INTO open_runs (id, agent, holder, epoch, signals, request) VALUES ($1, $2, $3, 1, 0, $4)
-     ON CONFLICT (id) DO UPDATE SET epoch = open_runs.epoch + 1, request = excluded.request
-     WHERE open_runs.holder = excluded.holder RETURNING epoch`,
-    [keyOf(view.id), JSON.stringify(view.agent), holder, request ? JSON.stringify(request) : null],
-  );
-  if (!row) throw leaseLost("run");
-  return { runId: view.id, epoch: row.epoch };
+export function openRun({ id, agent }: RunSummary, holder: string): Statement {
+  return {
+    sql: `INSERT INTO open_runs (id, agent, holder, epoch, signals) VALUES ($1, $2, $3, 1, 0)
+      ON CONFLICT (id) DO UPDATE SET epoch = open_runs.epoch + 1 WHERE open_runs.holder = excluded.holder
+      RETURNING epoch AS value`,
+    parameters: [keyOf(id), JSON.stringify(agent), holder],
+    guards: true,
+  };
 }
 
 /** The fence: once this has passed, nobody can take the run before the transaction ends. */
-export async function checkLease({ query, forUpdate }: Transaction, { runId, epoch }: Lease): Promise<void> {
-  const rows = await query(`SELECT 1 FROM open_runs WHERE id = $1 AND epoch = $2 ${forUpdate}`, [keyOf(runId), epoch]);
-  if (rows.length === 0) throw leaseLost("run");
+export function checkLease({ forUpdate }: Database, { runId, epoch }: Lease): Statement {
+  const sql = `SELECT 1 AS value FROM open_runs WHERE id = $1 AND epoch = $2 ${forUpdate}`;
+  return { sql, parameters: [keyOf(runId), epoch], guards: true };
 }
 
-export async function finishRun(query: Query, view: RunView): Promise<void> {
-  await query("DELETE FROM open_runs WHERE id = $1", [keyOf(view.id)]);
-  await writeView(query, view);
-}
-
-/** Nothing, if the run has a holder already or is gone. */
-export async function adoptRun(query: Query, key: string, holder: string): Promise<AdoptedRun[]> {
-  const [row] = await query<{ epoch: number; request: string | null }>(
-    "UPDATE open_runs SET holder = $2, epoch = epoch + 1 WHERE id = $1 AND holder IS NULL RETURNING epoch, request",
-    [key, holder],
-  );
-  if (!row) return [];
-  const entries = parsed<[string, string]>(await query("SELECT body FROM journal WHERE run_id = $1", [key]));
-  return parsed<RunView>(await query("SELECT body FROM runs WHERE id = $1", [key])).map((view) => ({
-    view,
-    request: row.request === null ? undefined : JSON.parse(row.request),
-    lease: { runId: view.id, epoch: row.epoch },
-    journal: Object.fromEntries(entries),
-  }));
+export function closeRun(id: string): Statement {
+  return { sql: `DELETE FROM open_runs WHERE id = $1 AND ${WHEN}`, parameters: [keyOf(id)] };
 }
 
 export async function writeSignal(query: Query, runId: string, signal: RunSignal): Promise<void> {
   const id = keyOf(runId);
-  await query("UPDATE open_runs SET signals = signals + 1 WHERE id = $1", [id]);
+  const cancels = signal.type === "cancel" ? ", cancelled = 1" : "";
+  await query(`UPDATE open_runs SET signals = signals + 1${cancels} WHERE id = $1`, [id]);
   await query("INSERT INTO signals (run_id, place, body) SELECT id, signals, $2 FROM open_runs WHERE id = $1", [
     id,
     JSON.stringify(signal),
@@ -91,9 +217,6 @@ export async function writeSignal(query: Query, runId: string, signal: RunSignal
 }
 
 export async function readSignals(query: Query, key: string, skip: number): Promise<RunSignal[]> {
-  return parsed(await query("SELECT body FROM signals WHERE run_id = $1 AND place > $2 ORDER BY place", [key, skip]));
-}
-
-function parsed<T>(rows: readonly BodyRow[]): T[] {
-  return rows.map(({ body }) => JSON.parse(body));
+  const sql = "SELECT body FROM signals WHERE run_id = $1 AND place > $2 ORDER BY place";
+  return (await query<{ body: string }>(sql, [key, skip])).map(({ body }) => JSON.parse(body));
 }

@@ -1,16 +1,28 @@
 import { messageOf } from "../../base/errors.ts";
 import type { Log } from "../../base/log.ts";
-import type { RunView } from "../../run/view.ts";
-import type { Change, Commit, InstanceRecord, Lease, RunRecord, RunSignal, RunWatcher, Store } from "../store.ts";
-import { storeFailed } from "../store-errors.ts";
-import type { Backend, Database, Transaction } from "./backend.ts";
+import type { Change } from "../../run/draft.ts";
+import type { Entry, InstanceInfo, Started } from "../../run/record.ts";
+import type { RunSummary } from "../../run/view.ts";
+import type {
+  Commit,
+  Cutoff,
+  Lease,
+  ReadOptions,
+  RunFilter,
+  RunSignal,
+  RunWatcher,
+  RunWrite,
+  Store,
+  StoreSettings,
+} from "../store.ts";
+import { leaseLost, storeFailed } from "../store.ts";
+import { type Backend, type Database, keyOf, type Statement, WHEN } from "./backend.ts";
 import { HeldRuns } from "./held-runs.ts";
-import { getInstance, listInstances, readChanges, replaceInstance, writeInstance } from "./instance-rows.ts";
-import { keyOf } from "./key-of.ts";
+import { getInstance, instanceStatements, listInstances, readChanges } from "./instance-rows.ts";
 import { Locks } from "./locks.ts";
 import { prune } from "./prune.ts";
 import { Repeater } from "./repeater.ts";
-import { checkLease, finishRun, getRun, listRuns, writeJournal, writeSignal, writeView } from "./run-rows.ts";
+import { checkLease, closeRun, RunRows, writeSignal } from "./run-rows.ts";
 
 const SWEEP_EVERY_MS = 1000;
 const SIGNALS_EVERY_MS = 200;
@@ -21,6 +33,7 @@ export class SqlStore implements Store {
   readonly #database: Database;
   readonly #log: Log;
   readonly #locks: Locks;
+  readonly #rows: RunRows;
   readonly #runs: HeldRuns;
   readonly #upkeep = new Repeater(() => this.#keepUp());
   #nextSweep = 0;
@@ -28,19 +41,20 @@ export class SqlStore implements Store {
   #joining: Promise<void> | undefined;
   #closing: Promise<void> | undefined;
 
-  constructor(backend: Backend, log: Log) {
+  constructor(backend: Backend, { log, redact = (text) => text }: StoreSettings) {
     this.#backend = backend;
     this.#database = backend.database;
     this.#log = log;
     this.#locks = new Locks(backend.database, backend.presence.id);
-    this.#runs = new HeldRuns(backend);
+    this.#rows = new RunRows(backend, redact);
+    this.#runs = new HeldRuns(backend, this.#rows);
   }
 
-  getInstance(id: string): Promise<InstanceRecord | undefined> {
+  getInstance(id: string): Promise<InstanceInfo | undefined> {
     return getInstance(this.#database.read, id);
   }
 
-  listInstances(filter: Parameters<Store["listInstances"]>[0]): Promise<InstanceRecord[]> {
+  listInstances(filter: Parameters<Store["listInstances"]>[0]): Promise<InstanceInfo[]> {
     return listInstances(this.#database.read, filter);
   }
 
@@ -53,8 +67,8 @@ export class SqlStore implements Store {
   }
 
   commit(commit: Commit): Promise<void> {
-    const write = (): Promise<void> => this.#database.transaction((tx) => this.#write(tx, commit));
-    return commit.run ? this.#runs.end(commit.run.id, commit.lease?.epoch, write) : write();
+    const write = (): Promise<void> => this.#write(commit);
+    return commit.run ? this.#runs.end(commit.run.summary.id, commit.lease?.epoch, write) : write();
   }
 
   async lock(keys: readonly string[], signal: AbortSignal, onWait?: () => void): Promise<() => Promise<void>> {
@@ -62,34 +76,53 @@ export class SqlStore implements Store {
     return this.#locks.acquire(keys, signal, onWait);
   }
 
-  async createRun(run: RunRecord, journal: Readonly<Record<string, string>>): Promise<Lease> {
+  async createRun(run: RunWrite): Promise<Lease> {
     await this.#join();
-    return this.#runs.create(run, journal);
+    return this.#runs.create(run);
   }
 
-  updateRun(lease: Lease, { view, journal }: Parameters<Store["updateRun"]>[1]): Promise<void> {
-    return this.#database.transaction(async (tx) => {
-      await checkLease(tx, lease);
-      if (view) await writeView(tx.query, view);
-      await writeJournal(tx.query, lease.runId, journal);
+  async appendRun(lease: Lease, run: RunWrite): Promise<void> {
+    const { statements, stored } = this.#rows.statementsFor(run);
+    const [isHeld] = await this.#database.chain([checkLease(this.#database, lease), ...statements]);
+    if (!isHeld) throw leaseLost("run");
+    stored();
+  }
+
+  async addRuns(runs: readonly RunWrite[]): Promise<void> {
+    const writes = runs.map((run) => this.#rows.statementsFor(run));
+    await this.#database.transaction(async ({ chain }) => {
+      for (const { statements } of writes) await chain(statements);
     });
+    for (const { stored } of writes) stored();
   }
 
   releaseRun(lease: Lease): Promise<void> {
     return this.#runs.release(lease);
   }
 
-  getRun(id: string): Promise<RunView | undefined> {
-    return getRun(this.#database.read, id);
+  readRun(id: string, options: ReadOptions = {}): Promise<Entry[]> {
+    return this.#rows.read(this.#database.read, keyOf(id), options);
   }
 
-  listRuns(filter: Parameters<Store["listRuns"]>[0]): Promise<RunView[]> {
-    return listRuns(this.#database.read, filter);
+  listRuns(filter: RunFilter): Promise<RunSummary[]> {
+    return this.#rows.list(filter);
+  }
+
+  async markShown(runId: string, questionId: string): Promise<void> {
+    await this.#database.write(
+      "INSERT INTO shown_questions (run_id, id) SELECT id, $2 FROM open_runs WHERE id = $1 ON CONFLICT DO NOTHING",
+      [keyOf(runId), keyOf(questionId)],
+    );
+  }
+
+  async wasShown(runId: string, questionId: string): Promise<boolean> {
+    const sql = "SELECT 1 FROM shown_questions WHERE run_id = $1 AND id = $2";
+    return (await this.#database.read(sql, [keyOf(runId), keyOf(questionId)])).length > 0;
   }
 
   async signalRun(id: string, signal: RunSignal): Promise<void> {
     await this.#database.transaction(({ query }) => writeSignal(query, id, signal));
-    if (this.#runs.size > 0) this.#upkeep.now();
+    if (this.#runs.size > 0 || this.#runs.watcher) this.#upkeep.now();
   }
 
   watchRuns(watcher: RunWatcher): void {
@@ -98,7 +131,7 @@ export class SqlStore implements Store {
     this.#upkeep.now();
   }
 
-  prune(cutoff: Parameters<Store["prune"]>[0]): Promise<void> {
+  prune(cutoff: Cutoff): Promise<void> {
     return prune(this.#database, cutoff);
   }
 
@@ -111,16 +144,30 @@ export class SqlStore implements Store {
     return this.#closing;
   }
 
-  async #write(tx: Transaction, { id, instance, hasNewData, change, run, lease, locks }: Commit): Promise<void> {
-    if (change || run) {
-      const isNew = "INSERT INTO commits (id, made_at) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING 1";
-      if ((await tx.query(isNew, [keyOf(id), Date.now()])).length === 0) return;
+  async #write(commit: Commit): Promise<void> {
+    const { change, run, lease, locks = [] } = commit;
+    const id = keyOf(commit.id);
+    const fences = [...(lease ? [checkLease(this.#database, lease)] : []), ...this.#locks.guards(locks)];
+    const isNew: Statement = {
+      sql: `INSERT INTO commits (id, made_at) SELECT $1, $2 WHERE ${WHEN} ON CONFLICT DO NOTHING RETURNING 1 AS value`,
+      parameters: [id, Date.now()],
+      guards: true,
+    };
+    const rows = run && this.#rows.statementsFor(run);
+    const passed = await this.#database.chain([
+      ...fences,
+      ...(change || run ? [isNew] : []),
+      ...instanceStatements(commit),
+      ...(rows?.statements ?? []),
+      ...(run ? [closeRun(run.summary.id)] : []),
+    ]);
+    const failed = passed.indexOf(null);
+    if (failed < 0) rows?.stored();
+    // A commit that went through before has closed its run, so its lease is gone too.
+    else if ((await this.#database.read("SELECT 1 FROM commits WHERE id = $1", [id])).length === 0) {
+      throw leaseLost(lease && failed === 0 ? "run" : "conversation");
     }
-    if (lease) await checkLease(tx, lease);
-    if (locks) await this.#locks.check(tx, locks);
-    if (instance) await writeInstance(tx.query, instance, change);
-    if (instance && hasNewData) await replaceInstance(tx.query, instance);
-    if (run) await finishRun(tx.query, run);
+    if (lease && (run?.record[0] as Started | undefined)?.dropsText) await this.#database.scrub();
   }
 
   /** Left until this process is about to hold something, so that a command that only reads leaves no trace. */
@@ -144,6 +191,7 @@ export class SqlStore implements Store {
         this.#nextSweep = performance.now() + SWEEP_EVERY_MS;
         await this.#sweep();
         if (await this.#runs.adopt()) this.#nextSweep = 0;
+        else await this.#backend.search.catchUp?.();
       }
       if (this.#failing) this.#log.info(`${this.#database.place}: The store works again.`);
       this.#failing = false;

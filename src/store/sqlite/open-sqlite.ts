@@ -1,14 +1,25 @@
-import { accessSync, chmodSync, constants, mkdirSync, realpathSync, statSync, writeFileSync } from "node:fs";
+import { randomUUID } from "node:crypto";
+import {
+  accessSync,
+  chmodSync,
+  constants,
+  mkdirSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { systemCodeOf } from "../../base/errors.ts";
-import type { Log } from "../../base/log.ts";
 import type { Database, Handover, Orphan } from "../sql/backend.ts";
 import { FORMAT, migrate, readFormat } from "../sql/schema.ts";
 import { SqlStore } from "../sql/sql-store.ts";
-import type { Store } from "../store.ts";
-import { storeFailed } from "../store-errors.ts";
+import type { Store, StoreSettings } from "../store.ts";
+import { storeFailed } from "../store.ts";
 import { FilePresence } from "./file-presence.ts";
 import { damaged, SqliteDatabase, sqliteFailure } from "./sqlite-database.ts";
+import { trigramSearch } from "./trigram-search.ts";
 
 const LIST_TABLES = "SELECT name FROM sqlite_master WHERE type = 'table'";
 const SMALLEST_DATABASE = 512;
@@ -19,11 +30,12 @@ const ADOPTED_AT_ONCE = 32;
 // A turn touches some twenty pages and each is written whole, so they are small. NORMAL hands each commit to the
 // system before it returns, but waits for the disk only at checkpoints.
 const SETTINGS = `PRAGMA page_size = 1024; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
-  PRAGMA foreign_keys = ON; PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = ${8 * 1024 * 1024}`;
+  PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;
+  PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = ${8 * 1024 * 1024}`;
 
 /** `home` is given for the default store, whose folder is ours to keep out of git. */
-export async function openSqlite(options: { file: string; home: string | undefined; log: Log }): Promise<Store> {
-  const { file, home, log } = options;
+export async function openSqlite(options: { file: string; home: string | undefined } & StoreSettings): Promise<Store> {
+  const { file, home } = options;
   let database: SqliteDatabase | undefined;
   try {
     const size = createFile(file, home);
@@ -31,11 +43,36 @@ export async function openSqlite(options: { file: string; home: string | undefin
     const format = await inspect(database, size);
     if (format === 0) chmodSync(file, 0o600);
     await database.configure(SETTINGS);
-    if (format < FORMAT) await database.transaction(({ query }) => migrate(query, LIST_TABLES, file));
-    return new SqlStore({ database, presence: new FilePresence(realpathSync(file)), handover: scan(database) }, log);
+    if (format < FORMAT) await upgrade(database, format, options.log);
+    const presence = new FilePresence(realpathSync(file));
+    return new SqlStore({ database, presence, handover: scan(database), search: trigramSearch(database) }, options);
   } catch (error) {
     await database?.close();
     throw sqliteFailure(file, error);
+  }
+}
+
+/** Keeps a copy of a store that has an older format, since an older agent-serve cannot open it afterwards. */
+async function upgrade(database: SqliteDatabase, format: number, log: StoreSettings["log"]): Promise<void> {
+  const { place } = database;
+  const copy = `${place}.format-${format}`;
+  // Another process may be migrating it too, so the copy counts only if the store is still old afterwards.
+  const draft = `${copy}.${randomUUID()}`;
+  try {
+    if (format > 0) {
+      createOnce(draft, "");
+      await database.copyTo(draft);
+    }
+    const found = await database.transaction(async ({ query }) => {
+      const current = await readFormat(query, LIST_TABLES, place);
+      if (format > 0 && current === format) renameSync(draft, copy);
+      await migrate(query, "sqlite", current);
+      return current;
+    });
+    if (found > 0 && found < FORMAT)
+      log.info(`${place} was upgraded to format ${FORMAT}. The old store is in ${copy}.`);
+  } finally {
+    rmSync(draft, { force: true });
   }
 }
 

@@ -2,8 +2,8 @@ import { statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import Libsql from "libsql";
 import { AgentServeError, messageOf, systemCodeOf } from "../../base/errors.ts";
-import type { Database, Parameter, Query, Transaction } from "../sql/backend.ts";
-import { storeFailed } from "../store-errors.ts";
+import type { Chain, Database, Parameter, Query, Statement, Transaction } from "../sql/backend.ts";
+import { storeFailed } from "../store.ts";
 
 const BUSY_PATIENCE_MS = 10_000;
 const LONGEST_PAUSE_MS = 20;
@@ -14,12 +14,14 @@ const DAMAGED = /^SQLITE_(CORRUPT|NOTADB)/;
 /** One connection. SQLite's own wait for a busy file would block the event loop, so the waiting is done here. */
 export class SqliteDatabase implements Database {
   readonly place: string;
+  readonly forUpdate = "";
+  readonly jsonEach = "json_each";
   readonly #connection: Libsql.Database;
   readonly #statements = new Map<string, { statement: Libsql.Statement; hasRows: boolean }>();
   readonly #tx: Transaction = {
     query: async (sql, parameters) => this.#run(sql, parameters),
     exclude: async () => {},
-    forUpdate: "",
+    chain: async (statements) => this.#runChain(statements),
   };
   #writers: Promise<unknown> = Promise.resolve();
   #current: Promise<unknown> | undefined;
@@ -44,6 +46,8 @@ export class SqliteDatabase implements Database {
   // The driver does not reset a statement that found the file busy, so only BEGIN may be the one to find it so.
   readonly write: Query = (sql, parameters) => this.transaction(({ query }) => query(sql, parameters));
 
+  readonly chain: Chain = (statements) => this.transaction(({ chain }) => chain(statements));
+
   transaction<T>(work: (tx: Transaction) => Promise<T>): Promise<T> {
     const deadline = patience();
     const result = this.#writers.then(() =>
@@ -65,6 +69,16 @@ export class SqliteDatabase implements Database {
     this.#configured = true;
   }
 
+  /** `secure_delete` has cleared the pages, but their earlier states are still in the log. */
+  async scrub(): Promise<void> {
+    await this.#whenFree(() => this.#connection.exec(CHECKPOINT), 0).catch(() => {});
+  }
+
+  /** Writes a whole copy, with what is still in the log, into an empty file. */
+  async copyTo(file: string): Promise<void> {
+    await this.read("VACUUM INTO $1", [file]);
+  }
+
   async ping(): Promise<void> {
     await this.read("SELECT version FROM agent_serve_format");
   }
@@ -73,7 +87,7 @@ export class SqliteDatabase implements Database {
     await this.#writers;
     // SQLite would move the log into the file as it closes, but the driver closes only once its statements have been
     // collected. If this fails, the log stays and the next start reads it.
-    if (this.#configured) await this.#whenFree(() => this.#connection.exec(CHECKPOINT), 0).catch(() => {});
+    if (this.#configured) await this.scrub();
     if (!this.#connection.open) return;
     this.#refusal = storeFailed(this.place, "The store is closed.");
     this.#statements.clear();
@@ -121,6 +135,15 @@ export class SqliteDatabase implements Database {
       );
     }
     this.#nextLook = now + LOOK_EVERY_MS;
+  }
+
+  #runChain(statements: readonly Statement[]): (number | null)[] {
+    const values: (number | null)[] = [];
+    for (const { sql, parameters, guards } of statements) {
+      const [row] = values.includes(null) ? [] : this.#run<{ value: number }>(sql, parameters);
+      if (guards) values.push(row?.value ?? null);
+    }
+    return values;
   }
 
   #run<Row>(sql: string, parameters: readonly Parameter[] = []): Row[] {

@@ -1,17 +1,17 @@
 import { type InputRequests, MissingRequiredClientCapabilityError } from "@modelcontextprotocol/server";
 import { AgentServeError, hasCode } from "../../../base/errors.ts";
 import { isJsonObject, type JsonObject } from "../../../base/json.ts";
-import type { AgentInfo, Caller, Harness, Principal, Run } from "../../../harness/harness.ts";
+import type { AgentInfo, Caller, Harness, Principal, RunHandle, RunRequest } from "../../../harness/harness.ts";
 import { textBlocks } from "../../../messages/messages.ts";
-import type { RunEvent, RunResult, RunView } from "../../../run/view.ts";
+import type { RunResult } from "../../../run/record.ts";
+import type { RunEvent, RunView } from "../../../run/view.ts";
 import { type AttendedRun, Attention, dismiss, type Outcome } from "./attention.ts";
 import { type Call, type CallResult, isToolResult } from "./call.ts";
 import { answerElicitation, canAsk } from "./questions.ts";
 import { finishedResult, type Vocabulary, viewResult } from "./results.ts";
 import { CLIENT_PATIENCE_MS, Samples } from "./samples.ts";
 
-interface StartedRun extends AttendedRun, Run {
-  readonly detachable: boolean;
+interface StartedRun extends AttendedRun, RunHandle {
   listener?: Attention | undefined;
   /** What a model last missed in the client, and the words in which it failed. */
   lack?: { readonly capabilities: JsonObject; readonly reason: string };
@@ -41,16 +41,15 @@ export class AgentCalls {
     let run: RunIdentity;
     let outcome: Outcome;
     if (call.retry) {
-      run = await this.#harness.runs.get(call.retry.runId, call.principal);
+      run = await this.#harness.runs.peek(call.retry.runId, call.principal);
       if (run.agent !== agent.name) throw new AgentServeError("unknown_run", "That run belongs to another tool.");
       outcome = await this.#follow(run.id, call, words, seconds);
     } else {
-      const detachable = seconds !== undefined || call.origin !== undefined;
-      const started = await this.#start(agent, args, call, words, { detachable, data: call.origin });
+      const started = await this.#start(agent, args, call, words, call.origin);
       run = { id: started.id, agent: agent.name, conversationId: started.conversationId };
       started.listener = new Attention(this.#harness.runs, started, call, { seconds, canLeave: !!words.runTools });
       // If that fails, the call only stays tied to this replica.
-      const storing = call.origin && setTimeout(() => started.detach().catch(() => {}), STORE_AFTER_MS);
+      const storing = call.origin && setTimeout(() => started.tryDetach(), STORE_AFTER_MS);
       outcome = await started.listener.outcome;
       clearTimeout(storing);
       if (call.namesLacks && outcome.type === "finished") throwIfFailedForLack(started, outcome.result);
@@ -67,8 +66,8 @@ export class AgentCalls {
 
   /** Starts a run that outlives the call, and gives its id once it is stored. */
   async detach(agent: AgentInfo, args: JsonObject, call: Call, words: Vocabulary): Promise<string> {
-    const run = await this.#start(agent, args, call, words, { detachable: true, data: { client: call.client } });
-    await this.#keep(run, call.principal);
+    const run = await this.#start(agent, args, call, words, { data: { client: call.client } });
+    await run.detach();
     return run.id;
   }
 
@@ -84,7 +83,7 @@ export class AgentCalls {
   /** Hands a 2026 client's responses to the run, and gives the keys of those taken. The rest are asked again. */
   async respond(runId: string, principal: Principal, responses: JsonObject): Promise<Set<string>> {
     const { runs } = this.#harness;
-    const open = new Set((await runs.get(runId, principal)).questions.map(({ id }) => id));
+    const open = new Set((await runs.peek(runId, principal)).questions.map(({ id }) => id));
     const taken = new Set<string>();
     for (const [key, response] of Object.entries(responses)) {
       if (isJsonObject(response)) this.samplesOf(runId)?.open.get(key)?.settle(response);
@@ -108,17 +107,18 @@ export class AgentCalls {
     args: JsonObject | string,
     call: Call,
     words: Vocabulary,
-    { detachable, data }: { readonly detachable: boolean; readonly data: JsonObject | undefined },
+    origin: Pick<RunRequest, "key" | "data"> | undefined,
   ): Promise<StartedRun> {
     const { client, principal, instance, trace } = call;
     const samples = client.sampling ? new Samples() : undefined;
-    const onEvent = (event: RunEvent): void => {
-      started.listener?.onEvent(event);
+    const onEvent = (event: RunEvent): boolean => {
+      const isSeen = started.listener?.onEvent(event) ?? false;
       if (event.type === "finished") this.#started.delete(run.id);
-      if (event.type !== "question" || words.runTools) return;
+      if (event.type !== "question" || words.runTools) return isSeen;
       // With no tool by which to come back to the run, an unanswered question would hold its conversation for days.
       const giveUp = (): void => dismiss(this.#harness.runs, run.id, event.question.id, call);
       setTimeout(giveUp, canAsk(client, event.question) ? CLIENT_PATIENCE_MS : 0).unref();
+      return isSeen;
     };
     const onLack: Caller["onLack"] = (capabilities, reason) => {
       started.lack = { capabilities, reason };
@@ -135,11 +135,11 @@ export class AgentCalls {
       principal,
       instance,
       trace,
-      data,
-      detachable,
+      ...origin,
+      revisits: words.runTools !== undefined,
       onEvent,
     });
-    const started: StartedRun = { ...run, samples, detachable };
+    const started: StartedRun = { ...run, samples };
     this.#started.set(run.id, started);
     return started;
   }
@@ -160,23 +160,13 @@ export class AgentCalls {
     }
   }
 
-  async #leave(id: string, outcome: Outcome, { principal }: Call, words: Vocabulary): Promise<CallResult> {
-    const run = this.#started.get(id);
+  async #leave(id: string, outcome: Outcome, { principal, origin }: Call, words: Vocabulary): Promise<CallResult> {
     // The harness itself stores a run that waits for a person.
-    if (run?.detachable && outcome.type !== "abandoned") await this.#keep(run, principal);
+    const mayOutliveCall = this.#detachAfterSeconds !== undefined || origin !== undefined;
+    if (mayOutliveCall && outcome.type !== "abandoned") await this.#started.get(id)?.detach();
     if (outcome.type !== "input") return viewResult(await this.#harness.runs.get(id, principal), words);
     // The id needs no signature: it cannot be guessed, and to another principal it does not exist.
     return { resultType: "input_required", inputRequests: outcome.requests as InputRequests, requestState: id };
-  }
-
-  async #keep(run: StartedRun, principal: Principal): Promise<void> {
-    try {
-      await run.detach();
-    } catch (error) {
-      // The caller is told of a failure, so nothing may go on behind its back.
-      await this.#harness.runs.cancel(run.id, principal);
-      throw error;
-    }
   }
 }
 

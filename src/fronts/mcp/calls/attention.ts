@@ -1,6 +1,7 @@
 import { timerDelay } from "../../../base/abort.ts";
 import type { Runs } from "../../../harness/harness.ts";
-import { describeEvent, type Question, type RunEvent, type RunResult } from "../../../run/view.ts";
+import type { Question, RunResult } from "../../../run/record.ts";
+import { describeEvent, type RunEvent } from "../../../run/view.ts";
 import type { Call, ClientRequest } from "./call.ts";
 import { Progress } from "./progress.ts";
 import { answerElicitation, canAsk, elicitationOf } from "./questions.ts";
@@ -60,8 +61,9 @@ export class Attention {
     if (call.signal.aborted) this.#abandon();
   }
 
-  onEvent(event: RunEvent): void {
-    if (!this.#resolve) return;
+  /** Gives whether the call is still there to hear of it. */
+  onEvent(event: RunEvent): boolean {
+    if (!this.#resolve) return false;
     this.#progress?.report(describeEvent(event));
     if (event.type === "finished") {
       this.end({ type: "finished", result: event.result });
@@ -72,6 +74,7 @@ export class Attention {
       this.#questions.set(event.question.id, event.question);
       this.#lookSoon();
     }
+    return true;
   }
 
   end(outcome: Outcome): void {

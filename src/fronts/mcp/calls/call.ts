@@ -1,6 +1,6 @@
 import type { CallToolResult, InputRequiredResult } from "@modelcontextprotocol/server";
 import { isJsonObject, type JsonObject } from "../../../base/json.ts";
-import type { Caller, InstanceRef, Principal } from "../../../harness/harness.ts";
+import type { Caller, InstanceRef, Principal, RunRequest } from "../../../harness/harness.ts";
 
 /** What a client declared that it can do. Small and plain, because a session stores it. */
 export type ClientFeatures = {
@@ -23,7 +23,7 @@ export interface Call {
   readonly caller?: Caller | undefined;
   readonly trace?: Readonly<Record<string, string>> | undefined;
   /** Set if another replica may have to find the run by this. The run is then stored, unless it ends quickly. */
-  readonly origin?: JsonObject | undefined;
+  readonly origin?: Pick<RunRequest, "key" | "data"> | undefined;
   /** With `--client-workspace`, the client's project, or null if it has none. */
   readonly clientWorkspace?: string | null | undefined;
   readonly signal: AbortSignal;

@@ -2,7 +2,7 @@ import { AgentServeError } from "../../../base/errors.ts";
 import { isJsonObject, type JsonObject } from "../../../base/json.ts";
 import { visibleText } from "../../../base/text.ts";
 import type { Answer, Principal, Runs } from "../../../harness/harness.ts";
-import type { Question } from "../../../run/view.ts";
+import type { Question } from "../../../run/record.ts";
 import type { ClientFeatures, ClientRequest } from "./call.ts";
 
 // Some clients accept a form with no fields without showing it, so approving takes a value.
@@ -37,8 +37,7 @@ export async function answerElicitation(
   result: unknown,
 ): Promise<void> {
   const { runId, questionId, principal } = about;
-  const question = (await runs.get(runId, principal)).questions.find(({ id }) => id === questionId);
-  if (!question) throw new AgentServeError("not_waiting", "That question is no longer open.");
+  const question = await runs.question(runId, principal, { questionId });
   await runs.answer(runId, principal, {
     questionId,
     answer: answerOf(question, isJsonObject(result) ? result : {}),

@@ -2,7 +2,9 @@ import type { CallToolResult } from "@modelcontextprotocol/server";
 import type { AgentServeError } from "../../../base/errors.ts";
 import type { JsonObject } from "../../../base/json.ts";
 import { textBlocks } from "../../../messages/messages.ts";
-import { describeEvent, type Question, type RunResult, type RunUsage, type RunView } from "../../../run/view.ts";
+import type { Question, RunResult } from "../../../run/record.ts";
+import { describeEvent, type RunView } from "../../../run/view.ts";
+import { usageJson } from "../../usage-json.ts";
 import { wordingOf } from "./questions.ts";
 
 /** The names that the calling model must use, which give way to those of the cards. */
@@ -12,7 +14,7 @@ export interface Vocabulary {
   conversationField(agent: string): string;
 }
 
-type RunIdentity = Pick<RunView, "agent" | "conversationId">;
+type RunIdentity = Pick<RunView, "id" | "agent" | "conversationId">;
 
 const MOST_STEPS_SHOWN = 20;
 
@@ -20,17 +22,15 @@ export function finishedResult(run: RunIdentity, result: RunResult, words: Vocab
   return {
     content: [...result.content, ...conversationBlocks(run, words)],
     ...(result.structured !== undefined && { structuredContent: result.structured }),
-    ...(result.state !== "completed" && { isError: true }),
-    _meta: { ...metaOf(run, result.usage), ...(result.error && { error_code: result.error.code }) },
+    ...(result.error && { isError: true }),
+    _meta: { ...metaOf(run, result), ...(result.error && { error_code: result.error.code }) },
   };
 }
 
 /** The final result of a run, or what it has done so far and what to do next. */
 export function viewResult(view: RunView, words: Vocabulary): CallToolResult {
-  const { content, _meta, ...rest } = view.result
-    ? finishedResult(view, view.result, words)
-    : { content: unfinishedContent(view, words), _meta: metaOf(view, view.usage) };
-  return { content, ...rest, _meta: { ..._meta, run_id: view.id, run_state: view.state } };
+  if (view.result) return finishedResult(view, view.result, words);
+  return { content: unfinishedContent(view, words), _meta: metaOf(view, view) };
 }
 
 export function refusalResult({ message, code, retryAfterSeconds }: AgentServeError): CallToolResult {
@@ -73,15 +73,11 @@ function conversationBlocks({ agent, conversationId }: RunIdentity, words: Vocab
   return textBlocks(`${words.conversationField(agent)}: ${conversationId} (pass it to continue this conversation)`);
 }
 
-function metaOf({ conversationId }: RunIdentity, usage: RunUsage): JsonObject {
+function metaOf({ id, conversationId }: RunIdentity, { state, usage }: Pick<RunView, "state" | "usage">): JsonObject {
   return {
+    run_id: id,
+    run_state: state,
     ...(conversationId !== undefined && { conversation_id: conversationId }),
-    usage: {
-      input_tokens: usage.inputTokens,
-      output_tokens: usage.outputTokens,
-      cached_tokens: usage.cachedTokens ?? 0,
-      model_calls: usage.modelCalls,
-      tool_calls: usage.toolCalls,
-    },
+    usage: { ...usageJson(usage), cached_tokens: usage.cachedTokens ?? 0 },
   };
 }

@@ -3,15 +3,14 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { JSONRPCRequest, RequestId } from "@modelcontextprotocol/server";
 import type { JsonObject } from "../../../base/json.ts";
 import type { Principal, Runs } from "../../../harness/harness.ts";
-import type { RunView } from "../../../run/view.ts";
+import type { RunSummary } from "../../../run/view.ts";
 import { STORE_AFTER_MS } from "../calls/agent-calls.ts";
+import type { Call } from "../calls/call.ts";
 
-// With replicas, a session's cancel or reconnection may arrive anywhere. It finds its run by the run's `data`.
+// With replicas, a session's cancel or reconnection may arrive anywhere. It finds its run among the session's.
 
-const MOST_RUNS_SEARCHED = 500;
-
-export function originOf(session: string, stream: string, { id, params }: JSONRPCRequest): JsonObject {
-  return { session: digestOf(session), stream, requestId: id, progressToken: params?._meta?.progressToken };
+export function originOf(session: string, stream: string, { id, params }: JSONRPCRequest): Call["origin"] {
+  return { key: digestOf(session), data: { stream, requestId: id, progressToken: params?._meta?.progressToken } };
 }
 
 export async function cancelStoredCall(
@@ -20,11 +19,10 @@ export async function cancelStoredCall(
   session: string,
   requestId: RequestId,
 ): Promise<void> {
-  const isMeant = ({ data, result }: RunView): boolean => !result && data?.requestId === requestId;
   // A young call is not stored yet.
   for (const delay of [0, 2 * STORE_AFTER_MS]) {
     await sleep(delay, undefined, { ref: false });
-    const run = (await runsOf(runs, principal, session)).find(isMeant);
+    const run = await findCall(runs, principal, session, (data) => data.requestId === requestId);
     if (run) return runs.cancel(run.id, principal);
   }
 }
@@ -36,16 +34,25 @@ export async function findStoredCall(
   session: string,
   stream: string,
 ): Promise<{ runId: string; request: JSONRPCRequest } | undefined> {
-  const run = (await runsOf(runs, principal, session)).find(({ data }) => data?.stream === stream);
+  const run = await findCall(runs, principal, session, (data) => data.stream === stream);
   if (!run) return undefined;
   const { requestId, progressToken } = run.data as { requestId: RequestId; progressToken?: RequestId };
   const params = { name: run.agent, _meta: { progressToken } };
   return { runId: run.id, request: { jsonrpc: "2.0", id: requestId, method: "tools/call", params } };
 }
 
-async function runsOf(runs: Runs, principal: Principal, session: string): Promise<RunView[]> {
-  const digest = digestOf(session);
-  return (await runs.list(principal, { limit: MOST_RUNS_SEARCHED })).filter(({ data }) => data?.session === digest);
+async function findCall(
+  runs: Runs,
+  principal: Principal,
+  session: string,
+  isMeant: (data: JsonObject) => boolean,
+): Promise<RunSummary | undefined> {
+  for (let cursor: string | undefined; ; ) {
+    const page = await runs.list(principal, { key: digestOf(session), cursor, limit: 200 });
+    const found = page.runs.find(({ data }) => data && isMeant(data));
+    if (found || !page.nextCursor) return found;
+    cursor = page.nextCursor;
+  }
 }
 
 /** Everybody with the same token can list these runs, and must not learn the session's id from them. */

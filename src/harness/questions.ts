@@ -1,0 +1,70 @@
+import { LRUCache } from "lru-cache";
+import { AgentServeError, choiceHint } from "../base/errors.ts";
+import { compileSchema } from "../base/json-schema.ts";
+import type { Question } from "../run/record.ts";
+import type { Fold } from "../run/view.ts";
+import type { StoreSource } from "../store/store.ts";
+import type { Answer } from "../tools/tool.ts";
+import type { WhichQuestion } from "./harness.ts";
+
+const MOST_REMEMBERED = 10_000;
+
+/** Which questions a caller has seen, in any process on the store. */
+export class ShownQuestions {
+  readonly #source: StoreSource;
+  readonly #shown = new LRUCache<string, true>({ maxSize: MOST_REMEMBERED, sizeCalculation: () => 1 });
+
+  constructor(source: StoreSource) {
+    this.#source = source;
+  }
+
+  /** It never rejects: at worst, another process asks for the question's id. */
+  async mark(runId: string, questions: readonly Question[]): Promise<void> {
+    const unmarked = questions.filter(({ id }) => !this.#shown.has(`${runId} ${id}`));
+    for (const { id } of unmarked) this.#shown.set(`${runId} ${id}`, true);
+    for (const { id } of this.#source.exists() ? unmarked : []) {
+      await this.#source
+        .open()
+        .then((store) => store.markShown(runId, id))
+        .catch(() => {});
+    }
+  }
+
+  /** The open question that an answer goes to. One that names none must not reach a question that nobody has seen. */
+  async questionFor(fold: Fold, { questionId, kind }: WhichQuestion): Promise<Question> {
+    const { id } = fold.started;
+    const open = [...fold.questions.values()].filter((question) => question.kind === (kind ?? question.kind));
+    const question = open.find((each) => each.id === (questionId ?? each.id));
+    if (!question) {
+      const what = `${questionId === undefined ? "an" : "that"} ${kind ?? "answer"}`;
+      const ids = open.map((each) => each.id);
+      const hint = questionId !== undefined && ids.length > 0 ? choiceHint(questionId, ids) : undefined;
+      throw new AgentServeError("not_waiting", `Run ${id} is not waiting for ${what}. It is ${fold.state}.`, { hint });
+    }
+    if (questionId !== undefined || question.id === fold.firstQuestion) return question;
+    if (this.#shown.has(`${id} ${question.id}`)) return question;
+    if (this.#source.exists() && (await (await this.#source.open()).wasShown(id, question.id))) return question;
+    throw new AgentServeError("not_waiting", `Run ${id} has moved on to a question that nobody has seen yet.`, {
+      hint: "Look at the run first, and answer with the question's id.",
+    });
+  }
+}
+
+/** The answer as the run gets it. Rejects with `forbidden` or `invalid_input`. */
+export async function vetAnswer(
+  id: string,
+  question: Question,
+  answer: Answer,
+  by: "person" | "model",
+): Promise<Answer> {
+  if (answer.action !== "accept") return { action: answer.action };
+  if (question.kind === "approval" && by !== "person") {
+    const hint = `They can run: agent-serve runs approve ${id} ${question.id}`;
+    throw new AgentServeError("forbidden", `Only a person can approve the call of ${question.tool}.`, { hint });
+  }
+  if (question.kind !== "form") return { action: "accept" };
+  const content = structuredClone(answer.content ?? {});
+  const fault = (await compileSchema(question.schema))(content);
+  if (fault) throw new AgentServeError("invalid_input", `The answer does not fit the question: ${fault}.`);
+  return { action: "accept", content };
+}

@@ -1,0 +1,18 @@
+import { AgentServeError } from "../base/errors.ts";
+
+// What an app knows of its caller: the MCP SDK's `AuthInfo`, or a JWT's claims as express's libraries leave them.
+
+/** Refuses a sign-in that names nobody, since all such callers would share their runs. */
+export function nameIn(auth: unknown, hint: string): string {
+  const { extra, sub, payload, clientId } = Object(auth);
+  const name: unknown = extra?.sub ?? sub ?? payload?.sub ?? clientId;
+  if ((typeof name === "string" && name.trim() !== "") || Number.isSafeInteger(name)) return String(name);
+  throw new AgentServeError("forbidden", "The app's sign-in does not name the caller.", { hint });
+}
+
+export function scopesIn(auth: unknown): string[] {
+  const { scopes, scope, payload } = Object(auth);
+  const given: unknown = scopes ?? scope ?? payload?.scope;
+  if (typeof given === "string") return given.split(" ").filter(Boolean);
+  return Array.isArray(given) ? given.map(String) : [];
+}
