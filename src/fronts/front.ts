@@ -18,6 +18,8 @@ export interface FrontOptions {
   readonly findClientWorkspace?: ((roots: readonly string[]) => string | null) | undefined;
   /** Loads the cards again, and gives the errors. Set with `--reload`. */
   readonly reload?: (() => Promise<readonly Problem[]>) | undefined;
+  /** Set for middleware, which leaves some of our paths to its app. */
+  readonly takesPath?: ((path: string) => boolean) | undefined;
 }
 
 /** A front on this process's stdin and stdout. */

@@ -47,6 +47,11 @@ export interface MiddlewareOptions {
   /** Host names other than loopback by which the app is reached. */
   readonly allowedHosts?: readonly string[];
   readonly allowedOrigins?: readonly string[];
+  /**
+   * More of our routes to take from the app, each by its word after `/api/`, such as `conversations`. With `all`, a
+   * later release may take more.
+   */
+  readonly routes?: readonly string[] | "all";
 }
 
 export type Middleware = (request: IncomingMessage, response: ServerResponse, next: (error?: unknown) => void) => void;
@@ -143,7 +148,13 @@ export async function createHarness(options: HarnessOptions = {}): Promise<Harne
     run,
     ...ownServer(harness),
     async middleware(guards = {}) {
-      refuseUnknownOptions("middleware", guards, ["tokens", "authenticate", "allowedHosts", "allowedOrigins"]);
+      refuseUnknownOptions("middleware", guards, [
+        "tokens",
+        "authenticate",
+        "allowedHosts",
+        "allowedOrigins",
+        "routes",
+      ]);
       const { mountFronts } = await import("./mount-fronts.ts");
       return mountFronts({ harness, log, name: "agent-serve" }, guards, fronts);
     },

@@ -1,5 +1,5 @@
 import type { IncomingMessage } from "node:http";
-import { AgentServeError } from "../base/errors.ts";
+import { AgentServeError, choiceHint } from "../base/errors.ts";
 import type { FrontOptions } from "../fronts/front.ts";
 import { mcpOverHttp } from "../fronts/mcp/http.ts";
 import { restOverHttp } from "../fronts/rest/rest.ts";
@@ -9,15 +9,18 @@ import type { HttpFront } from "../http/http-options.ts";
 import { nameIn, scopesIn } from "./auth-info.ts";
 import type { Middleware, MiddlewareOptions } from "./harness.ts";
 
-const OUR_PATHS = /^\/((mcp|ask|api|api\/events|openapi\.json)\/?(\?|$)|api\/(agents|runs)([/?]|$))/i;
+/** The app has its own routes under `/api`, so this may never grow: any other is taken only when `routes` names it. */
+const ALWAYS_TAKEN = /^\/((mcp|ask|api|api\/events|openapi\.json)\/?(\?|$)|api\/(agents|runs)([/?]|$))/i;
 
 /** The fronts that it makes are added to `opened`, to be closed with the harness. */
 export async function mountFronts(
   options: FrontOptions,
-  { authenticate, ...guards }: MiddlewareOptions,
+  { authenticate, routes: asked = [], ...guards }: MiddlewareOptions,
   opened: HttpFront[],
 ): Promise<Middleware> {
-  const fronts = [mcpOverHttp(options), restOverHttp(options)];
+  const groups = await checkGroups(asked);
+  const takesPath = (path: string): boolean => ALWAYS_TAKEN.test(path) || groups.includes(groupOf(path));
+  const fronts = [mcpOverHttp(options), restOverHttp({ ...options, takesPath })];
   opened.push(...fronts);
   const { harness, log } = options;
   // The app decides where it listens, so any host but loopback has to be named.
@@ -26,7 +29,25 @@ export async function mountFronts(
   const { routes } = await guardedRoutes({ ...guards, ...mount, harness, log, fronts, signedIn });
   // The app's other routes are none of our guards' business.
   return (request, response, next) =>
-    OUR_PATHS.test(request.url ?? "") ? routes(request as never, response as never, next) : next();
+    takesPath(request.url ?? "") ? routes(request as never, response as never, next) : next();
+}
+
+function groupOf(path: string): string {
+  return /^\/api\/([^/?]+)/i.exec(path)?.[1]?.toLowerCase() ?? "";
+}
+
+async function checkGroups(asked: readonly string[] | "all"): Promise<readonly string[]> {
+  if (asked.length === 0) return [];
+  const { OPERATIONS } = await import("../fronts/rest/api-router.ts");
+  const known = [...new Set(OPERATIONS.map(({ path }) => groupOf(path)).filter(Boolean))];
+  if (asked === "all") return known;
+  const names = [asked].flat();
+  const unknown = names.find((name) => !known.includes(name));
+  if (unknown === undefined) return names;
+  throw new AgentServeError("usage", `"routes" names "${unknown}", but there is no /api/${unknown}.`, {
+    place: "middleware",
+    hint: choiceHint(String(unknown), known),
+  });
 }
 
 async function principalOf(

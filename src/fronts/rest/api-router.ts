@@ -8,29 +8,35 @@ import { AGENT_OPERATIONS } from "./agent-operations.ts";
 import type { Call, Operation } from "./operation.ts";
 import { RUN_OPERATIONS } from "./run-operations.ts";
 
+const DOCUMENTED: readonly Operation[] = [...AGENT_OPERATIONS, ...RUN_OPERATIONS];
+
 export const OPERATIONS: readonly Operation[] = [
-  ...AGENT_OPERATIONS,
-  ...RUN_OPERATIONS,
+  ...DOCUMENTED,
   {
     id: "getOpenApi",
     method: "get",
     path: "/openapi.json",
     summary: "This document. It needs a token, because it names the caller's agents.",
-    handle: async (call) =>
-      (await import("./openapi.ts")).openApiDocument([...AGENT_OPERATIONS, ...RUN_OPERATIONS], call),
+    async handle(call) {
+      const served = DOCUMENTED.filter(({ path }) => call.takesPath?.(path) ?? true);
+      return (await import("./openapi.ts")).openApiDocument(served, call);
+    },
   },
 ];
 
+const ALLOWED = { get: "GET, HEAD", post: "POST", delete: "DELETE" } as const;
 const MOST_FAULTS_NAMED = 8;
 
 export function apiRouter(options: FrontOptions, closing: AbortSignal): Router {
   setMaxListeners(0, closing);
   const router = Router();
-  for (const operation of OPERATIONS) {
-    const allow = operation.method === "get" ? "GET, HEAD" : "POST";
-    const route = router.route(operation.path.replace(/\{\w+\}/, ":target").replace(/\{(\w+)\}/g, ":$1"));
-    route[operation.method](handlerOf(operation, options, closing)).all((request, response) => {
-      const detail = `${operation.path} takes ${allow}, not ${request.method}.`;
+  for (const path of new Set(OPERATIONS.map((operation) => operation.path))) {
+    const operations = OPERATIONS.filter((operation) => operation.path === path);
+    const allow = operations.map(({ method }) => ALLOWED[method]).join(", ");
+    const route = router.route(path.replace(/\{\w+\}/, ":target").replace(/\{(\w+)\}/g, ":$1"));
+    for (const operation of operations) route[operation.method](handlerOf(operation, options, closing));
+    route.all((request, response) => {
+      const detail = `${path} takes ${allow}, not ${request.method}.`;
       refuse(response.set("Allow", allow), { code: "method_not_allowed", detail });
     });
   }

@@ -22,18 +22,18 @@ const SHARED = Object.entries(z.toJSONSchema(NAMES, { io: "input", uri: (id) => 
 export function openApiDocument(operations: readonly Operation[], call: Call): JsonObject {
   const { baseUrl, needsToken } = call.response.locals;
   const agents = call.harness.agents(call.principal);
-  const paths = [
-    ...operations
-      .filter((operation) => operation !== START_RUN)
-      .map((operation) => [operation.path, { [operation.method]: describe(operation, agents) }]),
-    ...agents.map((agent) => [START_RUN.path.replace("{agent}", agent.name), { post: describeRunOf(agent) }]),
-  ];
+  const paths: Record<string, JsonObject> = {};
+  for (const operation of operations) {
+    if (operation === START_RUN) continue;
+    paths[operation.path] = { ...paths[operation.path], [operation.method]: describe(operation, agents) };
+  }
+  for (const agent of agents) paths[START_RUN.path.replace("{agent}", agent.name)] = { post: describeRunOf(agent) };
   return {
     openapi: "3.1.0",
     info: { title: call.name, version: VERSION },
     servers: [{ url: baseUrl }],
     security: needsToken ? [{ bearer: [] }] : [],
-    paths: Object.fromEntries(paths),
+    paths,
     components: {
       schemas: Object.fromEntries([...SHARED, ...agents.flatMap(componentsOf)]),
       securitySchemes: { bearer: { type: "http", scheme: "bearer" } },

@@ -20,7 +20,7 @@ export interface Call<Body = unknown, Query = unknown> extends FrontOptions {
 /** A route. The router and the OpenAPI document are both made from these. */
 export interface Operation<Body = unknown, Query = unknown> {
   readonly id: string;
-  readonly method: "get" | "post";
+  readonly method: "get" | "post" | "delete";
   /** As OpenAPI spells it. */
   readonly path: string;
   readonly summary: string;
