@@ -4,7 +4,7 @@ import type { Message } from "../messages/messages.ts";
 import type { Caller, ToolSpec } from "../models/model.ts";
 import type { AgentCard, Annotations } from "../project/cards/card.ts";
 import type { Project } from "../project/project.ts";
-import type { Question, RecordLevel, RunResult } from "../run/record.ts";
+import type { Entry, Question, RecordLevel, RunResult } from "../run/record.ts";
 import type { InstanceRef, Principal, RunRequest } from "../run/request.ts";
 import type { RunEvent, RunSummary, RunView, WholeStep } from "../run/view.ts";
 import type { RunFilter } from "../store/store.ts";
@@ -132,6 +132,8 @@ export interface Runs {
   peek(id: string, asker: Asker): Promise<RunView>;
   /** Also rejects with `not_recorded`. */
   step(id: string, stepId: string, asker: Asker): Promise<WholeStep>;
+  /** The whole record. Also rejects with `not_recorded`. */
+  record(id: string, asker: Asker): Promise<readonly Entry[]>;
   /** Newest first: stored ones, and the latest of this process. Only the operator can name another `principal`. */
   list(asker: Asker, query?: RunQuery): Promise<{ runs: RunSummary[]; nextCursor: string | undefined }>;
   /** The run once it has finished or waits for a person, or as it stands when the time is up or the signal fires. */

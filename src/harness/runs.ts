@@ -81,6 +81,14 @@ export function runsOf(dispatcher: Dispatcher, services: DispatcherServices, sou
     return run;
   }
 
+  async function recordOf(id: string, asker: Asker, inputs: string | true): Promise<readonly Entry[]> {
+    await reader(id, asker).view();
+    await archive.flush();
+    const record = live.get(id)?.run.record ?? (await readStored(id, { inputs }));
+    if (record.length > 0) return record;
+    throw new AgentServeError("not_recorded", `Run ${id} was not recorded.`, { hint: "The setting is --record." });
+  }
+
   const question: Runs["question"] = async (id, asker, which = {}) => {
     const run = reader(id, asker);
     const { state, agent } = await run.view();
@@ -99,16 +107,13 @@ export function runsOf(dispatcher: Dispatcher, services: DispatcherServices, sou
     get: async (id, asker) => showing(await reader(id, asker).view()),
     peek: (id, asker) => reader(id, asker).view(),
 
+    record: (id, asker) => recordOf(id, asker, true),
+
     async step(id, stepId, asker) {
-      const { steps } = await reader(id, asker).view();
-      const ids = steps.map((step) => step.id);
-      await archive.flush();
-      const record = live.get(id)?.run.record ?? (await readStored(id, { inputs: stepId }));
-      const step = record.length > 0 ? wholeStep(record, stepId) : undefined;
+      const record = await recordOf(id, asker, stepId);
+      const step = wholeStep(record, stepId);
       if (step) return step;
-      if (record.length === 0) {
-        throw new AgentServeError("not_recorded", `Run ${id} was not recorded.`, { hint: "The setting is --record." });
-      }
+      const ids = [...new Fold(record).steps.keys()];
       const reason = `Run ${id} has no step ${JSON.stringify(stepId.slice(0, 100))}.`;
       throw new AgentServeError("unknown_run", reason, { hint: choiceHint(stepId, ids) });
     },

@@ -51,6 +51,8 @@ export interface Began {
   readonly input?: JsonObject | undefined;
   /** Of the input, for a step that a resumed run may come to with another. Its end then counts only for this one. */
   readonly hash?: string | undefined;
+  /** The tool is not called: it is not there, the arguments do not fit, or the call was not approved. */
+  readonly refused?: true | undefined;
 }
 
 export interface Ended {

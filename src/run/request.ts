@@ -2,6 +2,7 @@ import type { JsonObject } from "../base/json.ts";
 import type { Block } from "../messages/messages.ts";
 import type { Caller } from "../models/model.ts";
 import type { Host } from "../tools/tool.ts";
+import type { Interceptor } from "./interceptor.ts";
 import type { Started } from "./record.ts";
 import type { RunEvent } from "./view.ts";
 
@@ -45,4 +46,5 @@ export interface RunRequest extends Pick<Started, "data" | "key" | "trace" | "cl
   readonly approveAll?: boolean | undefined;
   readonly caller?: Caller | undefined;
   readonly host?: Host | undefined;
+  readonly interceptor?: Interceptor | undefined;
 }

@@ -1,6 +1,7 @@
 import { AgentServeError, messageOf } from "../base/errors.ts";
 import type { Usage } from "../models/model.ts";
 import { checkBudgets, type Spending } from "./budget.ts";
+import type { Meter } from "./interceptor.ts";
 import type { LiveRun, PastStep } from "./live-run.ts";
 import type { Began, Ended, StepOutput } from "./record.ts";
 import { addUsage } from "./view.ts";
@@ -11,15 +12,10 @@ export interface Place extends Spending {
   readonly agent: string;
 }
 
-export interface StepPlan<Output> extends Pick<Began, "id" | "kind" | "name" | "source" | "input" | "hash"> {
+export interface StepPlan<Output>
+  extends Pick<Began, "id" | "kind" | "name" | "source" | "input" | "hash" | "refused"> {
   /** For work that must not be done twice: the outcome if a crash cut it off. Other work is simply done again. */
   readonly ifCutOff?: (() => Output) | undefined;
-}
-
-/** What a model step learns as it goes. */
-export interface Meter {
-  used(usage: Usage): void;
-  answeredBy(model: string): void;
 }
 
 /** A run is given up once the process has died this often in one of its steps. A model call is seldom the cause. */
@@ -58,7 +54,8 @@ export async function step<Output extends StepOutput>(
       // All before this is safe before it has any effect. An agent has none of its own, but may be what crashes.
       if (plan.kind !== "agent" || past) await run.keeper.flush();
       signal.throwIfAborted();
-      const output = past && ifCutOff ? ifCutOff() : await work(meter);
+      const intercepted = run.request?.interceptor?.step(began, work, meter, run) as Promise<Output> | undefined;
+      const output = past && ifCutOff ? ifCutOff() : await (intercepted ?? work(meter));
       end({ output, failed: output.isError });
       return output;
     } catch (cause) {

@@ -105,7 +105,8 @@ async function callOnce(vetted: Vetted, conversation: readonly Message[], turn: 
   };
   const ifCutOff = tool && isRepeatable(tool) ? undefined : () => failure(UNKNOWN_OUTCOME);
   const plan = { id, kind: "tool", name: tool?.name ?? request.name, source: tool?.source, ifCutOff } as const;
-  const { content, isError } = await step(turn.call, { ...plan, input: { arguments: request.arguments } }, attempt);
+  const asked = { input: { arguments: request.arguments }, refused: "refusal" in vetted || undefined };
+  const { content, isError } = await step(turn.call, { ...plan, ...asked }, attempt);
   return { role: "tool", callId: request.id, name: request.name, content: [...content], ...(isError && { isError }) };
 }
 

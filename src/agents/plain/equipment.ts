@@ -1,6 +1,8 @@
 import { AgentServeError, choiceHint } from "../../base/errors.ts";
 import { type PlainCard, type ServerUse, WEB_TOOLS } from "../../project/cards/card.ts";
 import type { Profile } from "../../project/config/config.ts";
+import type { UpstreamReader } from "../../run/interceptor.ts";
+import type { RunRequest } from "../../run/request.ts";
 import type { UpstreamContext, UpstreamListing } from "../../tools/sources.ts";
 import { workspaceOf } from "../../tools/workspace.ts";
 import type { Roster } from "../agent.ts";
@@ -25,7 +27,11 @@ interface Equipment {
   system(run?: Parameters<typeof workspaceOf>[0]): Promise<string>;
 }
 
-type Equip = (profile: Profile, context: UpstreamContext, lent?: readonly ServerUse[]) => Promise<Equipment>;
+type Equip = (
+  profile: Profile,
+  context: UpstreamContext,
+  request?: Pick<RunRequest, "host" | "interceptor">,
+) => Promise<Equipment>;
 
 /** Gathers what a card's model is given. The toolset is built again only when an upstream's list has changed. */
 export async function equipmentOf(card: PlainCard, roster: Roster): Promise<Equip> {
@@ -46,9 +52,13 @@ export async function equipmentOf(card: PlainCard, roster: Roster): Promise<Equi
   let last: { parts: readonly object[]; toolset: Toolset } | undefined;
   const warnedOf = new Set<string>();
 
-  return async (profile, context, lent = []) => {
-    const uses = [...card.servers, ...lent];
-    const listings = await Promise.all(uses.map(async (use) => (await roster.upstreams()).list(use, context)));
+  return async (profile, context, { host, interceptor } = {}) => {
+    const uses = [...card.servers, ...(host?.servers ?? [])];
+    const upstreams = async (): Promise<UpstreamReader> => {
+      const real = await roster.upstreams();
+      return interceptor?.upstreams(real) ?? real;
+    };
+    const listings = await Promise.all(uses.map(async (use) => (await upstreams()).list(use, context)));
     const parts = [profile, ...listings.map(({ tools }) => tools)];
     if (last?.parts.length !== parts.length || last.parts.some((part, index) => part !== parts[index])) {
       last = { parts, toolset: buildToolset([...own, ...listings.flatMap(({ tools }) => tools)], card, profile) };
@@ -62,7 +72,7 @@ export async function equipmentOf(card: PlainCard, roster: Roster): Promise<Equi
       const { servers } = roster.project.config;
       const configured = Object.hasOwn(servers, server) ? servers[server] : undefined;
       const use = uses.find((use) => use.server.name === server) ?? (configured && { server: configured });
-      if (use) return (await roster.upstreams()).readResource(use, uri, context);
+      if (use) return (await upstreams()).readResource(use, uri, context);
       const hint = choiceHint(
         server,
         uses.map((use) => use.server.name),

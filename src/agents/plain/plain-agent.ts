@@ -29,7 +29,7 @@ export async function plainAgent(card: PlainCard, roster: Roster): Promise<Agent
       const { run, signal } = call;
       const model = await roster.model(card);
       const context = { signal, instance: run.keeper.instance, caller: run.request?.caller };
-      const { toolset, system } = await equip(await profile(), context, run.request?.host?.servers);
+      const { toolset, system } = await equip(await profile(), context, run.request);
       const remembers = card.useHistory && !input.history;
       const turn: TurnContext = {
         ...{ card, call, input, model, toolset, paging },
@@ -58,7 +58,7 @@ export async function plainAgent(card: PlainCard, roster: Roster): Promise<Agent
       const { toolset } = await equip(
         await profile().catch(() => profileFor(config, { provider: "", name: "" })),
         context,
-        host?.servers,
+        { host },
       );
       return card.toolSearch ? (await searchIn(toolset)).offered([]) : toolset.all;
     },

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { stringifyExact } from "../../base/exact-json.ts";
 import { head } from "../../base/text.ts";
 import { type Block, textBlocks } from "../../messages/messages.ts";
@@ -11,8 +12,6 @@ const MOST_CHARS_KEPT = 32 * 2 ** 20;
 class CutResults {
   readonly #texts = new Map<number, string>();
   #chars = 0;
-  // Ids stay in a stored history, so those of an earlier process must not be used again.
-  #nextId = Date.now() % 1e9;
 
   get isEmpty(): boolean {
     return this.#texts.size === 0;
@@ -22,15 +21,19 @@ class CutResults {
     return this.#texts.get(id);
   }
 
+  /** An id stays in a stored history or a recording, so it must name the same text in every process. */
   add(text: string): number {
-    for (const [id, old] of this.#texts) {
+    const id = createHash("sha256").update(text).digest().readUInt32BE() % 1e9;
+    this.#chars -= this.#texts.get(id)?.length ?? 0;
+    this.#texts.delete(id);
+    for (const [oldId, old] of this.#texts) {
       if (this.#chars + text.length <= MOST_CHARS_KEPT) break;
-      this.#texts.delete(id);
+      this.#texts.delete(oldId);
       this.#chars -= old.length;
     }
     this.#chars += text.length;
-    this.#texts.set(this.#nextId, text);
-    return this.#nextId++;
+    this.#texts.set(id, text);
+    return id;
   }
 
   close(): void {
