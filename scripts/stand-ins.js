@@ -23,6 +23,16 @@ const STAND_INS = [
     export const getCurrentRunTree = () => undefined;
     export { unused as Client, unused as convertToDottedOrderFormat };`,
   ],
+  // Our own transport carries the requests of LangChain's OpenAI models.
+  [
+    /@langchain.openai/,
+    /^openai(\/|$)/,
+    `${UNUSED}
+    export { unused as OpenAI, unused as AzureOpenAI, unused as toFile, unused as zodResponseFormat };
+    export { unused as APIConnectionTimeoutError, unused as APIUserAbortError };`,
+  ],
+  // Counts come from the provider. This would fetch its tables from a third party.
+  [/@langchain.core/, /^js-tiktoken/, `${UNUSED} export { unused as Tiktoken, unused as getEncodingNameForModel };`],
   // Each step of a graph takes an id, and one call for random bytes costs as much as 256 ids' worth of them.
   [
     /@langchain.core.dist.utils.uuid/,

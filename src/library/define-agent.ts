@@ -1,13 +1,15 @@
 import { jsonSchemaOf, type Schema } from "../agents/code-schema.ts";
 import { AgentServeError } from "../base/errors.ts";
 import { isJsonObject, type JsonObject } from "../base/json.ts";
+import type { ChatModel } from "../project/cards/card.ts";
 import { toToolName } from "../project/cards/card-name.ts";
 
 export interface AgentDefinition<Input = string, Output = undefined> {
   readonly name: string;
   readonly description?: string | undefined;
   readonly instruction?: string | undefined;
-  readonly model?: string | undefined;
+  /** A model string, or any LangChain chat model. */
+  readonly model?: string | ChatModel | undefined;
   /** By default, one message. */
   readonly input?: Schema<unknown> & {
     readonly "~standard"?: { readonly types?: { readonly input: Input } | undefined };
@@ -51,11 +53,17 @@ export function defineAgent<
   definition: Omit<AgentDefinition, "input" | "output"> & { readonly input?: Input; readonly output?: Output },
 ): Agent<ValueOf<Input, "input", string>, ValueOf<Output, "output", undefined>>;
 export function defineAgent(definition: AgentDefinition<unknown, unknown>): AnyAgent {
-  const { name, tools = [], agents = [], servers = {} } = definition;
+  const { name, model, tools = [], agents = [], servers = {} } = definition;
   if (typeof name !== "string" || !name) throw new AgentServeError("invalid_card", 'An agent needs a "name".');
   const refuse = (reason: string, hint: string): never => {
     throw new AgentServeError("invalid_card", reason, { place: `agent "${name}"`, hint });
   };
+  if (Object(model) === model && typeof Object(model).stream !== "function") {
+    refuse(
+      '"model" must be a model string or a LangChain chat model.',
+      'Write model: "sonnet", or model: new ChatOpenAI(…).',
+    );
+  }
   if (!Array.isArray(tools)) refuse('"tools" must be a list.', "Write tools: [add, search].");
   if (!areAgents(agents)) {
     refuse('"agents" must be a list of defineAgent results.', 'Name a card with card: { agents: ["name"] }.');
@@ -69,6 +77,13 @@ export function defineAgent(definition: AgentDefinition<unknown, unknown>): AnyA
 
 function areAgents(given: unknown): boolean {
   return Array.isArray(given) && given.every((agent) => isJsonObject(agent?.definition));
+}
+
+/** The name that a chat model has in results, logs and `prices`. */
+function modelStringOf(chatModel: ChatModel): string {
+  const own = Object(chatModel).bound ?? chatModel;
+  const name = [own.model, own.modelName, own._llmType?.()].find((each) => each && typeof each === "string");
+  return `langchain.${(name ?? "model").replaceAll("?", "")}`;
 }
 
 export function nameOf(agent: AnyAgent | string): string {
@@ -85,9 +100,10 @@ export function cardFieldsOf(agents: readonly AnyAgent[]): JsonObject[] {
   const all = new Set(agents);
   for (const { definition } of all) for (const child of definition.agents ?? []) all.add(child);
   return [...all].map((agent) => {
-    const { card, input, output, tools, agents: children, servers, ...plain } = agent.definition;
+    const { card, model, input, output, tools, agents: children, servers, ...plain } = agent.definition;
     const fields = {
       ...plain,
+      ...(model && typeof model === "object" ? { model: modelStringOf(model), code_model: () => model } : { model }),
       tool_input_schema: input && jsonSchemaOf(input, "input"),
       tool_output_schema: output && jsonSchemaOf(output, "output"),
       tool_only: agents.includes(agent) ? undefined : true,

@@ -45,11 +45,14 @@ export async function chooseModel(options: ModelsOptions, transport: () => Promi
 
 export async function withKey({ config, env }: ModelsOptions): Promise<Chosen | undefined> {
   for (const [provider, entry] of PROVIDERS) {
-    if (!isRemote(entry) || entry.defaultKey) continue;
+    if (!isRemote(entry) || entry.defaultKey || entry.block) continue;
     const settings = providerSettings(provider, config);
-    const key = configuredKey(provider, entry, settings, env);
+    const cloud = settings.vertex_ai?.enabled
+      ? "vertex_ai.enabled"
+      : settings.use_default_azure_credential && "use_default_azure_credential";
+    const source = cloud ? `${provider}.${cloud}` : configuredKey(provider, entry, settings, env)?.source;
     const name = settings.default_model ?? settings.azure_deployment ?? entry.defaultModel;
-    if (key && name) return { model: `${provider}.${name}`, reason: `${key.source} is set` };
+    if (source && name) return { model: `${provider}.${name}`, reason: `${source} is set` };
   }
   return undefined;
 }

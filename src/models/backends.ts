@@ -9,16 +9,37 @@ import { PROVIDER_TOOLS, withProviderTools } from "./provider-tools.ts";
 import { type Backend, type ModelsOptions, resolveTarget, type Target } from "./target.ts";
 import type { Transport } from "./transport.ts";
 
-/** Options that only some APIs have, and those APIs. */
-const PARTICULAR: Partial<Record<keyof ModelOptions, readonly string[]>> = {
+const SAMPLED = ["chat", "responses", "anthropic", "google", "bedrock", "local"];
+
+/** The APIs that have each option. Any other reports it. */
+const TAKEN_BY: Partial<Record<keyof ModelOptions, readonly string[]>> = {
   ...PROVIDER_TOOLS,
   xSearch: ["responses"],
+  maxTokens: [...SAMPLED, "sampling"],
+  temperature: [...SAMPLED, "sampling"],
+  topP: SAMPLED,
+  reasoning: SAMPLED,
+  topK: ["chat", "anthropic", "google", "bedrock", "local"],
+  minP: ["chat", "local"],
+  presencePenalty: ["chat", "google", "local"],
+  frequencyPenalty: ["chat", "google", "local"],
+  repetitionPenalty: ["chat", "local"],
+  stopSequences: ["chat", "anthropic", "google", "bedrock", "local", "sampling", "langchain"],
+  metadata: ["chat", "responses", "anthropic", "bedrock"],
   verbosity: ["chat", "responses"],
   responseFormat: ["chat", "responses"],
-  serviceTier: ["chat", "responses"],
+  serviceTier: ["chat", "responses", "bedrock"],
+  api: ["chat", "responses"],
+  transport: [],
   taskBudget: [],
   pollPeriod: [],
 };
+
+/** A value that asks for nothing loses nothing. */
+function asksForSomething(option: string, value: unknown): boolean {
+  if (option === "transport") return value === "ws" || value === "websocket";
+  return value !== undefined && value !== false && (typeof value !== "object" || Object.keys(Object(value)).length > 0);
+}
 
 /** Loads the code for a kind of model when one is first used, and owns what models of a kind share. */
 export class Backends {
@@ -45,13 +66,16 @@ export class Backends {
   async #open(target: Target, warn: (message: string) => void): Promise<Backend> {
     const { entry } = target;
     if (entry.api === "test") return (await import("./test-models.ts")).testBackend(target.name);
-    for (const [option, apis] of Object.entries(PARTICULAR)) {
-      if (target.options[option as keyof ModelOptions] && !apis.includes(entry.api))
-        warn(`${snakeCase(option)} has no effect here.`);
+    const instead = target.chatModel ? " Set it on the chat model." : "";
+    for (const [option, apis] of Object.entries(TAKEN_BY)) {
+      if (!apis.includes(entry.api) && asksForSomething(option, target.options[option as keyof ModelOptions]))
+        warn(`${snakeCase(option)} has no effect here.${instead}`);
     }
+    if (target.chatModel)
+      return (await import("./langchain/own-model.ts")).ownModelBackend(target, target.chatModel, warn);
     if (isRemote(entry)) {
       const [{ remoteBackend }, transport] = await Promise.all([import("./remote.ts"), this.transport()]);
-      return remoteBackend(target, entry, { env: this.#options.env, transport, warn });
+      return remoteBackend(target, entry, { ...this.#options, transport, warn });
     }
     if (entry.api === "sampling") return (await import("./sampling.ts")).samplingBackend(target, warn);
     this.#engines ??= import("./local/engines.ts").then(({ Engines }) => new Engines(this.#options));

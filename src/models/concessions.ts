@@ -1,12 +1,12 @@
 import type { JsonObject } from "../base/json.ts";
 import type { Message } from "../messages/messages.ts";
-import type { ModelOptions } from "./model-options.ts";
-import { isMedia, NO_MEDIA, partsOf } from "./parts.ts";
+import { type ModelOptions, snakeCase } from "./model-options.ts";
+import { isMedia, type Media, NO_MEDIA, partsOf } from "./parts.ts";
 import { Refusal } from "./provider-errors.ts";
 import type { Prompt } from "./wire/wire.ts";
 
 /** All that a request is written from. */
-export interface Terms {
+interface Terms {
   readonly prompt: Prompt;
   readonly options: ModelOptions;
 }
@@ -43,6 +43,7 @@ const DISPENSABLE = [
   "presence_penalty",
   "frequency_penalty",
   "repetition_penalty",
+  "stop",
   "verbosity",
   "parallel_tool_calls",
   "chat_template_kwargs",
@@ -51,12 +52,15 @@ const DISPENSABLE = [
 ];
 
 const UNSUPPORTED =
-  /unsupported|not support|deprecated|unknown|unrecogni[sz]ed|not permitted|extra.forbidden|cannot both|when thinking is enabled|only [\d.]+ is allowed/i;
+  /unsupported|n.t support|extraneous key|not enabled|deprecated|unknown|unrecogni[sz]ed|not permitted|extra.forbidden|cannot both|when thinking is enabled|only [\d.]+ is allowed/i;
 const ABOUT_REPLAY =
   /signature|encrypted.content|thinking.{0,60}cannot be modified|assistant\W+reasoning|'reasoning(_content)?' is unsupported/i;
 const ABOUT_REASONING = /reasoning|thinking|\bthink\b|effort/i;
 const ABOUT_SCHEMA =
-  /response_?format|json_?schema|output_config(?!\.effort)|text\.format|structured output|grammar|mime type|too complex|too many states/i;
+  /response_?format|json_?schema|output_?config(?!\.effort)|union types|optional parameters|text\.format|structured output|grammar|mime type|too complex|too many states/i;
+/** All that Gemini says of a schema that is too large. */
+const UNEXPLAINED = /request contains an invalid argument/i;
+const ABOUT_PDF = /'file'|file content|input_file|pdf|\bdocuments?\b/i;
 const ABOUT_MEDIA = /image|vision|multi-?modal|audio|\bmedia|pdf|content.{0,40}must be a string/i;
 
 /** Each model takes its own few efforts. After the last step, the model's default applies. */
@@ -81,13 +85,24 @@ const withoutField: Rule = (said, { body, lessons }) => {
   };
 };
 
-/** Gemini names neither field. */
-const withoutPenalties: Rule = (said, { options, lessons }) => {
-  if (!/penalty is not enabled/i.test(said) || (options.presencePenalty ?? options.frequencyPenalty) === undefined)
-    return undefined;
+/** Gemini and Bedrock hold these deeper in the body, and under other names. Gemini does not say which penalty it means. */
+const OPTION_NAMES: readonly (readonly [keyof ModelOptions, RegExp])[] = [
+  ["temperature", /temperature/i],
+  ["topP", /top_?p\b/i],
+  ["topK", /top_?k\b/i],
+  ["stopSequences", /stop_?sequences/i],
+  ["presencePenalty", /presence_?penalty|\bpenalty/i],
+  ["frequencyPenalty", /frequency_?penalty|\bpenalty/i],
+];
+
+const withoutOption: Rule = (said, { options, lessons }) => {
+  const named = OPTION_NAMES.filter(([option, name]) => options[option] !== undefined && name.test(said));
+  // Of two that cannot go together, one is enough.
+  const refused = named.slice(0, /penalty/i.test(said) ? undefined : 1).map(([option]) => option);
+  if (!UNSUPPORTED.test(said) || refused.length === 0) return undefined;
   return {
-    warning: "The provider refuses penalties, so they are left out.",
-    lessons: { options: { ...lessons.options, presencePenalty: undefined, frequencyPenalty: undefined } },
+    warning: `The provider refuses ${refused.map(snakeCase).join(" and ")}, so the request goes without.`,
+    lessons: { options: { ...lessons.options, ...Object.fromEntries(refused.map((option) => [option, undefined])) } },
   };
 };
 
@@ -112,7 +127,7 @@ const withoutThinking: Rule = (said, { options }) => {
 };
 
 const withoutSchema: Rule = (said, { prompt }) => {
-  if (!prompt.enforced || !ABOUT_SCHEMA.test(said)) return undefined;
+  if (!prompt.enforced || !(ABOUT_SCHEMA.test(said) || UNEXPLAINED.test(said))) return undefined;
   return {
     warning: "The provider refuses to enforce the output schema, so the instruction alone asks for it.",
     prompt: { ...prompt, enforced: undefined },
@@ -134,9 +149,22 @@ const withOtherReasoning: Rule = (said, { options: { reasoning }, lessons, isFor
   };
 };
 
+function mediaIn({ messages, accepts }: Prompt): Media[] {
+  return messages.flatMap(({ content }) => partsOf(content, accepts).filter(isMedia));
+}
+
+const PDF = "application/pdf";
+
+const withoutPdf: Rule = (said, { prompt }) => {
+  if (!ABOUT_PDF.test(said) || !mediaIn(prompt).some(({ mimeType }) => mimeType === PDF)) return undefined;
+  return {
+    warning: "The provider refuses this media, a PDF, so its text or a note is sent in its place.",
+    prompt: { ...prompt, accepts: (mimeType) => mimeType !== PDF && prompt.accepts(mimeType) },
+  };
+};
+
 const withoutMedia: Rule = (said, { prompt }) => {
-  const shown = (): boolean => prompt.messages.some(({ content }) => partsOf(content, prompt.accepts).some(isMedia));
-  if (!ABOUT_MEDIA.test(said) || !shown()) return undefined;
+  if (!ABOUT_MEDIA.test(said) || mediaIn(prompt).length === 0) return undefined;
   return {
     warning: "The provider refuses media, so notes are sent in its place. Add ?vision=off to send them at once.",
     prompt: { ...prompt, accepts: NO_MEDIA },
@@ -145,11 +173,12 @@ const withoutMedia: Rule = (said, { prompt }) => {
 
 const FOR_INVALID = [
   withoutField,
-  withoutPenalties,
+  withoutOption,
   withoutThinking,
   withoutReplay,
   withoutSchema,
   withOtherReasoning,
+  withoutPdf,
   withoutMedia,
 ];
 
@@ -157,8 +186,8 @@ const FOR_INVALID = [
 const RULES = new Map<number | undefined, readonly Rule[]>([
   [400, FOR_INVALID],
   [422, FOR_INVALID],
-  [404, [withoutMedia]],
-  [500, [withoutMedia]],
+  [404, [withoutPdf, withoutMedia]],
+  [500, [withoutPdf, withoutMedia]],
 ]);
 
 /**
@@ -174,10 +203,11 @@ export class Concessions {
     this.#warn = warn;
   }
 
+  /** A refusal that matches `final` is thrown as it is. */
   async negotiate<T>(
     wanted: Terms,
-    write: (terms: Terms) => JsonObject,
-    send: (body: JsonObject) => Promise<T>,
+    write: (terms: Terms) => { readonly body: JsonObject; send(): Promise<T> },
+    final?: RegExp,
   ): Promise<T> {
     const known = this.#lessons;
     const warnings = new Map<unknown, string>();
@@ -187,14 +217,15 @@ export class Concessions {
     for (;;) {
       const isForcedOff = reasoningOff || (!lessons.reasonsWithTools && prompt.tools.length > 0);
       const options = { ...wanted.options, ...lessons.options, ...(isForcedOff && { reasoning: false }) };
-      const body = write({ prompt, options });
+      const { body, send } = write({ prompt, options });
       for (const field of lessons.fields) body[field] = undefined;
       try {
-        const reply = await send(body);
+        const reply = await send();
         if (lessons !== known) this.#lessons = lessons;
         for (const warning of warnings.values()) this.#warn(warning);
         return reply;
       } catch (error) {
+        if (error instanceof Refusal && final?.test(error.message)) throw error;
         const [rule, concession] = concede(error, { prompt, options, lessons, body, isForcedOff });
         warnings.set(rule === withOtherReasoning ? rule : concession, concession.warning);
         prompt = concession.prompt ?? prompt;

@@ -25,7 +25,7 @@ export function createModels(options: ModelsOptions): Models {
 
   async function targetsOf(choice: ModelChoice): Promise<[Target, ...Target[]]> {
     const resolve = (model: string, apiKey?: string): Target =>
-      resolveTarget(model, { requestParams: choice.requestParams, apiKey }, options);
+      resolveTarget(model, { requestParams: choice.requestParams, chatModel: choice.chatModel, apiKey }, options);
     // A card's key is for the provider of the model that it names, and must reach no other.
     const keyed = choice.apiKey && choice.model ? resolve(choice.model) : undefined;
     const targets = [...(await firstChoice(choice)), ...choice.fallbackModels].map((model) => {

@@ -4,6 +4,7 @@ import { AgentServeError } from "../base/errors.ts";
 import type { Env } from "../project/config/config.ts";
 import type { RemoteProvider } from "../project/config/providers.ts";
 import type { ProviderSettings } from "./provider-settings.ts";
+import type { Address } from "./transport.ts";
 
 /** A sample file's placeholder, or a variable that was not set. */
 const PLACEHOLDER = /^(<.*>|\$\{.*\})$/;
@@ -14,6 +15,26 @@ export interface Key {
   readonly source: string;
 }
 
+/** What one request is sent with. */
+export interface Credential {
+  /** What to check if it is refused. */
+  readonly source: string;
+  readonly secrets: readonly (string | undefined)[];
+  /** The part of the path that names the account's project. */
+  readonly folder?: string;
+  /** Gives the request's headers, with its own among them. */
+  sign(address: Address, body: string | undefined): Address["headers"] | Promise<Address["headers"]>;
+}
+
+/** Asked before each request, as a cloud's credentials expire. */
+export type SignIn = () => Promise<Credential>;
+
+/** A key as a bearer token, or in a `header` of its own. A header that the operator set beats it. */
+export function bearerCredential({ value, source }: Key, header?: string): Credential {
+  const own = header ? { [header]: value } : { authorization: `Bearer ${value}` };
+  return { source, secrets: [value], sign: ({ headers }) => ({ ...own, ...headers }) };
+}
+
 /** The key that the operator set, if any. */
 export function configuredKey(
   provider: string,
@@ -22,7 +43,7 @@ export function configuredKey(
   env: Env,
 ): Key | undefined {
   return [
-    { source: `${provider}.api_key`, value: settings.api_key },
+    { source: entry.cloud === "vertex" ? "vertex_ai.access_token" : `${provider}.api_key`, value: settings.api_key },
     ...entry.keyVariables.map((source) => ({ source, value: env[source] })),
   ]
     .map(({ source, value = "" }) => ({ source, value: value.trim() }))

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { AgentServeError } from "../base/errors.ts";
 import type { JsonObject } from "../base/json.ts";
+import { isRemote } from "../project/config/providers.ts";
 import type { Embedder } from "./model.ts";
 import { placed, withRetries } from "./retry.ts";
 import type { Backend, ModelsOptions, Target } from "./target.ts";
@@ -52,7 +53,7 @@ export function prefixed(name: string, texts: readonly string[], isQuery: boolea
 /** An embedding model behind a provider's API, with that provider's key, address and retries. */
 export function remoteEmbedder(target: Target, { post }: Backend, { config, log }: ModelsOptions): Embedder {
   const { id, name } = target;
-  const api = APIS[target.entry.api];
+  const api = isRemote(target.entry) && target.entry.cloud !== "vertex" ? APIS[target.entry.api] : undefined;
   if (!api || !post) {
     throw new AgentServeError("no_model", "This provider has no embedding models.", {
       place: id,

@@ -15,8 +15,16 @@ export function brokenOff(): TransientFailure {
   return new TransientFailure("The reply broke off before its end.");
 }
 
+export const SILENCE_SECONDS = 600;
+
 /** The provider has the request, and has said nothing for too long. */
-export class Silence extends AgentServeError {}
+export class Silence extends AgentServeError {
+  constructor(seconds: number) {
+    super("model_failed", `The provider sent nothing for ${seconds} s.`, {
+      hint: "To wait longer, raise streaming_timeout in the card's request_params or the provider's config block.",
+    });
+  }
+}
 
 export class CutOff extends AgentServeError {}
 

@@ -1,5 +1,5 @@
 import { type AssistantMessage, type Message, textOf } from "../messages/messages.ts";
-import type { ModelRequest, Usage } from "./model.ts";
+import type { Delta, ModelRequest, Usage } from "./model.ts";
 
 /** A provider's own count. What it has not told, or not yet, is unset. */
 export interface Counts extends Partial<Omit<Usage, "costUsd">> {
@@ -39,6 +39,17 @@ export class Meter {
       ...(hourWriteTokens && { hourWriteTokens }),
     };
   }
+}
+
+/** Takes each piece of a reply as it arrives. */
+export type Emit = (type: Delta["type"] | "arguments", text: string | null | undefined) => void;
+
+/** A call's arguments are counted, and shown to no listener. */
+export function emitTo({ onDelta }: ModelRequest, meter: Meter): Emit {
+  return (type, text) => {
+    if (text && type === "arguments") meter.wrote(text);
+    else if (text && type !== "arguments") onDelta?.({ type, text });
+  };
 }
 
 function estimatedInput({ system, messages }: ModelRequest): number {

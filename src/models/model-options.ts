@@ -11,6 +11,7 @@ export interface ModelOptions extends RequestParams {
   readonly reasoning?: boolean | Effort | number;
   readonly verbosity?: "low" | "medium" | "high";
   readonly structured?: "json" | "tool_use";
+  readonly api?: "chat" | "responses";
   readonly context?: number;
   readonly vision?: boolean;
   readonly webSearch?: boolean;
@@ -72,6 +73,7 @@ const KINDS: ReadonlyMap<string, Kind> = new Map(
     verbosity: oneOf("low", "medium", "high"),
     structured: oneOf("json", "tool_use"),
     structured_tool_policy: oneOf("auto", "always", "defer", "no_tools"),
+    api: oneOf("chat", "responses"),
     context: COUNT,
     vision: BOOLEAN,
     service_tier: oneOf("auto", "default", "fast", "flex", "priority"),

@@ -1,5 +1,5 @@
 import type { Price } from "../project/config/config.ts";
-import { isRemote } from "../project/config/providers.ts";
+import { isRemote, PROVIDERS, readModelKey } from "../project/config/providers.ts";
 import type { Counts } from "./meter.ts";
 import type { Usage } from "./model.ts";
 import type { Target } from "./target.ts";
@@ -15,6 +15,8 @@ export async function tariffOf(target: Target, prices: Readonly<Record<string, P
   const listing = listingOf(target);
   if (!listing) return undefined;
   const { calcPrice } = await import("@pydantic/genai-prices");
+  const { serviceTier } = target.options;
+  const priceContext = serviceTier ? { service_tier: serviceTier } : undefined;
   const tariff: Tariff = ({
     inputTokens,
     outputTokens,
@@ -30,7 +32,7 @@ export async function tariffOf(target: Target, prices: Readonly<Record<string, P
       cache_write_tokens: cacheWriteTokens,
       cache_write_1h_tokens: Math.min(hourWriteTokens, cacheWriteTokens),
     };
-    return calcPrice(usage, listing.model, { providerId: listing.providerId })?.total_price;
+    return calcPrice(usage, listing.model, { providerId: listing.providerId, priceContext })?.total_price;
   };
   // A listing with no rate for tokens says nothing of what a call costs, unless it is marked as free.
   const isKnown = tariff({ inputTokens: 1, outputTokens: 1 }) || target.name.endsWith(":free");
@@ -46,9 +48,12 @@ function costAt(price: Price, usage: Usage & Counts): number {
 }
 
 /** Where the price library has this model. With no provider given, it would price a local model as a hosted one. */
-function listingOf({ provider, entry, name }: Target): { providerId: string; model: string } | undefined {
-  if (!isRemote(entry) || !entry.priceList) return undefined;
-  if (provider !== "hf") return { providerId: entry.priceList, model: name.replace(/^models\//, "") };
+function listingOf(target: Target): { providerId: string; model: string } | undefined {
+  const { ls_provider: maker = "", ls_model_name: made } = target.chatModel?.getLsParams?.({} as never) ?? {};
+  const { provider, name = target.name } = target.chatModel ? { ...readModelKey(maker), name: made } : target;
+  const entry = target.chatModel ? PROVIDERS.get(provider) : target.entry;
+  if (!entry || !isRemote(entry) || !entry.priceList) return undefined;
+  if (provider !== "hf") return { providerId: entry.priceList, model: name.replace(/^(.*\/)?models\//, "") };
   const [model = "", host] = name.split(":");
   return host ? { providerId: `${entry.priceList}_${host}`, model } : undefined;
 }

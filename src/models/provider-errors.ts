@@ -33,7 +33,12 @@ const OVERFLOW = new RegExp(
 /** A limit on tokens in a minute can be worded like an overflow, and come under any status. */
 const THROTTLED = /throttl|please wait before/i;
 const OUT_OF_CREDIT = /insufficient_quota|insufficient balance/i;
-const CALLER_FAULT = /invalid_(request|prompt|api_key|argument)|authentication_error|permission_error|not_found_error/i;
+/** Gemini's answer to this asks for a wait of seconds, though nothing will change until the next day. */
+const DAILY_QUOTA = /PerDay|per[ _-]day|daily|per 86400s/i;
+const NO_WORKSPACE = /anthropic-workspace-id/i;
+const PASSING_STATUSES = [408, 409, 429];
+const CALLER_FAULT =
+  /invalid_(request|prompt|api_key|argument)|authentication_error|permission_error|not_found_error|validationException|accessDeniedException/i;
 /** Groq checks what the model wrote, and reports a slip as a bad request. */
 const MODEL_SLIP = /"(tool_use_failed|output_parse_failed|json_validate_failed)"/;
 const LONGEST_QUOTE = 600;
@@ -42,7 +47,7 @@ const LONGEST_QUOTE = 600;
 export function explainRefusal(
   refusal: Refusal,
   hide: (text: string) => string,
-  hints: Readonly<Record<number, string>>,
+  hints: Readonly<Record<number, string | undefined>>,
 ): Error {
   const { message: body, status, headers } = refusal;
   const said = hide(messageIn(body)).replace(/\s+/g, " ").trim().slice(0, LONGEST_QUOTE).replace(/\.$/, "");
@@ -50,12 +55,20 @@ export function explainRefusal(
   if (MODEL_SLIP.test(body)) return new TransientFailure(reason);
   if (status === 413 || (status !== 429 && OVERFLOW.test(body) && !THROTTLED.test(body))) return tooLong(reason);
 
-  const passing = status === undefined ? !CALLER_FAULT.test(body) : status === 429 || status >= 500;
-  if (passing && headers["x-should-retry"] !== "false" && !OUT_OF_CREDIT.test(body)) {
+  if ((status ?? 429) === 429 && DAILY_QUOTA.test(body)) {
+    const hint = "The quota for the day is spent. Raise it, or give the card fallback_models.";
+    return new AgentServeError("model_failed", reason, { hint });
+  }
+  const usual = status === undefined ? !CALLER_FAULT.test(body) : PASSING_STATUSES.includes(status) || status >= 500;
+  const advice = headers["x-should-retry"];
+  if ((advice === "true" || (usual && advice !== "false")) && !OUT_OF_CREDIT.test(body)) {
     return new TransientFailure(reason, askedWait(headers, body));
   }
   const moved = headers.location && "Redirects are not followed: set the base URL to the final address.";
-  return new AgentServeError("model_failed", reason, { hint: hints[status ?? 0] ?? moved });
+  const workspace = NO_WORKSPACE.test(body)
+    ? 'This key must be told its workspace. Set ANTHROPIC_CUSTOM_HEADERS to "anthropic-workspace-id: <id>", add that header to anthropic.default_headers, or use a key of one workspace.'
+    : undefined;
+  return new AgentServeError("model_failed", reason, { hint: workspace ?? hints[status ?? 0] ?? moved });
 }
 
 function messageIn(body: string): string {

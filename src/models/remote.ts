@@ -1,156 +1,150 @@
+import { untilAborted } from "../base/abort.ts";
 import { AgentServeError } from "../base/errors.ts";
 import { stringifyExact } from "../base/exact-json.ts";
 import { type JsonObject, parseJson } from "../base/json.ts";
 import { redactMessage, secretsIn } from "../base/redact.ts";
 import type { AssistantMessage } from "../messages/messages.ts";
-import type { Env } from "../project/config/config.ts";
 import type { Api, RemoteProvider } from "../project/config/providers.ts";
 import { Concessions } from "./concessions.ts";
-import { configuredKey, hubLogin, type Key, missingKey } from "./credentials.ts";
-import { Silence, TransientFailure } from "./failure.ts";
-import type { Meter } from "./meter.ts";
+import type { Credential } from "./credentials.ts";
+import { openEndpoint } from "./endpoint.ts";
+import { SILENCE_SECONDS, Silence, TransientFailure } from "./failure.ts";
+import { emitTo, type Meter } from "./meter.ts";
 import type { ModelRequest } from "./model.ts";
 import { shapeOutput } from "./output-schema.ts";
 import { NO_MEDIA, requireSeen } from "./parts.ts";
 import { explainRefusal, Refusal } from "./provider-errors.ts";
-import { baseUrl } from "./provider-settings.ts";
-import type { Backend, Target } from "./target.ts";
+import type { Backend, ModelsOptions, Target } from "./target.ts";
 import { toolAdapter } from "./tool-schemas.ts";
-import type { Address, Outcome, Transport } from "./transport.ts";
-import { locate } from "./wire/address.ts";
-import type { Wire } from "./wire/wire.ts";
+import type { Outcome, Transport } from "./transport.ts";
+import type { Post, Wire } from "./wire/wire.ts";
 
-const WIRES: Readonly<Record<Api, () => Promise<Wire>>> = {
-  chat: async () => (await import("./wire/chat.ts")).chat,
+const WIRES: Readonly<Record<Api, (entry: RemoteProvider) => Promise<Wire>>> = {
+  chat: async ({ openai }) =>
+    openai ? (await import("./langchain/openai.ts")).openai : (await import("./wire/chat.ts")).chat,
   responses: async () => (await import("./wire/responses.ts")).responses,
-  anthropic: async () => (await import("./wire/anthropic.ts")).anthropic,
-  google: async () => (await import("./wire/google.ts")).google,
+  anthropic: async ({ cloud }) =>
+    cloud ? (await import("./wire/vertex.ts")).claudeOnVertex : (await import("./wire/anthropic.ts")).anthropic,
+  google: async ({ cloud }) =>
+    cloud ? (await import("./wire/vertex.ts")).geminiOnVertex : (await import("./wire/google.ts")).google,
+  bedrock: async () => (await import("./wire/bedrock.ts")).bedrock,
 };
 
-const SILENCE_SECONDS = 600;
 const POST_SECONDS = 120;
 const CHECK_SECONDS = 15;
 const NO_ROUTE = [404, 405];
 
-export interface RemoteContext {
-  readonly env: Env;
+export interface RemoteContext extends ModelsOptions {
   readonly transport: Transport;
   /** Says each thing once. */
   warn(message: string): void;
 }
 
+/** One attempt in one format. A refusal that matches `final` is not given in to. */
+type Ask = (request: ModelRequest, meter: Meter, credential: Credential, final?: RegExp) => Promise<AssistantMessage>;
+
 /** A model behind an HTTP API. */
 export async function remoteBackend(target: Target, entry: RemoteProvider, context: RemoteContext): Promise<Backend> {
-  const { id, provider, options, settings } = target;
-  const { env, transport, warn } = context;
-  const wire = await WIRES[entry.api]();
-  const base = baseUrl(provider, entry, settings, env);
-  const lacksVersion = entry.baseUrl?.endsWith("/v1") && !new URL(base).pathname.endsWith("/v1");
+  const { options, settings } = target;
+  const { transport, warn } = context;
+  const ownWire = await WIRES[entry.api](entry);
+  const endpoint = openEndpoint(target, entry, ownWire.headers?.(target), context);
+  const lacksVersion = entry.baseUrl?.endsWith("/v1") && !new URL(endpoint.base).pathname.endsWith("/v1");
   const checkBase = `Check the model's name and the base URL${lacksVersion ? ", which usually ends in /v1" : ""}.`;
-  const adaptTools = toolAdapter(warn, wire.fieldNames);
-  const concessions = new Concessions(warn);
-  const fallbackKey = provider === "hf" ? hubLogin(env) : entry.defaultKey;
-  const ownKey = configuredKey(provider, entry, settings, env) ?? keyOf(fallbackKey, entry.keyVariables[0]);
-  let ownAddress: Promise<Address> | undefined;
 
-  function keyFor(request?: ModelRequest): Key {
-    const lent = provider === "hf" ? request?.caller?.huggingFaceToken : undefined;
-    const key = keyOf(lent, "the caller's Hugging Face token") ?? ownKey;
-    if (!key) throw missingKey(id, provider, entry);
-    if (/[^ -~]/.test(key.value))
-      throw new AgentServeError("missing_key", `${key.source} holds a character that no key has.`);
-    return key;
-  }
-
-  function addressOf(key: Key, path: string): Promise<Address> {
-    return locate({ target, entry, env, base, path, key: key.value, headers: wire.headers(key.value, target) });
-  }
-
-  function explain(error: unknown, key: Key): unknown {
+  function explain(error: unknown, { source, secrets }: Credential): unknown {
     if (!(error instanceof Refusal)) return error;
-    const secrets = [key.value === entry.defaultKey ? "" : key.value, ...secretsIn(settings.default_headers, 1)];
-    return explainRefusal(error, (text) => redactMessage(text, secrets), {
-      401: `Check ${key.source}.`,
-      404: checkBase,
-    });
+    const hide = (text: string): string => redactMessage(text, [...secrets, ...secretsIn(settings.default_headers, 1)]);
+    const checkKey = `Check ${source}.`;
+    return explainRefusal(error, hide, { 401: checkKey, 404: checkBase, ...(entry.cloud && { 403: checkKey }) });
   }
 
-  async function exchange(
-    address: Address,
-    body: JsonObject,
-    request: ModelRequest,
-    meter: Meter,
-  ): Promise<AssistantMessage> {
-    const reader = wire.reader(target, (type, text) => {
-      if (text && type === "arguments") meter.wrote(text);
-      else if (text && type !== "arguments") request.onDelta?.({ type, text });
-    });
-    meter.counts = reader.counts;
+  function poster(wire: Wire, request: ModelRequest, meter: Meter, credential: Credential): Post {
     const take = (text: string): JsonObject => {
       const piece = payload(text);
       meter.begun = true;
       return piece;
     };
-    for (let next: JsonObject | undefined = body; next; next = reader.sequel?.(body)) {
+    return async (fields, receiver) => {
+      const body = stringifyExact(fields);
       const outcome = await transport.send({
-        ...address,
-        body: stringifyExact(next),
+        ...(await endpoint.address(credential, wire.path(target), body)),
+        body,
         signal: request.signal,
         silenceSeconds: options.streamingTimeout ?? SILENCE_SECONDS,
+        framing: wire.framing,
         onSent: meter.onSent,
-        onEvent: (data) => reader.event(data === "[DONE]" ? undefined : take(data)),
+        onEvent: (data) => receiver.event(data === "[DONE]" ? undefined : take(data)),
       });
-      const text = accepted(outcome).text;
-      if (text !== undefined) reader.whole(take(text));
-    }
-    return reader.reply();
+      const { text } = accepted(outcome);
+      if (text !== undefined) receiver.whole(take(text));
+    };
   }
+
+  function asker(wire: Wire): Ask {
+    const adaptTools = toolAdapter(warn, wire.fieldNames);
+    const concessions = new Concessions(warn);
+    return (request, meter, credential, final) => {
+      const shaping = shapeOutput(request, options, entry.schemaWithTools === true && wire.schemaWithTools(target));
+      const accepts = options.vision === false ? NO_MEDIA : wire.accepts;
+      const wanted = {
+        prompt: { ...shaping, tools: adaptTools(shaping.tools), messages: request.messages, accepts },
+        options: request.maxTokens ? { ...options, maxTokens: request.maxTokens } : options,
+      };
+      const [post, emit] = [poster(wire, request, meter, credential), emitTo(request, meter)];
+      return concessions.negotiate(
+        wanted,
+        ({ prompt, options }) => {
+          requireSeen(prompt.messages, prompt.accepts);
+          const body = wire.body(prompt, { ...target, options }, entry);
+          return { body, send: () => wire.ask({ body, prompt, target, entry, post, emit, meter }) };
+        },
+        final,
+      );
+    };
+  }
+
+  const canMove = entry.cloud === "azure" && options.api === undefined;
+  const ask = canMove
+    ? orResponses(asker(ownWire), async () => asker(await WIRES.responses(entry)), warn)
+    : asker(ownWire);
 
   return {
     async generate(request, meter) {
-      const key = keyFor(request);
-      if (key === ownKey) ownAddress ??= addressOf(key, wire.path(target));
-      const address = await ((key === ownKey && ownAddress) || addressOf(key, wire.path(target)));
-      const shaping = shapeOutput(request, options, entry.schemaWithTools === true && wire.schemaWithTools(target));
-      const accepts = options.vision === false ? NO_MEDIA : wire.accepts;
-      const prompt = { ...shaping, tools: adaptTools(shaping.tools), messages: request.messages, accepts };
+      const signIn = await endpoint.signIn(request.caller);
+      const credential = await (entry.cloud ? untilAborted(signIn(), request.signal) : signIn());
       try {
-        const message = await concessions.negotiate(
-          { prompt, options: request.maxTokens ? { ...options, maxTokens: request.maxTokens } : options },
-          (terms) => {
-            requireSeen(terms.prompt.messages, terms.prompt.accepts);
-            return wire.body(terms.prompt, { ...target, options: terms.options }, entry);
-          },
-          (body) => exchange(address, body, request, meter),
-        );
-        return { message };
+        return { message: await ask(request, meter, credential) };
       } catch (error) {
         meter.begun ||= error instanceof Silence;
-        throw explain(error, key);
+        throw explain(error, credential);
       }
     },
-    async post(path, body, signal) {
-      const key = keyFor();
+    async post(path, fields, signal) {
+      const credential = await untilAborted((await endpoint.signIn())(), signal);
       try {
-        const request = { body: JSON.stringify(body), signal, silenceSeconds: POST_SECONDS };
-        return payload(accepted(await transport.send({ ...(await addressOf(key, path)), ...request })).text ?? "");
+        const body = JSON.stringify(fields);
+        const address = await endpoint.address(credential, path, body);
+        return payload(
+          accepted(await transport.send({ ...address, body, signal, silenceSeconds: POST_SECONDS })).text ?? "",
+        );
       } catch (error) {
-        throw explain(error, key);
+        throw explain(error, credential);
       }
     },
     async check(connect) {
-      const key = keyFor();
+      const signIn = await endpoint.signIn();
       if (!connect) return;
-      const outcome = await transport.send({
-        ...(await addressOf(key, wire.modelsPath)),
-        silenceSeconds: CHECK_SECONDS,
-      });
-      if (outcome.status >= 300 && !NO_ROUTE.includes(outcome.status)) throw explain(refusalOf(outcome), key);
-      if (outcome.status < 300 && !isPage(outcome)) return;
+      const credential = await signIn();
+      const send = async (path: string, body?: string): Promise<Outcome> =>
+        transport.send({ ...(await endpoint.address(credential, path, body)), body, silenceSeconds: CHECK_SECONDS });
+      const listed = ownWire.modelsPath && (await send(ownWire.modelsPath));
+      if (listed && listed.status >= 300 && !NO_ROUTE.includes(listed.status))
+        throw explain(refusalOf(listed), credential);
+      if (listed && listed.status < 300 && !isPage(listed)) return;
       // Not every server lists its models. One that is at this address refuses an empty request, at no cost.
-      const address = await addressOf(key, wire.path(target));
-      const empty = await transport.send({ ...address, body: "{}", silenceSeconds: CHECK_SECONDS });
-      if (empty.status === 401) throw explain(refusalOf(empty), key);
+      const empty = await send(ownWire.path(target), "{}");
+      if ((listed ? [401] : [401, 403, 404]).includes(empty.status)) throw explain(refusalOf(empty), credential);
       // Some answer 404 because the request names no model.
       const isMissing = NO_ROUTE.includes(empty.status) && !/model/i.test(empty.text ?? "");
       if (isMissing || (empty.status < 300 && isPage(empty)))
@@ -159,8 +153,35 @@ export async function remoteBackend(target: Target, entry: RemoteProvider, conte
   };
 }
 
-function keyOf(value: string | undefined, source: string): Key | undefined {
-  return value ? { value, source } : undefined;
+const NEEDS_RESPONSES =
+  /chatCompletion operation does not work|OperationNotSupported|operation is unsupported|function tools with reasoning_effort|only supported in v1\/responses/i;
+
+/** An Azure deployment's name does not say which model is behind it, so only a refusal tells that it needs Responses. */
+function orResponses(chat: Ask, open: () => Promise<Ask>, warn: (message: string) => void): Ask {
+  let settled: Ask | undefined;
+  return async (request, meter, credential) => {
+    if (settled) return settled(request, meter, credential);
+    try {
+      return await chat(request, meter, credential, NEEDS_RESPONSES);
+    } catch (error) {
+      if (!(error instanceof Refusal && NEEDS_RESPONSES.test(error.message))) throw error;
+    }
+    try {
+      const responses = await open();
+      const message = await responses(request, meter, credential);
+      settled = responses;
+      warn(
+        "Chat Completions refuses this deployment's requests, so they go to the Responses API. Add ?api=responses to go there at once.",
+      );
+      return message;
+    } catch (error) {
+      // A gateway may pass on one API only.
+      if (!(error instanceof Refusal && [401, 403, ...NO_ROUTE].includes(error.status ?? 0))) throw error;
+      const message = await chat(request, meter, credential);
+      settled = chat;
+      return message;
+    }
+  };
 }
 
 function isPage({ text = "" }: Outcome): boolean {

@@ -2,15 +2,15 @@ import { AgentServeError } from "../base/errors.ts";
 import type { JsonObject } from "../base/json.ts";
 import type { Log } from "../base/log.ts";
 import type { AssistantMessage } from "../messages/messages.ts";
-import type { ModelChoice } from "../project/cards/card.ts";
+import type { ChatModel, ModelChoice } from "../project/cards/card.ts";
 import type { Config, Env, ModelOverlay } from "../project/config/config.ts";
-import { PROVIDERS, type Provider } from "../project/config/providers.ts";
+import { isRemote, PROVIDERS, type Provider, type RemoteProvider } from "../project/config/providers.ts";
 import { knownContextWindow } from "./catalogue.ts";
 import type { Meter } from "./meter.ts";
 import type { ModelRequest, Usage } from "./model.ts";
 import type { ModelOptions } from "./model-options.ts";
 import { parseModelString, splitQuery } from "./model-string.ts";
-import { type ProviderSettings, providerSettings } from "./provider-settings.ts";
+import { customHeaders, type ProviderSettings, providerSettings } from "./provider-settings.ts";
 
 export interface ModelsOptions {
   readonly config: Config;
@@ -30,6 +30,8 @@ export interface Target {
   readonly options: ModelOptions;
   readonly settings: ProviderSettings;
   readonly contextWindow: number | undefined;
+  /** Of the `langchain` provider. */
+  readonly chatModel?: ChatModel | undefined;
 }
 
 export interface Reply {
@@ -55,7 +57,7 @@ const LOCAL_CONTEXT = 16_384;
 /** The model string's options beat the card's, which beat the provider's block. */
 export function resolveTarget(
   model: string,
-  choice: Pick<ModelChoice, "apiKey" | "requestParams">,
+  choice: Pick<ModelChoice, "apiKey" | "requestParams" | "chatModel">,
   { config, env }: ModelsOptions,
 ): Target {
   const [written, query] = splitQuery(model);
@@ -63,18 +65,22 @@ export function resolveTarget(
   const spec = parseModelString(overlay ? `${overlay.model}${overlay.model.includes("?") ? "&" : "?"}${query}` : model);
   const { provider } = spec;
   const place = `model "${model}"`;
-  const entry = PROVIDERS.get(provider) as Provider;
-  if (entry.api === "unsupported") {
-    throw new AgentServeError("no_model", `The ${provider} provider is not supported.`, { place, hint: entry.instead });
+  const listed = PROVIDERS.get(provider) as Provider;
+  if (listed.api === "unsupported") {
+    throw new AgentServeError("no_model", `The ${provider} provider is not supported.`, {
+      place,
+      hint: listed.instead,
+    });
+  }
+  const chatModel = listed.api === "langchain" ? choice.chatModel?.() : undefined;
+  if (listed.api === "langchain" && !chatModel) {
+    const hint = "Write defineAgent({ model: new ChatSomething() }).";
+    throw new AgentServeError("no_model", "A LangChain chat model can be given only in code.", { place, hint });
   }
   const overrides = { ...(overlay && settingsOf(overlay)), ...(choice.apiKey && { api_key: choice.apiKey }) };
   const settings = providerSettings(provider, config, overrides);
-  if (settings.vertex_ai?.enabled || settings.use_default_azure_credential) {
-    const hint = `Remove that setting and give ${provider}.api_key.`;
-    throw new AgentServeError("no_model", "Signing in with cloud credentials is not supported.", { place, hint });
-  }
 
-  let name = spec.name ?? settings.default_model ?? settings.azure_deployment ?? entry.defaultModel;
+  let name = spec.name ?? settings.default_model ?? settings.azure_deployment ?? listed.defaultModel;
   if (name === undefined) {
     const hint = `Write ${provider}.<model>, or set ${provider}.default_model.`;
     throw new AgentServeError("no_model", `The ${provider} provider has no default model.`, { place, hint });
@@ -84,14 +90,38 @@ export function resolveTarget(
 
   const options = { ...settings.options, ...choice.requestParams, ...spec.options };
   const known = provider === "local" ? LOCAL_CONTEXT : SELF_HOSTED.has(provider) ? undefined : knownContextWindow(name);
-  return {
+  const target: Target = {
     id: `${provider}.${name}`,
     provider,
-    entry,
+    entry: listed,
     name,
     options: options.instant ? { ...options, reasoning: false } : options,
     settings,
-    contextWindow: options.context ?? known,
+    contextWindow: options.context ?? chatModel?.profile?.maxInputTokens ?? known,
+    chatModel,
+  };
+  // An overlay's own server is no place for the headers and cloud credentials that are meant for the provider's.
+  return isRemote(listed) ? routed(target, listed, overlay?.baseUrl ? undefined : env) : target;
+}
+
+/** The settings may move a model to Vertex AI or to another of its provider's APIs. */
+function routed(target: Target, entry: RemoteProvider, env: Env | undefined): Target {
+  const { provider, name, options, settings } = target;
+  const { vertex_ai: vertex } = settings;
+  if (entry.cloud === "vertex" || (env && vertex?.enabled && (provider === "google" || provider === "anthropic"))) {
+    const isClaude = entry.api === "anthropic" || /(^|\/)claude-/.test(name);
+    const base_url = vertex?.base_url || (vertex?.enabled || !env ? settings.base_url : undefined);
+    return {
+      ...target,
+      entry: PROVIDERS.get(isClaude ? "anthropic-vertex" : "vertex") as RemoteProvider,
+      settings: { ...settings, base_url, api_key: vertex?.access_token },
+    };
+  }
+  const hasBoth = entry.api === "chat" || entry.api === "responses";
+  return {
+    ...target,
+    entry: hasBoth && options.api ? { ...entry, api: options.api } : entry,
+    settings: { ...settings, default_headers: { ...(env && customHeaders(entry, env)), ...settings.default_headers } },
   };
 }
 

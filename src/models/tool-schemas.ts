@@ -48,6 +48,14 @@ export function toolAdapter(
     });
 }
 
+/** A tool in OpenAI's form, which LangChain's chat models all take too. */
+export function functionTool({ name, description, inputSchema }: ToolSpec): {
+  type: "function";
+  function: { name: string; description: string; parameters: JsonSchema };
+} {
+  return { type: "function", function: { name, description, parameters: inputSchema } };
+}
+
 function adaptOrExplain(schema: JsonSchema, fieldNames: RegExp | undefined): JsonSchema | string {
   try {
     const flat = flatten(schema, schema, []);

@@ -1,4 +1,5 @@
 import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
+import { StringDecoder } from "node:string_decoder";
 import { createParser } from "eventsource-parser";
 import { AgentServeError, systemCodeOf } from "../base/errors.ts";
 import { briefly, HttpClient, SILENT } from "../net/http-client.ts";
@@ -12,13 +13,32 @@ export interface Address {
 
 export interface Exchange extends Address {
   /** Unset for a GET. */
-  readonly body?: string;
+  readonly body?: string | undefined;
   readonly signal?: AbortSignal;
   readonly silenceSeconds: number;
+  /** Unset: server-sent events. */
+  readonly framing?: Framing | undefined;
   readonly onSent?: () => void;
   /** Gets the data of each event. It returns true at the last one, and may throw to end the exchange. */
   readonly onEvent?: (data: string) => boolean;
 }
+
+/** How a stream of events is cut into them. */
+export interface Framing {
+  readonly contentType: RegExp;
+  /** Gives the function that takes each piece of the body, and then nothing at its end. */
+  open(onData: (data: string) => void): (chunk: Buffer | undefined) => void;
+}
+
+const SERVER_SENT_EVENTS: Framing = {
+  contentType: /event-stream/i,
+  open(onData) {
+    const decoder = new StringDecoder();
+    const parser = createParser({ onEvent: ({ data }) => onData(data) });
+    // Some servers leave out the blank line after their last event.
+    return (chunk) => parser.feed(chunk ? decoder.write(chunk) : "\n\n");
+  },
+};
 
 export interface Outcome {
   readonly status: number;
@@ -27,7 +47,7 @@ export interface Outcome {
   readonly text?: string;
 }
 
-const MOST_CHARACTERS = 2 ** 28;
+const MOST_BYTES = 2 ** 28;
 const LINGER_MS = 1000;
 const IDLE_SECONDS = 30;
 
@@ -40,10 +60,10 @@ export class Transport {
   }
 
   async send(exchange: Exchange): Promise<Outcome> {
-    const { url, body, signal, silenceSeconds, onEvent } = exchange;
+    const { url, body, signal, silenceSeconds } = exchange;
     const explain = (error: unknown, otherwise: Error): unknown => {
       if (signal?.aborted) return signal.reason;
-      return systemCodeOf(error) === SILENT ? silent(silenceSeconds) : otherwise;
+      return systemCodeOf(error) === SILENT ? new Silence(silenceSeconds) : otherwise;
     };
     const response = await this.#client
       .send(url, { ...exchange, method: body === undefined ? "GET" : "POST", repeatable: true })
@@ -52,7 +72,7 @@ export class Transport {
       });
     return new Promise((resolve, reject) => {
       response.on("error", (error) => reject(explain(error, brokenOff())));
-      read(response, onEvent, resolve, (error) => {
+      read(response, exchange, resolve, (error) => {
         reject(error);
         response.destroy();
       });
@@ -66,43 +86,35 @@ export class Transport {
 
 function read(
   response: IncomingMessage,
-  onEvent: Exchange["onEvent"],
+  { onEvent, framing = SERVER_SENT_EVENTS }: Exchange,
   resolve: (outcome: Outcome) => void,
   fail: (error: unknown) => void,
 ): void {
   const { statusCode: status = 0, headers } = response;
-  let text = "";
+  const chunks: Buffer[] = [];
   let received = 0;
   let ended = false;
-  const onMessage = ({ data }: { data: string }): void => {
+  const onMessage = (data: string): void => {
     if (ended || !data || !onEvent?.(data)) return;
     ended = true;
     resolve({ status, headers });
     // A server that keeps the stream open after its last event must not hold the socket.
     if (!response.complete) response.setTimeout(LINGER_MS);
   };
-  const streams = status < 300 && onEvent && /event-stream/i.test(headers["content-type"] ?? "");
-  const parser = streams ? createParser({ onEvent: onMessage }) : undefined;
-  const take = (chunk: string): void => {
-    received += chunk.length;
+  const streams = status < 300 && onEvent && framing.contentType.test(headers["content-type"] ?? "");
+  const feed = streams ? framing.open(onMessage) : undefined;
+  const take = (chunk?: Buffer): void => {
+    received += chunk?.length ?? 0;
     try {
-      if (received > MOST_CHARACTERS) throw new AgentServeError("model_failed", "The reply is over 256 MiB long.");
-      if (parser) parser.feed(chunk);
-      else text += chunk;
+      if (received > MOST_BYTES) throw new AgentServeError("model_failed", "The reply is over 256 MiB long.");
+      if (feed) feed(chunk);
+      else if (chunk) chunks.push(chunk);
     } catch (error) {
       fail(error);
     }
   };
-  response.setEncoding("utf8").on("data", take);
-  response.on("end", () => {
-    // Some servers leave out the blank line after their last event.
-    if (parser) take("\n\n");
-    resolve(parser ? { status, headers } : { status, headers, text });
-  });
-}
-
-function silent(seconds: number): AgentServeError {
-  return new Silence("model_failed", `The provider sent nothing for ${seconds} s.`, {
-    hint: "To wait longer, raise streaming_timeout in the card's request_params or the provider's config block.",
+  response.on("data", take).on("end", () => {
+    take();
+    resolve(feed ? { status, headers } : { status, headers, text: Buffer.concat(chunks).toString() });
   });
 }

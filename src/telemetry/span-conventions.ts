@@ -1,4 +1,5 @@
 import { type Attributes, SpanKind } from "@opentelemetry/api";
+import { spanNameOf } from "../project/config/providers.ts";
 import type { RunSummary, Step } from "../run/view.ts";
 
 /** A span's name and attributes, by OpenTelemetry's conventions for generative AI and for MCP. */
@@ -7,16 +8,6 @@ export interface SpanPlan {
   readonly kind: SpanKind;
   readonly attributes: Attributes;
 }
-
-/** Providers that the conventions know by another name. */
-const PROVIDERS = new Map([
-  ["responses", "openai"],
-  ["google", "gcp.gemini"],
-  ["googleoai", "gcp.gemini"],
-  ["azure", "azure.ai.openai"],
-  ["bedrock", "aws.bedrock"],
-  ["xai", "x_ai"],
-]);
 
 const UPSTREAM = "upstream:";
 
@@ -70,5 +61,5 @@ export function endAttributes({ kind, name, usage, input, output }: Step, conten
 
 function splitModel(name: string): { provider: string; model: string } {
   const [provider = name] = name.split(".", 1);
-  return { provider: PROVIDERS.get(provider) ?? provider, model: name.slice(provider.length + 1) || name };
+  return { provider: spanNameOf(provider), model: name.slice(provider.length + 1) || name };
 }

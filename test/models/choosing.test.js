@@ -121,9 +121,10 @@ test.each([
   ["generic.a", { env: { GENERIC_BASE_URL: "localhost:1" } }, "GENERIC_BASE_URL"],
   ["sonnet", { providers: { anthropic: { cache_mode: "always" } } }, "anthropic.cache_mode"],
   ["azure", {}, "azure.default_model"],
-  ["amazon.nova-lite-v1:0", {}, "bedrock provider is not supported"],
+  ["amazon.nova-lite-v1:0", { providers: { bedrock: { region: "a.example/" } } }, "not the name of a region"],
   ["codexplan", {}, "responses.<model>"],
-  ["gemini", { providers: { google: { vertex_ai: { enabled: true } } } }, "not supported"],
+  ["gemini", { providers: { google: { vertex_ai: { enabled: true, access_token: "t" } } } }, "vertex_ai.project_id"],
+  ["langchain.gpt-4.1", {}, "defineAgent"],
   ["local.models/gone.gguf", {}, "There is no file"],
 ])("checking %s with %j finds: %s", async (model, settings, problem) => {
   const found = await modelsWith(settings).models.check(choice(model), { connect: false });

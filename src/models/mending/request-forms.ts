@@ -16,13 +16,13 @@ interface Form {
 
 const FORMS: readonly Form[] = [
   {
-    refusal: /tool_?choice|"(auto|required)" tool choice|function calling (mode|config)/i,
+    refusal: /tool[_ ]?choice|"(auto|required)" tool choice|function calling (mode|config)/i,
     warning: "The provider refuses tool_choice, so the model is asked in words to call a tool.",
     rewrite: (request) => request.toolChoice && { ...request, toolChoice: undefined },
   },
   {
     refusal:
-      /schema conversion|unrecognized schema|(parse|compile|generate|initialize).{0,30}(grammar|parser)|grammar error|(invalid|unsupported).{0,40}(regex|pattern)|is not a .regex|features not supported by/i,
+      /schema conversion|unrecognized schema|(parse|compile|generate|initialize).{0,30}(grammar|parser)|grammar error|(invalid|unsupported).{0,40}(regex|pattern)|is not a .regex|features not supported by|request contains an invalid argument|too many states/i,
     warning: "The provider refuses a constraint in a tool's schema, so constraints are sent as descriptions.",
     rewrite(request) {
       const tools = request.tools.map((tool) => ({ ...tool, inputSchema: withoutConstraints(tool.inputSchema) }));

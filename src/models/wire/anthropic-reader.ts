@@ -1,8 +1,9 @@
 import { parseJson } from "../../base/json.ts";
 import { brokenOff, cutOff, declined, TransientFailure, tooLong } from "../failure.ts";
+import type { Emit } from "../meter.ts";
 import { assistantMessage, toolCall } from "../reply-parts.ts";
 import type { Target } from "../target.ts";
-import { type Emit, keepVerbatim, type Reader } from "./wire.ts";
+import { keepVerbatim, type Reader } from "./wire.ts";
 
 interface ContentBlock {
   readonly type: string;

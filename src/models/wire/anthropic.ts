@@ -8,25 +8,24 @@ import type { Target } from "../target.ts";
 import { mapSubschemas } from "../tool-schemas.ts";
 import { joinTurns, type Turn } from "../turns.ts";
 import { anthropicReader } from "./anthropic-reader.ts";
-import { EMPTY, IMAGE_OR_PDF, legalCallId, nonEmpty, type Prompt, verbatim, type Wire } from "./wire.ts";
+import { EMPTY, IMAGE_OR_PDF, legalCallId, nonEmpty, type Prompt, reading, verbatim, type Wire } from "./wire.ts";
 
 /** Models up to 4.5 think within a budget of tokens. Later ones adapt, and take an effort. */
-const BUDGETED = /claude-(3|\w+-4(-[015])?(-\d{8})?$)/;
+const BUDGETED = /claude-(3|\w+-4(-[015])?(-\d{8})?($|@|-v\d))/;
 const MAX_TOKENS = 32_000;
 
 /** Anthropic's Messages API. */
 export const anthropic: Wire = {
   path: () => "/v1/messages",
   modelsPath: "/v1/models",
-  headers: (key, { name, options }) => ({
-    "x-api-key": key,
+  headers: ({ name, options }) => ({
     "anthropic-version": "2023-06-01",
     ...((options.context ?? 0) > 200_000 && BUDGETED.test(name) && { "anthropic-beta": "context-1m-2025-08-07" }),
   }),
   accepts: (mimeType) => IMAGE_OR_PDF.test(mimeType),
   fieldNames: /^[\w.-]{1,64}$/,
   schemaWithTools: () => true,
-  reader: anthropicReader,
+  ask: reading(anthropicReader),
   body(prompt: Prompt, target: Target, entry: RemoteProvider): JsonObject {
     const { name, options, settings } = target;
     const mode = settings.cache_mode ?? "auto";
@@ -46,15 +45,14 @@ export const anthropic: Wire = {
     // The end of the previous request is marked too, as a cache entry is sought only 20 blocks back.
     const isMarked = (role: string, index: number): boolean =>
       mode === "auto" && role === "user" && index >= turns.length - 3;
-    const { thinking, effort, budget = 0 } = thinkingOf(target);
+    const { thinking, effort } = thinkingOf(target);
     // A model that thinks cannot be forced to call a tool.
     const isForced = prompt.toolChoice === "required" && (thinking?.type ?? "disabled") === "disabled";
     const isSerial = options.parallelToolCalls === false;
     const schema = prompt.enforced && enforceable(prompt.enforced);
     return {
       model: name,
-      max_tokens:
-        options.maxTokens ?? (name.startsWith("claude-3") ? 4096 + budget : Math.max(MAX_TOKENS, budget + 4096)),
+      max_tokens: outputLimitOf(target),
       system: nonEmpty(cachedTo(system, mode !== "off")),
       messages: turns.map(({ role, content }, index) => ({ role, content: cachedTo(content, isMarked(role, index)) })),
       tools: nonEmpty(cachedTo(tools, mode !== "off" && system.length === 0)),
@@ -74,7 +72,14 @@ export const anthropic: Wire = {
   },
 };
 
-function thinkingOf({ name, options }: Target): {
+export function outputLimitOf(target: Target): number {
+  const { budget = 0 } = thinkingOf(target);
+  return (
+    target.options.maxTokens ?? (target.name.includes("claude-3") ? 4096 + budget : Math.max(MAX_TOKENS, budget + 4096))
+  );
+}
+
+export function thinkingOf({ name, options }: Target): {
   thinking?: JsonObject;
   effort?: string | undefined;
   budget?: number;
@@ -140,7 +145,7 @@ const MOST_OPTIONAL_FIELDS = 10;
  * The part of a schema that Anthropic enforces; the agent checks the rest. Objects must be closed, so a schema with
  * an open one or an untyped value is left to the instruction.
  */
-function enforceable(root: JsonSchema): JsonSchema | undefined {
+export function enforceable(root: JsonSchema): JsonSchema | undefined {
   let possible = true;
   let optional = 0;
   const narrow = (schema: JsonSchema): JsonSchema => {

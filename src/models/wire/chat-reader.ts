@@ -1,11 +1,12 @@
 import type { OpenAIClient } from "@langchain/openai";
 import type { JsonObject } from "../../base/json.ts";
-import { brokenOff, cutOff, declined, TransientFailure, tooLong } from "../failure.ts";
-import type { Counts } from "../meter.ts";
-import { assistantMessage, toolCall } from "../reply-parts.ts";
+import type { AssistantMessage } from "../../messages/messages.ts";
+import { TransientFailure } from "../failure.ts";
+import type { Counts, Emit } from "../meter.ts";
+import { ReplyDraft } from "../reply-draft.ts";
 import type { Target } from "../target.ts";
-import { type CallDelta, CallDrafts } from "./chat-calls.ts";
-import type { Emit, Reader } from "./wire.ts";
+import type { CallDelta } from "./chat-calls.ts";
+import type { Reader } from "./wire.ts";
 
 /** What goes back with the message, under the names that it came with. */
 export interface Kept {
@@ -42,88 +43,101 @@ interface Chunk {
   readonly usage?: ChatUsage | null;
 }
 
-const interrupted = (): Error => new TransientFailure("The provider stopped in the middle of the reply.");
+/** A chunk as OpenAI itself would send it. */
+interface PlainChunk {
+  readonly choices: readonly [
+    {
+      readonly delta: {
+        readonly role: "assistant";
+        readonly content: string;
+        readonly reasoning_content: string | undefined;
+        readonly tool_calls: readonly CallDelta[] | undefined;
+      };
+      readonly finish_reason: string | undefined;
+    },
+  ];
+}
 
-const BAD_ENDINGS = new Map<string, () => Error>([
-  ["length", cutOff],
-  ["max_tokens", cutOff],
-  ["model_length", () => tooLong("")],
-  ["model_context_window_exceeded", () => tooLong("")],
-  ["content_filter", () => declined("a content filter stopped it")],
-  ["sensitive", () => declined("a content filter stopped it")],
-  ["error", interrupted],
-  ["abort", interrupted],
-  ["network_error", interrupted],
-  ["insufficient_system_resource", interrupted],
-]);
+/** Brings what the servers of this format send to one spelling, and keeps all that has no place in it. */
+export class ChatDialect {
+  counts: Counts | undefined;
+  readonly #fields: { reasoning_content?: string; reasoning?: string; reasoning_details?: JsonObject[] } = {};
+  #refusal = "";
+  #isClosed = false;
 
-export function chatReader(target: Target, emit: Emit): Reader {
-  const drafts = new CallDrafts();
-  const fields: { reasoning_content?: string; reasoning?: string; reasoning_details?: JsonObject[] } = {};
-  let text = "";
-  let refusal = "";
-  let ending: string | undefined;
-  let done = false;
-  let usage: Counts | undefined;
-
-  function takeText(piece: string): void {
-    text += piece;
-    emit("text", piece);
+  /** Gives nothing for `[DONE]`. */
+  event(chunk: Chunk | undefined): PlainChunk | undefined {
+    if (chunk) return this.#plain(chunk);
+    this.#isClosed = true;
+    return undefined;
   }
 
-  function takeDelta(delta: ChatDelta): void {
+  whole(body: Chunk): PlainChunk {
+    if (!body.choices?.length) throw new TransientFailure("The provider's reply holds no message.");
+    this.#isClosed = true;
+    return this.#plain(body);
+  }
+
+  finish(draft: ReplyDraft, { id }: Target): AssistantMessage {
+    draft.refusal = this.#refusal;
+    const message = draft.finish(this.#isClosed);
+    const extras = (message.toolCalls ?? []).map(({ id }, index) => ({ id, content: draft.calls.all[index]?.extra }));
+    const kept = { fields: this.#fields, extras: extras.filter((extra) => extra.content) } satisfies Kept;
+    return Object.keys(kept.fields).length + kept.extras.length > 0 ? { ...message, opaque: { [id]: kept } } : message;
+  }
+
+  #plain({ choices, usage }: Chunk): PlainChunk {
+    const choice = choices?.[0];
+    const delta = choice?.delta ?? choice?.message ?? {};
+    this.#keep(delta);
+    this.counts = usageOf(usage ?? choice?.usage) ?? this.counts;
+    const pieces: readonly Piece[] =
+      typeof delta.content === "string" ? [{ text: delta.content }] : (delta.content ?? []);
+    const thoughts =
+      delta.reasoning_content || delta.reasoning || textIn(pieces.flatMap(({ thinking }) => thinking ?? []));
+    const plain = {
+      role: "assistant",
+      content: textIn(pieces),
+      reasoning_content: thoughts || undefined,
+      tool_calls: delta.tool_calls ?? undefined,
+    } as const;
+    return { choices: [{ delta: plain, finish_reason: choice?.finish_reason || undefined }] };
+  }
+
+  #keep(delta: ChatDelta): void {
+    const fields = this.#fields;
     for (const name of ["reasoning_content", "reasoning"] as const) {
       if (typeof delta[name] === "string") fields[name] = (fields[name] ?? "") + delta[name];
     }
-    emit("thought", delta.reasoning_content || delta.reasoning);
     for (const detail of delta.reasoning_details ?? []) {
       fields.reasoning_details ??= [];
       addDetail(fields.reasoning_details, detail);
     }
-    for (const piece of typeof delta.content === "string" ? [{ text: delta.content }] : (delta.content ?? [])) {
-      if (piece.text) takeText(piece.text);
-      else if ("thinking" in piece) emit("thought", piece.thinking?.map((thought) => thought.text).join(""));
-    }
-    refusal += delta.refusal ?? "";
-    for (const call of delta.tool_calls ?? []) {
-      drafts.add(call);
-      if (typeof call.function?.arguments === "string") emit("arguments", call.function.arguments);
-    }
+    this.#refusal += delta.refusal ?? "";
   }
+}
 
-  function take(chunk: Chunk): void {
-    const choice = chunk.choices?.[0];
-    takeDelta(choice?.delta ?? choice?.message ?? {});
-    ending = choice?.finish_reason || ending;
-    usage = usageOf(chunk.usage ?? choice?.usage) ?? usage;
+function textIn(pieces: readonly Piece[]): string {
+  return pieces.map(({ text }) => text ?? "").join("");
+}
+
+export function chatReader(target: Target, emit: Emit): Reader {
+  const dialect = new ChatDialect();
+  const draft = new ReplyDraft(emit);
+  function take(chunk: PlainChunk | undefined): boolean {
+    if (!chunk) return true;
+    const [{ delta, finish_reason }] = chunk.choices;
+    emit("thought", delta.reasoning_content);
+    draft.addText(delta.content);
+    for (const call of delta.tool_calls ?? []) draft.addCall(call);
+    draft.ending = finish_reason ?? draft.ending;
+    return false;
   }
-
   return {
-    event(chunk) {
-      if (chunk) take(chunk);
-      else done = true;
-      return done;
-    },
-    whole(body: Chunk) {
-      if (!body.choices?.length) throw new TransientFailure("The provider's reply holds no message.");
-      take(body);
-      done = true;
-    },
-    reply() {
-      const failure = BAD_ENDINGS.get(ending?.toLowerCase() ?? "");
-      if (failure) throw failure();
-      if (refusal) throw declined(refusal.replace(/\.$/, ""));
-      const calls = drafts.all.map((draft) => toolCall(draft.id, draft.name, draft.json));
-      const sound = (text !== "" || calls.length > 0) && calls.every((call) => call.malformed === undefined);
-      if (!ending && !(done && sound)) throw brokenOff();
-
-      const message = assistantMessage(text, calls);
-      const extras = (message.toolCalls ?? []).map(({ id }, index) => ({ id, content: drafts.all[index]?.extra }));
-      const kept = { fields, extras: extras.filter((extra) => extra.content) } satisfies Kept;
-      if (Object.keys(fields).length + kept.extras.length > 0) message.opaque = { [target.id]: kept };
-      return message;
-    },
-    counts: () => usage,
+    event: (chunk) => take(dialect.event(chunk)),
+    whole: (body) => take(dialect.whole(body)),
+    reply: () => dialect.finish(draft, target),
+    counts: () => dialect.counts,
   };
 }
 

@@ -2,7 +2,7 @@ import type { OpenAIClient } from "@langchain/openai";
 import { stringifyExact } from "../../base/exact-json.ts";
 import type { JsonObject } from "../../base/json.ts";
 import { exactArguments } from "../../messages/call-arguments.ts";
-import type { AssistantMessage, Message } from "../../messages/messages.ts";
+import { type AssistantMessage, type Message, textBlocks } from "../../messages/messages.ts";
 import type { RemoteProvider } from "../../project/config/providers.ts";
 import { effortOf, type ModelOptions } from "../model-options.ts";
 import {
@@ -16,8 +16,9 @@ import {
   withMediaAfterResults,
 } from "../parts.ts";
 import type { Target } from "../target.ts";
+import { functionTool } from "../tool-schemas.ts";
 import { chatReader, type Kept } from "./chat-reader.ts";
-import { bearer, EMPTY, IMAGE_OR_PDF, legalCallId, nonEmpty, type Prompt, UNSIGNED, type Wire } from "./wire.ts";
+import { EMPTY, IMAGE_OR_PDF, legalCallId, nonEmpty, type Prompt, reading, UNSIGNED, type Wire } from "./wire.ts";
 
 type ChatMessage = OpenAIClient.ChatCompletionMessageParam;
 
@@ -30,57 +31,62 @@ const MISTRAL = /mistral|ministral|magistral|devstral|codestral|pixtral/i;
 export const chat: Wire = {
   path: () => "/chat/completions",
   modelsPath: "/models",
-  headers: bearer,
   accepts: (mimeType) => IMAGE_OR_PDF.test(mimeType) || AUDIO.test(mimeType),
   schemaWithTools: () => true,
-  reader: chatReader,
+  ask: reading(chatReader),
   body(prompt: Prompt, target: Target, entry: RemoteProvider): JsonObject {
-    const { system, tools, enforced, accepts } = prompt;
-    const { options, provider, name } = target;
-    const bridges = MISTRAL.test(target.id);
-    const history = withMediaAfterResults(prompt.messages, accepts).flatMap((message, index, all): ChatMessage[] => {
-      const written = chatMessage(message, accepts, target, entry);
-      const bridged = bridges && message.role === "user" && all[index - 1]?.role === "tool";
-      return bridged ? [{ role: "assistant", content: "I have the results." }, written] : [written];
-    });
-    const standard = {
-      model: provider === "tensorzero" && !name.includes("::") ? `tensorzero::function_name::${name}` : name,
+    const { system, tools, accepts } = prompt;
+    const history = chatHistory(prompt, target).map((message) => chatMessage(message, accepts, target, entry));
+    return {
       messages: system ? [{ role: "system", content: system }, ...history] : history,
-      tools: nonEmpty(
-        tools.map(
-          ({ name, description, inputSchema }) =>
-            ({ type: "function", function: { name, description, parameters: inputSchema } }) as const,
-        ),
-      ),
-      tool_choice: tools.length > 0 ? prompt.toolChoice : undefined,
-      parallel_tool_calls: tools.length > 0 ? options.parallelToolCalls : undefined,
-      stream: true,
-      stream_options: { include_usage: true },
-      max_completion_tokens: entry.openai ? options.maxTokens : undefined,
-      max_tokens: entry.openai ? undefined : options.maxTokens,
-      temperature: options.temperature,
-      top_p: options.topP,
-      presence_penalty: options.presencePenalty,
-      frequency_penalty: options.frequencyPenalty,
-      stop: nonEmpty(options.stopSequences),
-      verbosity: options.verbosity,
-    } satisfies OpenAIClient.ChatCompletionCreateParamsStreaming;
-    return Object.assign(
-      standard,
-      reasoningFields(options.reasoning, entry),
-      {
-        response_format: enforced
-          ? { type: "json_schema", json_schema: { name: "answer", schema: enforced } }
-          : options.responseFormat,
-        service_tier: options.serviceTier === "fast" ? "priority" : options.serviceTier,
-        top_k: options.topK,
-        min_p: options.minP,
-        repetition_penalty: options.repetitionPenalty,
-      },
-      options.metadata,
-    );
+      tools: nonEmpty(tools.map(functionTool)),
+      ...chatFields(prompt, target, entry),
+    };
   },
 };
+
+export function chatHistory({ messages, accepts }: Prompt, { id }: Target): Message[] {
+  const history = withMediaAfterResults(messages, accepts);
+  if (!MISTRAL.test(id)) return history;
+  const bridge: Message = { role: "assistant", content: textBlocks("I have the results.") };
+  return history.flatMap((message, at) =>
+    message.role === "user" && history[at - 1]?.role === "tool" ? [bridge, message] : [message],
+  );
+}
+
+/** All of a request but its messages and tools. */
+export function chatFields({ tools, toolChoice, enforced }: Prompt, target: Target, entry: RemoteProvider): JsonObject {
+  const { options, provider, name } = target;
+  const standard = {
+    model: provider === "tensorzero" && !name.includes("::") ? `tensorzero::function_name::${name}` : name,
+    tool_choice: tools.length > 0 ? toolChoice : undefined,
+    parallel_tool_calls: tools.length > 0 ? options.parallelToolCalls : undefined,
+    stream: true,
+    stream_options: { include_usage: true },
+    max_completion_tokens: entry.openai ? options.maxTokens : undefined,
+    max_tokens: entry.openai ? undefined : options.maxTokens,
+    temperature: options.temperature,
+    top_p: options.topP,
+    presence_penalty: options.presencePenalty,
+    frequency_penalty: options.frequencyPenalty,
+    stop: nonEmpty(options.stopSequences),
+    verbosity: options.verbosity,
+  } satisfies Omit<OpenAIClient.ChatCompletionCreateParamsStreaming, "messages">;
+  return Object.assign(
+    standard,
+    reasoningFields(options.reasoning, entry),
+    {
+      response_format: enforced
+        ? { type: "json_schema", json_schema: { name: "answer", schema: enforced } }
+        : options.responseFormat,
+      service_tier: options.serviceTier === "fast" ? "priority" : options.serviceTier,
+      top_k: options.topK,
+      min_p: options.minP,
+      repetition_penalty: options.repetitionPenalty,
+    },
+    options.metadata,
+  );
+}
 
 /** Reasoning models think unless told not to, and chat templates disagree on the word for it. */
 const NO_THINKING = { chat_template_kwargs: { enable_thinking: false, thinking: false } };
@@ -112,7 +118,7 @@ function chatMessage(message: Message, accepts: Accepts, target: Target, entry: 
   }
 }
 
-function assistantTurn(
+export function assistantTurn(
   { content, toolCalls, opaque }: AssistantMessage,
   target: Target,
   entry: RemoteProvider,

@@ -1,10 +1,11 @@
 import type { JsonObject } from "../../base/json.ts";
 import type { Block } from "../../messages/messages.ts";
 import { brokenOff, cutOff, declined, TransientFailure } from "../failure.ts";
+import type { Emit } from "../meter.ts";
 import type { Media } from "../parts.ts";
 import { assistantMessage, toolCall } from "../reply-parts.ts";
 import type { Target } from "../target.ts";
-import { type Emit, keepVerbatim, type Reader } from "./wire.ts";
+import { keepVerbatim, type Reader } from "./wire.ts";
 
 export interface GooglePart {
   text?: string;
@@ -65,6 +66,7 @@ export function googleReader(target: Target, emit: Emit): Reader {
       if (ending === "MAX_TOKENS" || ending === "CONTINUATION") throw cutOff();
       if (ending === "MALFORMED_FUNCTION_CALL" || ending === "UNEXPECTED_TOOL_CALL")
         throw new TransientFailure("The model wrote a malformed tool call.");
+      if (ending === "MALFORMED_RESPONSE") throw new TransientFailure("The model wrote a malformed reply.");
       if (ending !== "STOP") throw declined(`it stopped with "${ending}"`);
       const said = parts.filter((part) => !part.thought);
       const message = assistantMessage(

@@ -5,7 +5,7 @@ import { isMedia, NO_MEDIA, type Part, partsOf, plainText, withMediaAfterResults
 import type { Target } from "../target.ts";
 import { joinTurns, type Turn } from "../turns.ts";
 import { type GooglePart, googleName, googleReader } from "./google-reader.ts";
-import { EMPTY, nonEmpty, type Prompt, UNSIGNED, verbatim, type Wire } from "./wire.ts";
+import { EMPTY, nonEmpty, type Prompt, reading, UNSIGNED, verbatim, type Wire } from "./wire.ts";
 
 /** Before Gemini 3, thinking has a budget, calls have no signatures, and a response schema excludes tools. */
 const EARLY = /gemini-[12]\b/;
@@ -15,10 +15,9 @@ export const google: Wire = {
   path: ({ name }) =>
     `/v1beta/models/${encodeURIComponent(name.replace(/^models\//, ""))}:streamGenerateContent?alt=sse`,
   modelsPath: "/v1beta/models",
-  headers: (key) => ({ "x-goog-api-key": key }),
   accepts: (mimeType) => /^(image\/(png|jpeg|webp|heic|heif)|audio\/.+|video\/.+|application\/pdf)$/.test(mimeType),
   schemaWithTools: ({ name }) => !EARLY.test(name),
-  reader: googleReader,
+  ask: reading(googleReader),
   body(prompt: Prompt, target: Target): JsonObject {
     const { system, enforced } = prompt;
     const { options } = target;

@@ -5,6 +5,7 @@ import { exactArguments } from "../../messages/call-arguments.ts";
 import type { AssistantMessage, Message } from "../../messages/messages.ts";
 import type { RemoteProvider } from "../../project/config/providers.ts";
 import { brokenOff, cutOff, declined } from "../failure.ts";
+import type { Emit } from "../meter.ts";
 import { effortOf } from "../model-options.ts";
 import {
   type Accepts,
@@ -19,15 +20,14 @@ import {
 import { assistantMessage, toolCall } from "../reply-parts.ts";
 import type { Target } from "../target.ts";
 import {
-  bearer,
   EMPTY,
-  type Emit,
   IMAGE_OR_PDF,
   keepVerbatim,
   legalCallId,
   nonEmpty,
   type Prompt,
   type Reader,
+  reading,
   verbatim,
   type Wire,
 } from "./wire.ts";
@@ -40,10 +40,9 @@ type Response = OpenAIClient.Responses.Response;
 export const responses: Wire = {
   path: () => "/responses",
   modelsPath: "/models",
-  headers: bearer,
   accepts: (mimeType) => IMAGE_OR_PDF.test(mimeType),
   schemaWithTools: () => true,
-  reader,
+  ask: reading(reader),
   body(prompt: Prompt, target: Target, entry: RemoteProvider): JsonObject {
     const { system, tools, enforced, accepts } = prompt;
     const { options } = target;
@@ -204,7 +203,16 @@ function received(
   const replayable = output.some(
     (item) => item.type === "reasoning" && (item.encrypted_content || item.content?.length),
   );
-  return replayable && (message.content.length > 0 || message.toolCalls)
-    ? keepVerbatim(message, target, output)
-    : message;
+  if (message.content.length === 0 && !message.toolCalls) return message;
+  if (replayable) return keepVerbatim(message, target, output);
+  const hasPhases = output.some((item) => item.type === "message" && item.phase);
+  return hasPhases ? keepVerbatim(message, target, output.flatMap(withoutReferences)) : message;
+}
+
+/** A model that is not shown the `phase` of its messages takes its commentary for an answer, and stops early. */
+function withoutReferences(item: Output): Input[] {
+  if (item.type === "function_call") return [{ ...item, id: undefined }];
+  return item.type === "message"
+    ? [{ type: "message", role: "assistant", content: textIn([item]), phase: item.phase }]
+    : [];
 }

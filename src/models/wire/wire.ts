@@ -2,24 +2,29 @@ import { createHash } from "node:crypto";
 import type { JsonObject } from "../../base/json.ts";
 import { type AssistantMessage, type Message, textOf } from "../../messages/messages.ts";
 import type { RemoteProvider } from "../../project/config/providers.ts";
-import type { Counts } from "../meter.ts";
-import type { Delta } from "../model.ts";
+import type { Counts, Emit, Meter } from "../meter.ts";
 import type { Shaping } from "../output-schema.ts";
 import type { Accepts } from "../parts.ts";
 import type { Target } from "../target.ts";
+import type { Framing } from "../transport.ts";
 
 export interface Prompt extends Shaping {
   readonly messages: readonly Message[];
   readonly accepts: Accepts;
 }
 
-export type Emit = (type: Delta["type"] | "arguments", text: string | null | undefined) => void;
-
-/** Gathers one reply, which a server may stream or send whole whatever it was asked. */
-export interface Reader {
+/** Takes a reply, which a server may stream or send whole whatever it was asked. */
+interface Receiver {
   /** Takes an event, or `undefined` for `[DONE]`. True if it was the last. */
   event(event: object | undefined): boolean;
   whole(body: object): void;
+}
+
+/** Sends one request. It throws a `Refusal` for an error in any form. */
+export type Post = (body: JsonObject, receiver: Receiver) => Promise<void>;
+
+/** Gathers one reply. */
+export interface Reader extends Receiver {
   /** If the provider paused the reply to `first`, the request that continues it. This reader takes that one too. */
   sequel?(first: JsonObject): JsonObject | undefined;
   /** Throws unless the reply is complete. */
@@ -28,18 +33,41 @@ export interface Reader {
   counts(): Counts | undefined;
 }
 
+interface Sending {
+  readonly body: JsonObject;
+  readonly prompt: Prompt;
+  readonly target: Target;
+  readonly entry: RemoteProvider;
+  readonly post: Post;
+  readonly emit: Emit;
+  readonly meter: Meter;
+}
+
 /** One provider format: all that differs between them. Sending, retries and errors are shared. */
 export interface Wire {
   path(target: Target): string;
-  readonly modelsPath: string;
-  headers(key: string, target: Target): Record<string, string>;
+  /** Unset: its models are listed elsewhere. */
+  readonly modelsPath: string | undefined;
+  headers?(target: Target): Record<string, string>;
+  readonly framing?: Framing;
   readonly accepts: Accepts;
   /** The names that a tool's fields may have. */
   readonly fieldNames?: RegExp;
   schemaWithTools(target: Target): boolean;
   /** Fields that are `undefined` are not sent. */
   body(prompt: Prompt, target: Target, entry: RemoteProvider): JsonObject;
-  reader(target: Target, emit: Emit): Reader;
+  /** Sends the body, and reads the reply. */
+  ask(sending: Sending): Promise<AssistantMessage>;
+}
+
+/** The `ask` of a format that has a reader. */
+export function reading(open: (target: Target, emit: Emit) => Reader): Wire["ask"] {
+  return async ({ body, target, post, emit, meter }) => {
+    const reader = open(target, emit);
+    meter.counts = reader.counts;
+    for (let next: JsonObject | undefined = body; next; next = reader.sequel?.(body)) await post(next, reader);
+    return reader.reply();
+  };
 }
 
 export const IMAGE_OR_PDF = /^(image\/(png|jpeg|gif|webp)|application\/pdf)$/;
@@ -49,10 +77,6 @@ export const UNSIGNED = "skip_thought_signature_validator";
 
 /** Stands for a message with nothing in it, which many providers refuse. */
 export const EMPTY = "(empty)";
-
-export function bearer(key: string): Record<string, string> {
-  return { authorization: `Bearer ${key}` };
-}
 
 export function nonEmpty<T>(list: readonly T[] | undefined): T[] | undefined {
   return list?.length ? [...list] : undefined;

@@ -105,7 +105,7 @@ const BUILDERS: { readonly [T in CardType]: Builder<T> } = {
 /** Checks the fields that the card's type has, and makes the card. What is wrong goes to the context's report. */
 export async function buildCard(input: NamedInput, context: CardContext): Promise<AgentCard | undefined> {
   const { report } = context;
-  const { graph, code_tools: _tools, code_servers: _servers, ...rest } = input.data;
+  const { graph, code_model: _model, code_tools: _tools, code_servers: _servers, ...rest } = input.data;
   const data = input.source ? input.data : rest;
   const parse = <S extends z.ZodType>(schema: S, fields: object): z.output<S> | undefined =>
     parseFields(schema, fields, { report, written: context.written, guards: GUARDS, misplaced: misplacedField });

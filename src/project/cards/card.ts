@@ -44,10 +44,20 @@ export interface RequestParams {
   readonly mcpMetadata?: JsonObject;
 }
 
+/** Any LangChain chat model, of any copy of LangChain. */
+export interface ChatModel {
+  stream(input: never, options: never): Promise<AsyncIterable<unknown>>;
+  bindTools?(tools: never, options: never): Pick<ChatModel, "stream">;
+  getLsParams?(options: never): { readonly ls_provider?: string; readonly ls_model_name?: string };
+  readonly profile?: { readonly maxInputTokens?: number };
+}
+
 /** Which model a card asks for, and how. */
 export interface ModelChoice {
   /** A model string, after flags, config and references had their say. Unset: whichever is available. */
   readonly model?: string;
+  /** What a model string of the `langchain` provider means. It is behind a function so that no copy of a card holds its keys. */
+  readonly chatModel?: (() => ChatModel) | undefined;
   readonly fallbackModels: readonly string[];
   readonly apiKey?: string;
   readonly requestParams: RequestParams;

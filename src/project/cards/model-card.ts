@@ -33,6 +33,9 @@ export async function modelCard(
   return {
     ...base,
     ...modelChoice(fields, context),
+    ...(typeof input.data.code_model === "function" && {
+      chatModel: input.data.code_model as ModelChoice["chatModel"],
+    }),
     outputSchema: base.outputSchema ?? structured,
     instruction: await instructionOf(fields.instruction, input, context),
     useHistory,

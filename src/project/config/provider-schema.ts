@@ -3,7 +3,7 @@ import { anything, flag, textMap } from "../files/fields.ts";
 
 /** The keys of a block that are defaults for model options, each with its option, which checks the value. */
 export const OPTION_KEYS: ReadonlyMap<string, string> = new Map([
-  ...["reasoning", "streaming_timeout", "service_tier", "web_search", "web_fetch", "x_search", "vision"].map(
+  ...["reasoning", "streaming_timeout", "service_tier", "web_search", "web_fetch", "x_search", "vision", "api"].map(
     (key) => [key, key] as const,
   ),
   ["reasoning_effort", "reasoning"],
@@ -25,7 +25,11 @@ export const providerSchema = z.object({
   api_version: text,
   cache_mode: z.enum(["auto", "prompt", "off"]).optional(),
   cache_ttl: z.enum(["5m", "1h"]).optional(),
-  vertex_ai: z.looseObject({ enabled: flag.optional() }).optional(),
+  region: text,
+  profile: text,
+  vertex_ai: z
+    .looseObject({ enabled: flag.optional(), project_id: text, location: text, base_url: text, access_token: text })
+    .optional(),
   use_default_azure_credential: flag.optional(),
   ...Object.fromEntries([...OPTION_KEYS.keys()].map((key) => [key, anything])),
 });

@@ -1,5 +1,5 @@
 /** The formats spoken over HTTP. Each has a file in `models/wire/`. */
-export type Api = "chat" | "responses" | "anthropic" | "google";
+export type Api = "chat" | "responses" | "anthropic" | "google" | "bedrock";
 
 export interface RemoteProvider {
   readonly api: Api;
@@ -16,7 +16,15 @@ export interface RemoteProvider {
   readonly spanName?: string;
   /** Another config block, which fills in what this provider's own leaves out. */
   readonly inherits?: string;
-  /** One of OpenAI's own services, addressed through its client. */
+  /** The cloud whose own credentials it takes. */
+  readonly cloud?: "aws" | "azure" | "vertex";
+  /** The config block that it reads, where it has none of its own. */
+  readonly block?: string;
+  /** Headers, each with the variable that holds its value. */
+  readonly headerVariables?: Readonly<Record<string, string>>;
+  /** The variable that holds more headers, one `Name: value` on each line. */
+  readonly customHeadersVariable?: string;
+  /** One of OpenAI's own services, whose Chat Completions run through LangChain's chat model. */
   readonly openai?: true;
   /** Elsewhere, a response format keeps the model from calling tools. */
   readonly schemaWithTools?: true;
@@ -29,12 +37,15 @@ export interface RemoteProvider {
 export type Provider =
   | RemoteProvider
   | { readonly api: "test" | "local" | "sampling"; readonly defaultModel: string }
+  | { readonly api: "langchain"; readonly defaultModel?: undefined }
   | { readonly api: "unsupported"; readonly instead: string };
 
 const OPENAI = {
   baseUrl: "https://api.openai.com/v1",
   baseUrlVariable: "OPENAI_BASE_URL",
   keyVariables: ["OPENAI_API_KEY"],
+  headerVariables: { "openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID" },
+  customHeadersVariable: "OPENAI_CUSTOM_HEADERS",
   priceList: "openai",
   openai: true,
   schemaWithTools: true,
@@ -45,8 +56,15 @@ function compatible(api: Api, prefix: string, baseUrl: string, more: Partial<Rem
   return { api, baseUrl, baseUrlVariable: `${prefix}_BASE_URL`, keyVariables: [`${prefix}_API_KEY`], ...more };
 }
 
-const THROUGH_GATEWAY =
-  "Put an OpenAI-compatible gateway in front of it, set GENERIC_BASE_URL and use generic.<model>.";
+const VERTEX = {
+  cloud: "vertex",
+  keyVariables: ["GOOGLE_OAUTH_ACCESS_TOKEN"],
+  priceList: "google",
+  spanName: "gcp.vertex_ai",
+  schemaWithTools: true,
+} as const;
+
+const ANTHROPIC_CALL_IDS = /^[\w-]+$/;
 
 /** With no model named, the first one here that has a key and a default model is used. */
 export const PROVIDERS: ReadonlyMap<string, Provider> = new Map(
@@ -55,7 +73,8 @@ export const PROVIDERS: ReadonlyMap<string, Provider> = new Map(
       priceList: "anthropic",
       defaultModel: "claude-sonnet-5",
       schemaWithTools: true,
-      callIds: /^[\w-]+$/,
+      callIds: ANTHROPIC_CALL_IDS,
+      customHeadersVariable: "ANTHROPIC_CUSTOM_HEADERS",
     }),
     openai: { ...OPENAI, api: "chat", defaultModel: "gpt-5.4-mini" },
     responses: { ...OPENAI, api: "responses", spanName: "openai", defaultModel: "gpt-5.4", inherits: "openai" },
@@ -76,6 +95,7 @@ export const PROVIDERS: ReadonlyMap<string, Provider> = new Map(
       api: "chat",
       baseUrlVariable: "AZURE_OPENAI_ENDPOINT",
       keyVariables: ["AZURE_API_KEY", "AZURE_OPENAI_API_KEY"],
+      cloud: "azure",
       priceList: "azure",
       spanName: "azure.ai.openai",
       openai: true,
@@ -141,29 +161,53 @@ export const PROVIDERS: ReadonlyMap<string, Provider> = new Map(
     local: { api: "local", defaultModel: "unsloth/Qwen3.5-4B-GGUF:Q4_K_M" },
     sampling: { api: "sampling", defaultModel: "client" },
     test: { api: "test", defaultModel: "passthrough" },
-    bedrock: { api: "unsupported", instead: THROUGH_GATEWAY },
-    vertex: { api: "unsupported", instead: THROUGH_GATEWAY },
-    "anthropic-vertex": { api: "unsupported", instead: THROUGH_GATEWAY },
+    langchain: { api: "langchain" },
+    bedrock: {
+      api: "bedrock",
+      cloud: "aws",
+      baseUrlVariable: "BEDROCK_BASE_URL",
+      keyVariables: ["AWS_BEARER_TOKEN_BEDROCK"],
+      priceList: "aws",
+      spanName: "aws.bedrock",
+      schemaWithTools: true,
+      callIds: /^[\w-]{1,64}$/,
+    },
+    vertex: {
+      ...VERTEX,
+      api: "google",
+      block: "google",
+      baseUrlVariable: "GOOGLE_VERTEX_BASE_URL",
+      defaultModel: "gemini-3.5-flash",
+    },
+    "anthropic-vertex": {
+      ...VERTEX,
+      api: "anthropic",
+      block: "anthropic",
+      baseUrlVariable: "ANTHROPIC_VERTEX_BASE_URL",
+      defaultModel: "claude-sonnet-5",
+      callIds: ANTHROPIC_CALL_IDS,
+    },
     codexresponses: { api: "unsupported", instead: "Set OPENAI_API_KEY and use responses.<model>." },
   }),
 );
 
 /** The providers that have a block in the config. */
-export const PROVIDER_BLOCKS: readonly string[] = [...PROVIDERS.keys()].filter(
-  (provider) => !["sampling", "test", "vertex", "anthropic-vertex"].includes(provider),
-);
+export const PROVIDER_BLOCKS: readonly string[] = [...PROVIDERS]
+  .filter(([, entry]) => (isRemote(entry) ? !entry.block : entry.api === "local" || entry.api === "unsupported"))
+  .map(([provider]) => provider);
 
 /** The variables that hold a provider's key or address. */
 export const PROVIDER_VARIABLES: ReadonlySet<string> = new Set(
   [...PROVIDERS.values()]
     .filter(isRemote)
-    .flatMap(({ keyVariables, baseUrlVariable }) => keyVariables.concat(baseUrlVariable ?? []))
+    .flatMap((entry) => entry.keyVariables.concat(entry.baseUrlVariable ?? [], entry.customHeadersVariable ?? []))
     .concat("OLLAMA_HOST"),
 );
 
 /** What LangChain and fast-agent call these providers. */
 export const PROVIDER_SYNONYMS: ReadonlyMap<string, string> = new Map(
   Object.entries({
+    amazon_bedrock: "bedrock",
     azure_openai: "azure",
     bedrock_converse: "bedrock",
     "fast-agent": "test",

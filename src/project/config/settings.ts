@@ -13,7 +13,7 @@ export interface ProjectOptions {
   readonly configPath?: string;
   readonly agentCards?: readonly string[];
   readonly cardTools?: readonly string[];
-  /** Agents made in code, as a card's fields. `code_tools`, `code_servers` and `graph` hold live values. */
+  /** Agents made in code, as a card's fields. `code_model`, `code_tools`, `code_servers` and `graph` hold live values. */
   readonly definitions?: readonly Readonly<Record<string, unknown>>[];
   /** Patterns for the names of the agents to publish. The others can still be called by those. */
   readonly agents?: readonly string[];
