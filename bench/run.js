@@ -6,7 +6,7 @@ import { installPeer, PEER_VERSIONS } from "./rig/peers.js";
 import { ROOT, Stage } from "./rig/stage.js";
 import { formatTables } from "./rig/tables.js";
 import { burst } from "./rows/burst.js";
-import { calls } from "./rows/calls.js";
+import { calls, openai } from "./rows/calls.js";
 import { capacity } from "./rows/capacity.js";
 import { postgres } from "./rows/postgres.js";
 import { scale } from "./rows/scale.js";
@@ -15,7 +15,7 @@ import { start } from "./rows/start.js";
 import { turns } from "./rows/turns.js";
 import { upstream } from "./rows/upstream.js";
 
-const ROWS = { start, calls, upstream, burst, sessions, turns, scale, capacity, postgres };
+const ROWS = { start, calls, openai, upstream, burst, sessions, turns, scale, capacity, postgres };
 const ROW_MINUTES = 10;
 const USAGE = `npm run bench -- [row...] [--quick] [--only contender,...] [--postgres url]
 rows: ${Object.keys(ROWS).join(", ")}

@@ -10,16 +10,19 @@ const ADD = {
   py: 'def add(a: int, b: int) -> int:\n    """Adds two numbers."""\n    return a + b\n',
 };
 
-export function cardText(fields = "") {
-  return `---\ndescription: Answers a question.\nmodel: generic.scripted\n${fields}---\n${INSTRUCTION}\n`;
+export function cardText(fields = "", model = "generic.scripted") {
+  return `---\ndescription: Answers a question.\nmodel: ${model}\n${fields}---\n${INSTRUCTION}\n`;
 }
 
-/** The card's `tools` are none, a `function` in the contender's language, or those of a stdio `upstream`. */
-function project({ tools, upstreamTools = 1 }, language, configName, config = {}) {
+/**
+ * The card's `tools` are none, a `function` in the contender's language, or those of a stdio `upstream`. With `openai`,
+ * the scripted model is reached as that model of the contender's OpenAI provider.
+ */
+function project({ tools, upstreamTools = 1, openai }, language, configName, config = {}) {
   const fields = { function: `function_tools: [../add.${language}:add]\n`, upstream: "servers: [sums]\n" }[tools];
   const sums = { command: process.execPath, args: [near("../servers/upstream.js"), String(upstreamTools)] };
   return {
-    "agents/helper.md": cardText(fields),
+    "agents/helper.md": cardText(fields, openai && `openai.${openai}`),
     [`add.${language}`]: ADD[language],
     [configName]: JSON.stringify({ ...config, ...(tools === "upstream" && { mcp: { servers: { sums } } }) }),
   };
@@ -31,8 +34,8 @@ function serveFlags({ port, scope = "request" }) {
 }
 
 /** For the servers that have no cards. */
-function inCode(file, { port, tools }) {
-  return [process.execPath, file, JSON.stringify({ port, tools, instruction: INSTRUCTION })];
+function inCode(file, { port, tools, openai }) {
+  return [process.execPath, file, JSON.stringify({ port, tools, openai, instruction: INSTRUCTION })];
 }
 
 export const CONTENDERS = {

@@ -5,7 +5,7 @@ import { join } from "node:path";
 export const PEERS = join(import.meta.dirname, "../../.cache/bench");
 
 export const PEER_VERSIONS = {
-  mastra: ["@mastra/core@1.85.0", "@mastra/mcp@2.11.0"],
+  mastra: ["@mastra/core@1.85.0", "@mastra/mcp@2.11.0", "@ai-sdk/openai@4.0.133"],
   "fast-agent": ["fast-agent-mcp==0.10.9"],
 };
 

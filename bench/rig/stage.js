@@ -68,7 +68,11 @@ export class Stage {
       mkdirSync(dirname(join(cwd, path)), { recursive: true });
       writeFileSync(join(cwd, path), text);
     }
-    return { cwd, child: this.#spawn(command(setup), cwd, { ...env, GENERIC_BASE_URL: this.#modelUrl }) };
+    const urls = { GENERIC_BASE_URL: this.#modelUrl, OPENAI_BASE_URL: this.#modelUrl };
+    return {
+      cwd,
+      child: this.#spawn(command(setup), cwd, { ...env, ...urls, ...(setup.openai && { OPENAI_API_KEY: "none" }) }),
+    };
   }
 
   #spawn(command, cwd, env) {

@@ -7,12 +7,20 @@ const LOADS = [
   { rounds: 3, calls: 1000, tools: "function" },
 ];
 
-export async function calls(stage) {
-  const names = stage.contenders();
+export function calls(stage) {
+  return underLoad(stage, stage.contenders(), { cpuTargets: { mastra: 2.5, "fast-agent": 5 } });
+}
+
+/** The same through LangChain's OpenAI chat model, beside Mastra on the AI SDK's. Ours also prices each call. */
+export function openai(stage) {
+  return underLoad(stage, stage.contenders("agent-serve", "mastra"), { model: "gpt-4.1", cpuTargets: { mastra: 2 } });
+}
+
+async function underLoad(stage, names, { model, cpuTargets }) {
   const cpu = [];
   const memory = [];
   for (const { rounds, calls, tools } of LOADS) {
-    const servers = await byName(names, (name) => stage.overHttp(name, { tools }));
+    const servers = await byName(names, (name) => stage.overHttp(name, { tools, openai: model }));
     const load = async (name, count) => {
       const { child, client } = servers[name];
       const before = child.cpuMs();
@@ -24,9 +32,9 @@ export async function calls(stage) {
     const batches = await repeat(BATCHES, 1, () => byName(names, (name) => load(name, calls / 4)));
     await Promise.all(Object.values(servers).map(({ child }) => child.stop()));
     cpu.push({
-      measure: `CPU per call with ${rounds} tool rounds, ms`,
+      measure: `CPU per call with ${rounds} tool rounds${model ? " on `openai`" : ""}, ms`,
       figures: await byName(names, (name) => batches.reduce((sum, batch) => sum + batch[name].ms, 0) / BATCHES),
-      targets: { mastra: 2.5, "fast-agent": 5 },
+      targets: cpuTargets,
     });
     memory.push({
       measure: `memory after the load with ${rounds} rounds, MB`,
@@ -34,5 +42,5 @@ export async function calls(stage) {
       targets: { mastra: 1.5 },
     });
   }
-  return [...cpu, ...memory];
+  return model ? cpu : [...cpu, ...memory];
 }

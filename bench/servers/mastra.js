@@ -4,7 +4,12 @@ import { createTool } from "@mastra/core/tools";
 import { MCPServer } from "@mastra/mcp";
 import * as z from "zod";
 
-const { port, tools, instruction } = JSON.parse(process.argv[2]);
+const { port, tools, instruction, openai } = JSON.parse(process.argv[2]);
+
+const url = process.env.GENERIC_BASE_URL;
+const model = openai
+  ? (await import("@ai-sdk/openai")).createOpenAI({ baseURL: url, apiKey: "none" }).chat(openai)
+  : { id: "generic/scripted", url, apiKey: "none" };
 
 const add = createTool({
   id: "add",
@@ -17,7 +22,7 @@ const helper = new Agent({
   name: "helper",
   description: "Answers a question.",
   instructions: instruction,
-  model: { id: "generic/scripted", url: process.env.GENERIC_BASE_URL, apiKey: "none" },
+  model,
   tools: tools ? { add } : {},
 });
 const server = new MCPServer({ id: "bench", name: "bench", version: "1.0.0", tools: {}, agents: { helper } });
