@@ -6,6 +6,7 @@ import { count } from "./wording.ts";
 
 /** Claude Code's. Its later versions keep twice as many. */
 const MOST_DESCRIPTION_CHARS = 2_048;
+const MOST_SCHEMA_BYTES = 5_000;
 /** Anthropic's API refuses any other, so Claude Code leaves out the tool. */
 const FIELD_NAME = /^[\w.-]{1,64}$/;
 
@@ -24,6 +25,12 @@ function faultsOf({ name, description = "", inputSchema = {} }: AgentCard): [mes
     faults.push([
       `The description of "${name}" has ${count(description.length, "character")}, and Claude Code may cut it after 2,048.`,
       "Shorten it, or put what matters first.",
+    ]);
+  }
+  if (Buffer.byteLength(JSON.stringify(inputSchema)) > MOST_SCHEMA_BYTES) {
+    faults.push([
+      `The input schema of "${name}" is over 5,000 bytes, so Codex drops the descriptions of its fields.`,
+      "Shorten them.",
     ]);
   }
   const fields = subschemasOf(inputSchema, inputSchema).flatMap((part) => Object.keys(propertiesOf(part)));

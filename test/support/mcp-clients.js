@@ -5,6 +5,7 @@ import { StreamableHTTPClientTransport as OldHttpTransport } from "@modelcontext
 import {
   CreateMessageRequestSchema,
   ElicitRequestSchema,
+  ListRootsRequestSchema,
   ToolListChangedNotificationSchema,
 } from "@modelcontextprotocol/sdk/types.js";
 import { onTestFinished } from "vitest";
@@ -17,7 +18,7 @@ export const CLIENTS = ["v1", "legacy", "modern"];
  * Connects to a running server. `url` is its origin or its `/mcp`. Options:
  * - `client`: one of `CLIENTS`, `legacy` if unset
  * - `token`, `headers`
- * - `onElicit(params)` and `onSample(params)`, which also declare the capability; `capabilities` adds to that
+ * - `onElicit(params)`, `onSample(params)` and `onRoots()`, which also declare the capability; `capabilities` adds to that
  * - `tasks: true` declares the tasks extension (`modern` only), and gives `tasks`
  * - `keep: true`, as in `beforeAll`: call `close` yourself. Otherwise it is closed when the test ends
  *
@@ -50,7 +51,7 @@ export function textOf(result) {
   return result.content.flatMap((block) => (block.type === "text" ? [block.text] : [])).join("\n");
 }
 
-async function connect(transport, { client: kind = "legacy", onElicit, onSample, keep, ...options }) {
+async function connect(transport, { client: kind = "legacy", onElicit, onSample, onRoots, keep, ...options }) {
   const old = kind === "v1";
   const tasks = options.tasks ? new TasksClientExtension() : undefined;
   const client = new (old ? OldClient : Client)(
@@ -59,6 +60,7 @@ async function connect(transport, { client: kind = "legacy", onElicit, onSample,
       capabilities: {
         ...(onElicit && { elicitation: {} }),
         ...(onSample && { sampling: {} }),
+        ...(onRoots && { roots: {} }),
         ...options.capabilities,
       },
       ...(kind === "modern" && { versionNegotiation: { mode: { pin: "2026-07-28" } } }),
@@ -68,6 +70,7 @@ async function connect(transport, { client: kind = "legacy", onElicit, onSample,
   for (const [handler, method] of [
     [onElicit, old ? ElicitRequestSchema : "elicitation/create"],
     [onSample, old ? CreateMessageRequestSchema : "sampling/createMessage"],
+    [onRoots && (async () => ({ roots: await onRoots() })), old ? ListRootsRequestSchema : "roots/list"],
   ]) {
     if (handler) client.setRequestHandler(method, ({ params }) => handler(params));
   }

@@ -1,0 +1,102 @@
+import { join } from "node:path";
+import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { modelFor, project } from "../../cli/support.js";
+import { agentServe, cleanEnvironment } from "../../support/serve.js";
+import { workspace, writeFiles } from "../../support/workspace.js";
+import { clientModel, installPrograms, PROGRAMS, runProgram } from "./programs.js";
+
+beforeAll(installPrograms);
+
+const READER = {
+  description: "Reads a file of the project.",
+  filesystem: "workspace",
+  builtin_tools: ["read_file"],
+  // Codex runs a tool that only reads without asking.
+  use_history: false,
+};
+
+const LONG_ANSWER = "word ".repeat(7_000).trim();
+
+const CARDS = {
+  reader: READER,
+  counter: {
+    description: "Counts.",
+    tool_input_schema: { type: "object", properties: { upto: { type: "integer" } }, additionalProperties: false },
+    tool_output_schema: { type: "object", properties: { total: { type: "integer" } }, additionalProperties: false },
+  },
+};
+
+/** The agents' model. Given a file's name, it reads it and answers with the text. */
+function agentScript({ messages }) {
+  const { role, content } = messages.at(-1);
+  if (role === "tool") return `${content}\n${LONG_ANSWER}`;
+  if (content.startsWith("{")) return JSON.stringify({ total: JSON.parse(content).upto });
+  return { toolCalls: [{ name: "read_file", arguments: { file_path: content } }] };
+}
+
+/** Installs once, into a throwaway home. Gives the way to have the client's model call a tool from some folder. */
+async function installedIn(client, ...flags) {
+  const { program, args, files, env: variables } = PROGRAMS[client];
+  const [agents, model] = await Promise.all([modelFor(agentScript), clientModel(PROGRAMS[client])]);
+  onTestFinished(model.close);
+  const { env, home, remove } = cleanEnvironment({
+    ...variables(model.url),
+    ...model.proxy,
+    GENERIC_BASE_URL: undefined,
+  });
+  onTestFinished(remove);
+  writeFiles(home, files(model.url));
+  const dotEnv = Object.entries(agents.env).map((pair) => pair.join("="));
+  const cwd = project(CARDS, {
+    config: { default_model: agents.model },
+    files: { ".env": dotEnv.join("\n"), "name.txt": "the folder of the cards" },
+  });
+  const command = (verb) => agentServe([verb, client, ...flags], { cwd, env: { HOME: home } });
+  expect(await command("install")).toMatchObject({ code: 0 });
+  const use = (name, words, folder = home) => runProgram(name, words, { cwd: folder, env: { ...env, TMPDIR: home } });
+  return {
+    home,
+    use,
+    uninstall: () => command("uninstall"),
+    async call(folder, tool, given) {
+      const turn = model.willCall(tool, given);
+      await use(program, args, folder);
+      return turn.result;
+    },
+  };
+}
+
+function repository(name) {
+  return workspace({ "name.txt": name, ".git/HEAD": "ref: refs/heads/main\n", "agent-serve.yaml": "not: [ours" });
+}
+
+describe.each(Object.keys(PROGRAMS))("%s", (client) => {
+  test("is installed once, and each repository's call reads that repository, with the answer whole", async () => {
+    const { call } = await installedIn(client);
+    for (const name of ["the first repository", "the second repository"]) {
+      const seen = await call(repository(name), "reader", { message: "name.txt" });
+      expect(seen).toContain(`1\t${name}\n`);
+      expect(seen.includes(LONG_ANSWER), "the answer is whole").toBe(true);
+    }
+  });
+
+  test("shows its model both the structured answer and the conversation's id", async () => {
+    const { call } = await installedIn(client, "--conversations");
+    const extra = client === "gemini" ? { wait_for_previous: true } : {};
+    const seen = await call(repository("any"), "counter", { upto: 3, ...extra });
+    expect(seen).toMatch(/"total": ?3/);
+    expect(seen).toMatch(/conversation_id\W+conv_\w+/);
+  });
+});
+
+test("Claude Code shows the server as connected, and the Inspector calls a tool through the same entry", async () => {
+  const { home, use, uninstall } = await installedIn("claude-code");
+  expect(await use("claude", ["mcp", "list"])).toMatch(/^agent-serve: .* Connected$/m);
+
+  const entry = ["--cli", "--config", join(home, ".claude.json"), "--server", "agent-serve"];
+  const call = ["--method", "tools/call", "--tool-name", "counter", "--tool-arg", "upto=2"];
+  expect(JSON.parse(await use("mcp-inspector", [...entry, ...call])).structuredContent).toEqual({ total: 2 });
+
+  await uninstall();
+  expect(await use("claude", ["mcp", "list"])).not.toContain("agent-serve");
+});
