@@ -7,6 +7,7 @@ import type { Agent, AgentInput, Call, Reply } from "./agent.ts";
 import { ANSWER_FORM } from "./answer-form.ts";
 import { atMostOnce } from "./call-agent.ts";
 import { withoutParentGraph } from "./graph.ts";
+import { historyOf } from "./history.ts";
 
 /** Judged by shape, since the graph was made with the user's copy of LangGraph. */
 interface UserGraph {
@@ -23,13 +24,12 @@ export function graphAgent(card: GraphCard): Agent {
   }
   return {
     async answer(input, call) {
-      const remembers = card.useHistory && !input.history;
-      const history = input.history ?? (remembers ? call.run.draft.history(card.name, call.stepId) : []);
+      const history = historyOf(card, input, call);
       const reply = await atMostOnce(call, async () =>
-        replyOf(await runToEnd(card, history, input, call), input.outputSchema),
+        replyOf(await runToEnd(card, input.history ?? history?.messages ?? [], input, call), input.outputSchema),
       );
       const messages: Message[] = [...input.messages, { role: "assistant", content: [...reply.content] }];
-      if (remembers) call.run.draft.remember(call.stepId, { agent: card.name, messages });
+      history?.add(messages);
       return { ...reply, messages };
     },
   };

@@ -10,15 +10,20 @@ export async function renderInstruction(
   let text = "";
   for (const part of instruction) {
     if (typeof part === "string") text += part;
-    else text += part.slot === "currentDate" ? today() : ((await fill(part)) ?? "");
+    else if (part.slot === "currentDate") text += today();
+    else text += (await fill(part)) ?? (part.slot === "workspaceRoot" ? part.ours : "");
   }
   return text;
 }
 
 /** The instruction with its slots as a card writes them. */
 export function instructionSource(instruction: Instruction): string {
-  const source = (part: Slot): string => (part.slot === "resource" ? `resource:${part.server}:${part.uri}` : part.slot);
-  return instruction.map((part) => (typeof part === "string" ? part : `{{${source(part)}}}`)).join("");
+  const source = (part: InstructionPart): string => {
+    if (typeof part === "string") return part;
+    if (part.slot === "workspaceRoot") return part.ours;
+    return `{{${part.slot === "resource" ? `resource:${part.server}:${part.uri}` : part.slot}}}`;
+  };
+  return instruction.map(source).join("");
 }
 
 const MONTHS = "January February March April May June July August September October November December".split(" ");

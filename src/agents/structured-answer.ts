@@ -21,7 +21,6 @@ export function readStructured(text: string, check: Check): { value: unknown } |
 }
 
 export function repairRequest(fault: string, schema: JsonSchema): UserMessage {
-  return userMessage(
-    `That answer cannot be used: ${fault}. Reply with nothing but JSON that fits this schema:\n${JSON.stringify(schema)}`,
-  );
+  const text = `That answer cannot be used: ${fault}. Reply with nothing but JSON that fits this schema:\n${JSON.stringify(schema)}`;
+  return { ...userMessage(text), isRepair: true };
 }

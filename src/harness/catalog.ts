@@ -5,7 +5,7 @@ import type { JsonObject } from "../base/json.ts";
 import { compileSchema, type SchemaChecks } from "../base/json-schema.ts";
 import { onceEach } from "../base/once.ts";
 import { type UserMessage, userMessage } from "../messages/messages.ts";
-import { type AgentCard, type AppCard, membersOf } from "../project/cards/card.ts";
+import { type AgentCard, type AppCard, membersOf, usesHistory } from "../project/cards/card.ts";
 import { cardHash } from "../project/cards/card-hash.ts";
 import type { Project } from "../project/project.ts";
 import { annotationsOf } from "../tools/annotations.ts";
@@ -15,7 +15,7 @@ export interface PublishedAgent {
   readonly card: AgentCard;
   readonly info: AgentInfo;
   /** The agents whose conversations a run may read or add to. */
-  readonly conversations: readonly string[];
+  conversations(inConversation: boolean): readonly string[];
   /** Its card, and those of all the agents that it may call. */
   readonly reached: readonly AgentCard[];
   hash(): string;
@@ -94,10 +94,13 @@ export class Catalog {
       outputSchema: card.outputSchema,
       annotations: annotationsOf(card, (name) => this.#cards.get(name)),
       canPause: reached.some(canPause),
+      needsConversation: usesHistory(card, true) && !usesHistory(card, false),
       ui: card.ui,
     };
     let hash: string | undefined;
-    return { card, info, reached, conversations: this.#conversationsOf(card), hash: () => (hash ??= cardHash(card)) };
+    const [named, unnamed] = [this.#conversationsOf(card, true), this.#conversationsOf(card, false)];
+    const conversations = (inConversation: boolean): string[] => (inConversation ? named : unnamed);
+    return { card, info, reached, conversations, hash: () => (hash ??= cardHash(card)) };
   }
 
   #reach(card: AgentCard, follow: (card: AgentCard) => readonly string[] = membersOf): AgentCard[] {
@@ -108,7 +111,7 @@ export class Catalog {
     return [...reached];
   }
 
-  #conversationsOf(card: AgentCard): string[] {
+  #conversationsOf(card: AgentCard, inConversation: boolean): string[] {
     const withHistories = (parent: AgentCard): readonly string[] => {
       if (parent.type === "maker") return [];
       const isAfresh =
@@ -116,7 +119,7 @@ export class Catalog {
       return isAfresh ? [] : membersOf(parent);
     };
     return this.#reach(card, withHistories)
-      .filter((member) => member.type === "a2a" || ("useHistory" in member && member.useHistory))
+      .filter((member) => member.type === "a2a" || usesHistory(member, inConversation))
       .map(({ name }) => name);
   }
 }

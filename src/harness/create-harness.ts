@@ -57,6 +57,7 @@ export function createHarness(options: HarnessOptions): Harness {
     shown: new ShownQuestions(source),
     // A stateless host that asks for nothing keeps the answers of its detached runs, which any replica may be asked for.
     dropsText: asked === "metadata" || asked === "off",
+    runsCommand: options.runsCommand ?? ((words) => `agent-serve runs ${words}`),
     catalog: () => catalog,
     store: source.open,
     closing: closing.signal,
@@ -119,6 +120,7 @@ export function createHarness(options: HarnessOptions): Harness {
       return catalog.project;
     },
     runs: runsOf(dispatcher, services, source),
+    runsCommand: services.runsCommand,
     sessions: sessionsOf(instances, source),
     conversations: conversationsOf(instances, source),
     agents: (principal) => catalog.visibleTo(principal),

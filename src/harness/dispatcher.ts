@@ -29,6 +29,7 @@ export interface DispatcherServices extends Services {
   readonly shown: ShownQuestions;
   /** Whether the operator asked that no text be recorded. */
   readonly dropsText: boolean;
+  runsCommand(words: string): string;
   /** The cards as they are now. */
   catalog(): Catalog;
 }
@@ -60,12 +61,14 @@ export class Dispatcher {
     this.refuseIfDraining();
     const agent = catalog.find(request.agent, principal);
     this.#countRun?.(principal.name);
-    const arrival = this.#arrivals.join(agent.conversations.length > 0 ? instances.namesOf(ref, principal) : []);
+    const inConversation = ref.conversation !== undefined || ref.key !== undefined || ref.isChat || undefined;
+    const conversations = agent.conversations(inConversation === true);
+    const arrival = this.#arrivals.join(conversations.length > 0 ? instances.namesOf(ref, principal) : []);
     try {
       const input = await catalog.inputFor(agent, request.input);
       const instance = await instances.resolve(ref, principal);
       if (arrival.ready) await arrival.ready;
-      return this.#admit(request, input, { catalog, agent, instance });
+      return this.#admit(request, { ...input, inConversation }, { catalog, agent, instance });
     } finally {
       arrival.release();
     }
@@ -84,7 +87,8 @@ export class Dispatcher {
       await stale?.result;
       const catalog = this.#services.catalog();
       const agent = isCancelled ? cancelled() : resumable(started, catalog.find(started.agent, { name: principal }));
-      const conversations = agent instanceof AgentServeError ? undefined : agent.conversations;
+      const conversations =
+        agent instanceof AgentServeError ? undefined : agent.conversations(started.inConversation === true);
       const find = async (): Promise<Instance> =>
         info && conversations ? instances.findOrCreate(info.id, info.kind, info.principal, info.data) : new Instance();
       const instance = await retryWhileAway(find, () => !closing.aborted);
@@ -141,15 +145,16 @@ export class Dispatcher {
 
   #admit(
     request: RunRequest,
-    input: Pick<Started, "message" | "arguments">,
+    input: Pick<Started, "message" | "arguments" | "inConversation">,
     { catalog, agent, instance }: { catalog: Catalog; agent: PublishedAgent; instance: Instance },
   ): RunHandle {
     const { principal, front, data, key, trace, clientWorkspace, approveAll, onEvent } = request;
     const { instances, shown, store, log } = this.#services;
     this.refuseIfDraining();
-    const notice = this.pool.counts.waiting > 0 ? this.#heldUp(instance, agent, principal.name) : undefined;
+    const conversations = agent.conversations(input.inConversation === true);
+    const notice = this.pool.counts.waiting > 0 ? this.#heldUp(instance, conversations, principal.name) : undefined;
     try {
-      this.pool.makeRoom(principal.name, instance.queue.isTaken(agent.conversations));
+      this.pool.makeRoom(principal.name, instance.queue.isTaken(conversations));
     } catch (error) {
       if (request.instance?.conversation === true) void instances.remove(instance);
       throw error;
@@ -163,7 +168,7 @@ export class Dispatcher {
       borrows: request.host && true,
       dropsText: this.#services.dropsText || undefined,
     };
-    const claim = new InstanceClaim(instance, agent.conversations, instances, store);
+    const claim = new InstanceClaim(instance, conversations, instances, store);
     const seat = this.pool.seat(principal.name, (refusal) => run.abort(refusal));
     // A burst of calls must find the slots taken, though none of them has begun.
     if (!claim.ready) seat.take();
@@ -192,7 +197,7 @@ export class Dispatcher {
   }
 
   /** What to tell a call that would queue behind a waiting run. One forgotten approval must not hang every later call. */
-  #heldUp(instance: Instance, { conversations }: PublishedAgent, principal: string): string | undefined {
+  #heldUp(instance: Instance, conversations: readonly string[], principal: string): string | undefined {
     for (const { run, claim } of this.live.values()) {
       const isAhead = claim.instance === instance && claim.conversations.some((name) => conversations.includes(name));
       if (run.waitingSince === undefined || !isAhead) continue;

@@ -43,6 +43,8 @@ export interface HarnessOptions {
   readonly maxQueued?: number | undefined;
   /** For each principal. */
   readonly rateLimit?: { readonly runs: number; readonly seconds: number } | undefined;
+  /** The shell line that does `agent-serve runs <words>` on this store, from any folder. */
+  readonly runsCommand?: ((words: string) => string) | undefined;
   readonly observers?: readonly RunObserver[] | undefined;
 }
 
@@ -68,6 +70,8 @@ export interface AgentInfo {
   readonly annotations: Annotations;
   /** Whether it, or an agent that it calls, may wait for a person. */
   readonly canPause: boolean;
+  /** It remembers earlier turns only in a conversation that its caller named or opened. */
+  readonly needsConversation: boolean;
   readonly ui: string | undefined;
 }
 
@@ -211,6 +215,8 @@ export interface Harness {
    */
   run(request: RunRequest): Promise<RunHandle>;
   readonly runs: Runs;
+  /** The line with which a person does `agent-serve runs <words>`. */
+  runsCommand(words: string): string;
   readonly sessions: Sessions;
   readonly conversations: Conversations;
   /**

@@ -52,14 +52,14 @@ export class ShownQuestions {
 
 /** The answer as the run gets it. Rejects with `forbidden` or `invalid_input`. */
 export async function vetAnswer(
-  id: string,
   question: Question,
   answer: Answer,
   by: "person" | "model",
+  approveCommand: string,
 ): Promise<Answer> {
   if (answer.action !== "accept") return { action: answer.action };
   if (question.kind === "approval" && by !== "person") {
-    const hint = `They can run: agent-serve runs approve ${id} ${question.id}`;
+    const hint = `They can run: ${approveCommand}`;
     throw new AgentServeError("forbidden", `Only a person can approve the call of ${question.tool}.`, { hint });
   }
   if (question.kind !== "form") return { action: "accept" };

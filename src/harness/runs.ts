@@ -189,7 +189,7 @@ export function runsOf(dispatcher: Dispatcher, services: DispatcherServices, sou
     async answer(id, asker, { answer, by, ...which }) {
       const asked = await question(id, asker, which);
       const { name, scopes } = asker === "operator" ? { name: asker, scopes: undefined } : asker;
-      const checked = await vetAnswer(id, asked, answer, by);
+      const checked = await vetAnswer(asked, answer, by, services.runsCommand(`approve ${id} ${asked.id}`));
       const signal = { type: "answer", questionId: asked.id, answer: checked, by: name, scopes } as const;
       const execution = live.get(id);
       if (execution && !execution.handedOver) {

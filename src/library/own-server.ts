@@ -36,10 +36,9 @@ export interface AgentToolOptions<Input> {
   readonly render?: (input: Input) => string | object | Promise<string | object>;
 }
 
-const NO_TOOLS_OF_OURS: Vocabulary = { conversationField: () => "conversation_id" };
-
 export function ownServer(harness: Inner): Pick<Harness, "callFromTool" | "registerAgent"> {
   const calls = new AgentCalls(harness);
+  const words: Vocabulary = { conversationField: () => "conversation_id", runsCommand: harness.runsCommand };
   const checkOf = onceEach(compileSchema);
 
   function find(agent: AnyAgent | string, principal: Principal): AgentInfo {
@@ -56,7 +55,7 @@ export function ownServer(harness: Inner): Pick<Harness, "callFromTool" | "regis
     try {
       const call = callOfContext(context, options);
       const args = typeof input === "string" ? input : Object(input);
-      return (await calls.call(find(agent, call.principal), args, call, NO_TOOLS_OF_OURS)) as ToolAnswer;
+      return (await calls.call(find(agent, call.principal), args, call, words)) as ToolAnswer;
     } catch (error) {
       if (error instanceof AgentServeError && error.code !== "usage") return refusalResult(error) as ToolAnswer;
       throw error;

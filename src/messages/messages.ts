@@ -32,6 +32,8 @@ export interface ToolCall {
 export interface UserMessage {
   role: "user";
   content: Block[];
+  /** Our own request for a better answer, which begins no turn. */
+  isRepair?: true;
 }
 
 export interface AssistantMessage {

@@ -23,6 +23,8 @@ export interface Started {
   readonly arguments?: JsonObject | undefined;
   readonly instance?: InstanceInfo | undefined;
   readonly conversationId?: string | undefined;
+  /** The call belongs to a conversation that its caller named or opened. */
+  readonly inConversation?: boolean | undefined;
   /** What the front wants to find again, and the key by which it finds the run. */
   readonly data?: JsonObject | undefined;
   readonly key?: string | undefined;

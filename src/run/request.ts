@@ -22,6 +22,8 @@ export interface InstanceRef {
   readonly conversation?: string | true | undefined;
   /** Any name that the program chooses, begun on first use. Counts in every scope. */
   readonly key?: string | undefined;
+  /** The caller has opened a conversation in whichever instance the scope gives, as the terminal's chat does. */
+  readonly isChat?: boolean | undefined;
 }
 
 /** A call, as a front makes it and as the agents see it. What lasts of it is the record's first entry. */

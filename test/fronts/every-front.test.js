@@ -6,6 +6,8 @@ import { stage } from "./mcp/stage.js";
 const set = stage({
   "agents/chat.md": card({ default: true }),
   "agents/common.md": card(),
+  "agents/theirs.md": card({ tools: "Read" }),
+  "agents/theirs-remembers.md": card({ tools: "Read", use_history: true }),
   "agents/careful.md": card({ function_tools: ["tools.js:erase"], approve: ["erase"] }),
   "agents/payroll.md": card({ required_scopes: ["hr:read"] }),
   "agents/tools.js": `export const erase = { description: "Erases.", run: () => "erased" };`,
@@ -73,6 +75,41 @@ describe.each(ON_A_PORT)("over %s", (front) => {
     );
     expect(set.model.requests).toHaveLength(asked);
     expect(await ask("ann-secret", "payroll")).toBe("hello");
+  });
+});
+
+describe("another product's agent", () => {
+  test.each([
+    ["MCP 2025", "shared", "two"],
+    ["MCP 2025", "connection", "two"],
+    ["MCP 2026", "shared", "two"],
+    ["REST", "shared", "two"],
+    ["A2A JSON-RPC", "request", "two"],
+    // These callers have a handle, a session of an editor or a context.
+    ["MCP 2026", "connection", "one | two"],
+    ["REST", "connection", "one | two"],
+    ["ACP", "connection", "one | two"],
+    ["A2A JSON-RPC", "connection", "one | two"],
+    ["A2A JSON-RPC", "shared", "one | two"],
+  ])("over %s in %s scope sees: %s", async (front, scope, seen) => {
+    const caller = await connect(front, { scope });
+    expect(await caller.ask("theirs", "one")).toBe("one");
+    expect(await (await caller.another()).ask("theirs", "apart")).toBe("apart");
+    expect(await caller.ask("theirs", "two")).toBe(seen);
+  });
+
+  test.each(["shared", "connection"])("takes calls side by side in %s scope", async (scope) => {
+    const caller = await connect("MCP 2025", { scope });
+    const tags = ["a", "b", "c"].map((letter) => scope + letter);
+    const answers = Promise.all(tags.map((tag) => caller.ask("theirs", `hold ${tag}`)));
+    for (const { release } of await Promise.all(tags.map(set.held))) release();
+    expect(await answers).toEqual(tags.map((tag) => `released ${tag}`));
+  });
+
+  test("has the scope's history if its file says use_history: true", async () => {
+    const caller = await connect("MCP 2025", { scope: "shared" });
+    await caller.ask("theirs-remembers", "one");
+    expect(await caller.ask("theirs-remembers", "two")).toBe("one | two");
   });
 });
 

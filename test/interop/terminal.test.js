@@ -32,11 +32,14 @@ function terminal(args, { cwd, env }) {
   };
 }
 
-test("with no message it chats: history is kept, a paste is one message, and Ctrl-C stops only the answer", async () => {
+test.each([
+  ["a card of ours", {}],
+  ["another product's agent", { tools: "Read" }],
+])("%s chats: history is kept, a paste is one message, and Ctrl-C stops only the answer", async (_, fields) => {
   const replies = ["Noted \x1b[2J.", new Promise(() => {}), "It is 41."];
   const model = await modelFor(() => replies.shift());
   const { see, type, exitCode, raw } = terminal(["run"], {
-    cwd: project({ a: { model: model.model } }),
+    cwd: project({ a: { model: model.model, ...fields } }),
     env: model.env,
   });
   await see("> ");

@@ -8,6 +8,7 @@ import { cardHash } from "../../project/cards/card-hash.ts";
 import type { AgentInput, Call, Reply } from "../agent.ts";
 import { argumentsAsText, inputSchemaOf } from "../agent-input.ts";
 import { callAgent } from "../call-agent.ts";
+import { lastTurns } from "../history.ts";
 import { renderInstruction } from "../instruction.ts";
 import { AGENT_SOURCE, type OfferedTool, type TurnToolContext } from "./offered-tool.ts";
 
@@ -112,6 +113,7 @@ async function withTimeout(
 }
 
 function startingHistory(parent: PlainCard, child: AgentCard, context: TurnToolContext): readonly Message[] {
+  const { call } = context;
   const seeds = "seedMessages" in child ? child.seedMessages : [];
   switch (parent.historySource) {
     case "none":
@@ -119,7 +121,7 @@ function startingHistory(parent: PlainCard, child: AgentCard, context: TurnToolC
     case "messages":
       return seeds;
     case "child":
-      return [...seeds, ...context.call.run.draft.history(child.name, context.call.stepId)];
+      return [...seeds, ...lastTurns(call.run.draft.history(child.name, call.stepId), child, call)];
     case "orchestrator":
       return context.conversation;
   }

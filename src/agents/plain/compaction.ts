@@ -3,6 +3,7 @@ import { AgentServeError, hasCode } from "../../base/errors.ts";
 import { clip, head } from "../../base/text.ts";
 import { type Message, textBlocks, textOf, userMessage } from "../../messages/messages.ts";
 import { callModel } from "../call-model.ts";
+import { turnStarts } from "../history.ts";
 import { CHARS_PER_TOKEN, messageTokens, toolTokens } from "../tokens.ts";
 import { conversationOf, offeredTools, type TurnContext, type TurnState } from "./turn.ts";
 
@@ -33,9 +34,7 @@ export function isCrowded(state: TurnState, turn: TurnContext): boolean {
 export async function shrink(state: TurnState, turn: TurnContext): Promise<TurnState | undefined> {
   const history = state.compacted ?? turn.history;
   const { keepTurns } = turn.call.roster.project.config.compaction;
-  const starts = history.flatMap((message, index) =>
-    message.role === "user" && history[index - 1]?.role !== "user" ? [index] : [],
-  );
+  const starts = turnStarts(history);
   const summarised = history[0] !== undefined && textOf(history[0].content).startsWith(SUMMARY_LEAD) ? 1 : 0;
   const turns = starts.length - summarised;
   if (turns > 0) {

@@ -24,7 +24,7 @@ const THEIR_NAMES = new Map(
 
 interface Equipment {
   readonly toolset: Toolset;
-  system(run?: Parameters<typeof workspaceOf>[0]): Promise<string>;
+  system(run: Parameters<typeof workspaceOf>[0]): Promise<string>;
 }
 
 type Equip = (
@@ -83,19 +83,23 @@ export async function equipmentOf(card: PlainCard, roster: Roster): Promise<Equi
       });
     };
     const { toolset } = last;
-    const system: Equipment["system"] = async (run = { host: undefined }) => {
+    const system: Equipment["system"] = async (run) => {
+      const workspace = workspaceOf(run, roster.project);
       const text = await renderInstruction(card.instruction, (part) => {
         if (part.slot === "resource") return readResource(part.server, part.uri);
+        if (part.slot === "workspaceRoot") return workspace ?? "(none)";
         if (part.slot === "agentSkills") return local.skillsPrompt;
         return part.slot === "serverInstructions" ? serverInstructions(uses, listings, toolset) : undefined;
       });
-      const folder = card.instructionFiles.length > 0 ? workspaceOf(run, roster.project) : undefined;
+      const folder = card.instructionFiles.length > 0 ? workspace : undefined;
       const fromProject =
         folder &&
         (await (
           await import("./project-instructions.ts")
         ).projectInstructions(card.instructionFiles, folder, roster.project, context.signal));
-      const more = [fromProject, withheldNote(card, toolset), profile.systemPromptSuffix].filter(Boolean);
+      const isElsewhere = run.host !== undefined && workspace !== roster.project.workspace;
+      const place = isElsewhere && `The workspace root in this session is ${workspace}.`;
+      const more = [fromProject, withheldNote(card, toolset), profile.systemPromptSuffix, place].filter(Boolean);
       return [text, ...more].join("\n\n");
     };
     return { toolset, system };

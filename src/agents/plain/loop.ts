@@ -101,7 +101,7 @@ async function judgeAnswer(state: TurnState, { input, call, card }: TurnContext)
     if (repairs > 0) throw new AgentServeError("model_failed", `The model of "${card.name}" gave an empty answer.`);
     // Providers refuse an empty message in a history.
     const blank: AssistantMessage = { role: "assistant", content: textBlocks("(no answer)") };
-    const again = userMessage("Your reply was empty. Give your answer.");
+    const again: Message = { ...userMessage("Your reply was empty. Give your answer."), isRepair: true };
     return { ...state, messages: [...messages.slice(0, -1), blank, again], repairs: repairs + 1, next: "model" };
   }
   if (!input.outputSchema) return { ...state, next: "end" };

@@ -1,10 +1,9 @@
-import { digest } from "../../base/digest.ts";
 import { once, onceEach } from "../../base/once.ts";
 import type { Message } from "../../messages/messages.ts";
 import type { PlainCard } from "../../project/cards/card.ts";
-import type { Host } from "../../tools/tool.ts";
 import type { Agent, Roster } from "../agent.ts";
 import { compileGraph } from "../graph.ts";
+import { historyOf } from "../history.ts";
 import { checkHooks, runTurnHook } from "../hooks.ts";
 import { childLimit } from "./agent-tools.ts";
 import { equipmentOf } from "./equipment.ts";
@@ -30,12 +29,12 @@ export async function plainAgent(card: PlainCard, roster: Roster): Promise<Agent
       const model = await roster.model(card);
       const context = { signal, instance: run.keeper.instance, caller: run.request?.caller };
       const { toolset, system } = await equip(await profile(), context, run.request);
-      const remembers = card.useHistory && !input.history;
+      const history = historyOf(card, input, call);
       const turn: TurnContext = {
         ...{ card, call, input, model, toolset, paging },
-        system: (await system()) + workspaceNote(run.request?.host, roster.project.workspace),
+        system: await system({ host: run.request?.host, clientWorkspace: run.started.clientWorkspace }),
         seeds: input.history ? [] : card.seedMessages,
-        history: input.history ?? (remembers ? run.draft.history(card.name, call.stepId) : []),
+        history: input.history ?? history?.messages ?? [],
         search: card.toolSearch ? await searchIn(toolset) : undefined,
         childLimit: childLimit(card),
       };
@@ -44,12 +43,8 @@ export async function plainAgent(card: PlainCard, roster: Roster): Promise<Agent
       const trims = card.trimToolHistory && !card.hooks.after_turn_complete;
       const kept = trims ? withLastRoundOnly(end.messages) : end.messages;
       const messages = await runTurnHook(turn, "after_turn_complete", 0, kept);
-      if (remembers) {
-        // A checkpoint's summary may be of an older history.
-        const isFresh = end.compacted && !run.checkpoints.has(call.stepId);
-        const summary = isFresh ? { of: digest(turn.history), messages: end.compacted } : undefined;
-        run.draft.remember(call.stepId, { agent: card.name, messages, summary });
-      }
+      // A checkpoint's summary may be of an older history.
+      history?.add(messages, run.checkpoints.has(call.stepId) ? undefined : end.compacted);
       return { content: end.messages.at(-1)?.content ?? [], structured: end.structured, messages };
     },
 
@@ -71,9 +66,4 @@ function withLastRoundOnly(messages: readonly Message[]): Message[] {
     (message, at) =>
       at >= last || message.role === "user" || (message.role === "assistant" && !message.toolCalls?.length),
   );
-}
-
-/** An instruction is filled in with our workspace at load, but an editor's session works in its own. */
-function workspaceNote(host: Host | undefined, ours: string): string {
-  return host && host.workspace !== ours ? `\n\nThe workspace root in this session is ${host.workspace}.` : "";
 }

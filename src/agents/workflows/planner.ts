@@ -3,6 +3,7 @@ import { isBlank, type Message, textBlocks, textOf } from "../../messages/messag
 import type { PlannerCard } from "../../project/cards/card.ts";
 import type { Agent } from "../agent.ts";
 import { callModel } from "../call-model.ts";
+import { historyOf } from "../history.ts";
 import { decide } from "./decide.ts";
 import { systemWithRoster } from "./member-list.ts";
 import {
@@ -53,14 +54,13 @@ export function plannerAgent(card: PlannerCard): Agent {
     required: ["description", "is_complete"],
   };
   const limit = card.planIterations ?? Number.POSITIVE_INFINITY;
-  const remembers = ({ input }: Workflow): boolean => card.useHistory && !input.history;
 
   async function request(
     state: PlannerState,
     workflow: Workflow,
     ask: string,
   ): Promise<{ system: string; messages: Message[] }> {
-    const history = remembers(workflow) ? workflow.call.run.draft.history(card.name, workflow.call.stepId) : [];
+    const history = historyOf(card, workflow.input, workflow.call)?.messages ?? [];
     const messages = [
       ...card.seedMessages,
       ...history,
@@ -107,8 +107,7 @@ export function plannerAgent(card: PlannerCard): Agent {
           `Write the final answer to the objective from these results.${unfinished}`,
         );
         const message = await finalAnswer(card, asked, workflow);
-        if (remembers(workflow))
-          call.run.draft.remember(call.stepId, { agent: card.name, messages: [...input.messages, message] });
+        historyOf(card, input, call)?.add([...input.messages, message]);
         return { done: [], reply: { content: message.content }, next: "end" };
       },
     },

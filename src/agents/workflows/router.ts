@@ -1,6 +1,7 @@
 import { textBlocks } from "../../messages/messages.ts";
 import type { RouterCard } from "../../project/cards/card.ts";
 import type { Agent } from "../agent.ts";
+import { historyOf } from "../history.ts";
 import { decide } from "./decide.ts";
 import { systemWithRoster } from "./member-list.ts";
 import { callMember, type WorkflowAnswer, workflowAgent } from "./workflow.ts";
@@ -29,17 +30,13 @@ export function routerAgent(card: RouterCard): Agent {
     {
       async route(_, { input, call }) {
         if (card.agents.length === 1) return { agent: card.agents[0], next: "answer" };
-        const remembers = card.useHistory && !input.history;
+        const history = historyOf(card, input, call);
         const asked = input.messages.slice(-1);
-        const messages = [
-          ...card.seedMessages,
-          ...(remembers ? call.run.draft.history(card.name, call.stepId) : []),
-          ...asked,
-        ];
+        const messages = [...card.seedMessages, ...(history?.messages ?? []), ...asked];
         const system = await systemWithRoster(card, INSTRUCTION, call);
         const choice = await decide<{ agent: string }>(card, { system, messages, outputSchema }, call, "route");
         const said = { role: "assistant", content: textBlocks(JSON.stringify(choice)) } as const;
-        if (remembers) call.run.draft.remember(call.stepId, { agent: card.name, messages: [...asked, said] });
+        history?.add([...asked, said]);
         return { agent: choice.agent, next: "answer" };
       },
       async answer({ agent = "" }, workflow) {

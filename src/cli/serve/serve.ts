@@ -8,6 +8,7 @@ import { startTracing } from "../../telemetry/start-tracing.ts";
 import type { Closable } from "../../tools/tool.ts";
 import type { Invocation } from "../invocation.ts";
 import { openProject, projectOptions } from "../open-project.ts";
+import { runsCommand } from "../own-command.ts";
 import { namedStore } from "../with-harness.ts";
 import { clientWorkspaceFinder } from "./client-workspace.ts";
 import { watchLifetime } from "./lifetime.ts";
@@ -40,6 +41,7 @@ export async function serve(invocation: Invocation): Promise<number> {
     log,
     scope,
     store: namedStore(flags, project),
+    runsCommand: runsCommand(invocation, project),
     record: flags.record,
     resume: flags.resume,
     adoptRuns: true,

@@ -78,8 +78,9 @@ async function callOnce(
   open: OpenKeyboard,
 ): Promise<number> {
   const interrupt = new AbortController();
+  const instance = { isChat: invocation.flags.resume };
   const keyboard = process.stdin.isTTY ? () => open(() => interrupt.abort()) : undefined;
-  const { state } = await takeTurn(harness, invocation, { ...request, keyboard, signal: interrupt.signal });
+  const { state } = await takeTurn(harness, invocation, { ...request, instance, keyboard, signal: interrupt.signal });
   if (interrupt.signal.aborted) return exitCodeOf("SIGINT");
   return state === "completed" ? 0 : 1;
 }
@@ -96,9 +97,8 @@ async function chat(harness: Harness, invocation: Invocation, agent: Agent, open
     if (!message.trim()) continue;
     turn = new AbortController();
     const input = { content: textBlocks(message) };
-    await takeTurn(harness, invocation, { agent, input, keyboard: () => keyboard, signal: turn.signal }).catch(
-      (error: unknown) => log.error(messageOf(error)),
-    );
+    const call = { agent, input, instance: { isChat: true }, keyboard: () => keyboard, signal: turn.signal };
+    await takeTurn(harness, invocation, call).catch((error: unknown) => log.error(messageOf(error)));
     turn = undefined;
   }
 }

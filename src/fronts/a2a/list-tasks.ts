@@ -11,10 +11,8 @@ const LARGEST_PAGE = 100;
 const CURSOR = /^\d{15}\.\w+$/;
 
 /** Most recently changed first. A page's token is the place of its last task in that order. */
-export async function listTasks(
-  { harness, principal, response }: A2aRequest,
-  request: ListTasksRequest,
-): Promise<ListTasksResponse> {
+export async function listTasks(call: A2aRequest, request: ListTasksRequest): Promise<ListTasksResponse> {
+  const { harness, principal, response } = call;
   const { contextId, status, pageSize = PAGE, pageToken, statusTimestampAfter, historyLength } = request;
   const since = statusTimestampAfter ? Date.parse(statusTimestampAfter) : 0;
   const faults = [
@@ -37,7 +35,7 @@ export async function listTasks(
     // A task's status tells why it failed, which only the whole run says.
     const isBare = run.state === "completed" && !request.includeArtifacts;
     const view = isBare ? { ...run, steps: [] } : await harness.runs.get(run.id, principal);
-    tasks.push({ ...taskOf(view, historyLength), ...(!request.includeArtifacts && { artifacts: [] }) });
+    tasks.push({ ...taskOf(call, view, historyLength), ...(!request.includeArtifacts && { artifacts: [] }) });
   }
   keepEmptyFields(response);
   return {

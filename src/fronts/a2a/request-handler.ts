@@ -47,14 +47,14 @@ export function requestHandler(options: A2aOptions): A2ARequestHandler {
     ),
     sendMessage: answering(sendAndWait),
     sendMessageStream: streaming(sendAndStream),
-    getTask: answering(async (call, { id, historyLength }) => taskOf(await findRun(call, id), historyLength)),
+    getTask: answering(async (call, { id, historyLength }) => taskOf(call, await findRun(call, id), historyLength)),
     listTasks: answering(listTasks),
     cancelTask: answering(async (call, { id }) => {
       await findRun(call, id);
       await call.harness.runs.cancel(id, call.principal);
       const run = await findRun(call, id);
       if (run.result && run.state !== "cancelled") throw new TaskNotCancelableError(`Task ${id} has ${run.state}.`);
-      return taskOf(run);
+      return taskOf(call, run);
     }),
     resubscribe: streaming(async (call, { id }) => {
       const run = await findRun(call, id);

@@ -20,7 +20,7 @@ export async function sendAndWait(call: A2aRequest, request: SendMessageRequest)
   const view = await harness.runs.wait(run?.id ?? message.taskId, principal, { seconds, signal });
   // The answer is worth more than its record.
   if (run && !returnImmediately && !signal.aborted) await run.tryDetach();
-  return taskOf(view, historyLength);
+  return taskOf(call, view, historyLength);
 }
 
 export async function sendAndStream(
@@ -54,6 +54,9 @@ function begin(
     ? agents.find((agent) => agent.name === name)
     : (agents.find(({ isDefault }) => isDefault) ?? agents[0]);
   const contextId = message.contextId || randomUUID();
+  const context = `${FRONT}:${contextId}`;
+  // An agent that keeps out of the shared history can still follow a context.
+  const isOwn = conversations || (harness.scope === "shared" && agent?.needsConversation);
   const [traceparent, tracestate] = [response.req.get("traceparent"), response.req.get("tracestate")];
   return harness.run({
     stream,
@@ -61,7 +64,7 @@ function begin(
     key: FRONT,
     agent: name,
     input: inputOf(message, agent),
-    instance: { [conversations ? "key" : "connection"]: `${FRONT}:${contextId}` },
+    instance: isOwn ? { key: context } : { connection: context, isChat: harness.scope === "connection" },
     principal,
     front: FRONT,
     signal,

@@ -34,20 +34,20 @@ export function contextOf(run: RunSummary): string {
   return String(run.data?.contextId);
 }
 
-export function taskOf(run: RunView, historyLength?: number): Task {
+export function taskOf(call: A2aRequest, run: RunView, historyLength?: number): Task {
   const asked = { ...messageIn(run, String(run.data?.messageId), [textPart(run.input)]), role: Role.ROLE_USER };
   return {
     id: run.id,
     contextId: contextOf(run),
-    status: statusOf(run),
+    status: statusOf(call, run),
     artifacts: run.result?.state === "completed" ? [responseOf(answerParts(run.result))] : [],
     history: historyLength === 0 ? [] : [asked],
     metadata: { agent: run.agent },
   };
 }
 
-export function statusOf(run: RunView): TaskStatus {
-  return { state: STATES[run.state], message: remarkOn(run), timestamp: new Date(run.updatedAt).toISOString() };
+export function statusOf(call: A2aRequest, run: RunView): TaskStatus {
+  return { state: STATES[run.state], message: remarkOn(call, run), timestamp: new Date(run.updatedAt).toISOString() };
 }
 
 export function responseOf(parts: Part[]): Artifact {
@@ -64,16 +64,16 @@ function answerParts({ content, structured }: RunResult): Part[] {
   return [dataPart(structured), ...content.filter(({ type }) => type !== "text").map(partOf)];
 }
 
-function remarkOn(run: RunView): Message | undefined {
+function remarkOn(call: A2aRequest, run: RunView): Message | undefined {
   const { id, result, questions } = run;
   const [question] = questions;
   if (question)
-    return messageIn(run, `${id}.${question.id}`, [textPart(wording(question, id)), dataPart({ question })]);
+    return messageIn(run, `${id}.${question.id}`, [textPart(wording(call, question, id)), dataPart({ question })]);
   return result?.error && messageIn(run, `${id}.end`, result.content.map(partOf), { code: result.error.code });
 }
 
-function wording(question: Question, id: string): string {
+function wording({ harness }: A2aRequest, question: Question, id: string): string {
   if (question.kind === "form") return question.message;
   if (question.kind === "url") return `${question.message}\nHave a person visit ${question.url}, then reply.`;
-  return `${question.message}\nOnly a person can approve, with: agent-serve runs approve ${id} ${question.id}\nTo refuse, reply "deny".`;
+  return `${question.message}\nOnly a person can approve, with: ${harness.runsCommand(`approve ${id} ${question.id}`)}\nTo refuse, reply "deny".`;
 }

@@ -29,8 +29,9 @@ export async function* updatesOf(
   { historyLength, endsAtOpenQuestion }: { historyLength?: number | undefined; endsAtOpenQuestion?: boolean } = {},
 ): AsyncGenerator<StreamResponse, void, undefined> {
   const { response } = call;
-  yield { payload: { $case: "task", value: taskOf(first, historyLength) } };
-  if (first.result || (endsAtOpenQuestion && first.state === "waiting")) return yield statusUpdate(first);
+  yield { payload: { $case: "task", value: taskOf(call, first, historyLength) } };
+  if (first.result || (endsAtOpenQuestion && first.state === "waiting"))
+    return yield statusUpdate(first, statusOf(call, first));
 
   const earlier = new Map(first.steps.map(({ id, state }) => [id, state]));
   let run = first;
@@ -42,9 +43,9 @@ export async function* updatesOf(
       if (event.type === "question" || event.type === "answered" || event.type === "finished") {
         const asked = run.questions[0]?.id;
         run = await findRun(call, first.id);
-        if (run.result) return yield* ending(run);
+        if (run.result) return yield* ending(call, run);
         if (run.questions[0]?.id === asked) continue;
-        yield statusUpdate(run);
+        yield statusUpdate(run, statusOf(call, run));
         if (run.state === "waiting") return;
       } else if (event.type === "text") {
         if (!event.final) continue;
@@ -62,9 +63,9 @@ export async function* updatesOf(
 }
 
 /** The whole answer takes the place of its pieces, so that each caller ends with what the stored task has. */
-function* ending(run: RunView): Generator<StreamResponse, void, undefined> {
-  for (const artifact of taskOf(run).artifacts) yield artifactUpdate(run, artifact, { lastChunk: true });
-  yield statusUpdate(run);
+function* ending(call: A2aRequest, run: RunView): Generator<StreamResponse, void, undefined> {
+  for (const artifact of taskOf(call, run).artifacts) yield artifactUpdate(run, artifact, { lastChunk: true });
+  yield statusUpdate(run, statusOf(call, run));
 }
 
 function working(run: RunView, line: string): TaskStatus {
@@ -72,7 +73,7 @@ function working(run: RunView, line: string): TaskStatus {
   return { state: TaskState.TASK_STATE_WORKING, message, timestamp: new Date().toISOString() };
 }
 
-function statusUpdate(run: RunView, status: TaskStatus = statusOf(run)): StreamResponse {
+function statusUpdate(run: RunView, status: TaskStatus): StreamResponse {
   const value = { taskId: run.id, contextId: contextOf(run), status, metadata: undefined };
   return { payload: { $case: "statusUpdate", value } };
 }

@@ -51,6 +51,10 @@ export class Catalog implements Vocabulary {
     return this.#instructions;
   }
 
+  runsCommand(words: string): string {
+    return this.#options.harness.runsCommand(words);
+  }
+
   /** Free in the agent's arguments and in its result. */
   conversationField(agent: string): string {
     const { inputSchema, outputSchema } = this.agents.get(agent) ?? {};

@@ -116,9 +116,9 @@ export async function buildCard(input: NamedInput, context: CardContext): Promis
 
   if (graph && !input.source) {
     const fields = parse(graphSchema, data);
-    return (
-      fields && { ...(await cardBase(fields, input, context)), type: "graph", graph, useHistory: fields.use_history }
-    );
+    if (!fields) return undefined;
+    const history = { useHistory: fields.use_history, historyTurns: fields.history_turns };
+    return { ...(await cardBase(fields, input, context)), type: "graph", graph, ...history };
   }
   const types = Object.keys(CARD_SCHEMAS) as CardType[];
   const written = asText(fieldOf(data, "type") ?? "agent");

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { budgetSchema } from "../config/config-schema.ts";
+import { budgetSchema, historyTurns } from "../config/config-schema.ts";
 import { anyMap, anything, count, flag, names, seconds, text, textMap } from "../files/fields.ts";
 import { RATINGS } from "./card.ts";
 
@@ -67,6 +67,7 @@ const withModel = {
   api_key: optionalText,
   request_params: requestParams.prefault({}),
   use_history: flag.describe("Remember earlier turns.").optional(),
+  history_turns: historyTurns,
   messages: paths.describe("Files with the turns that every conversation starts with.").default([]),
   save_trajectory: optionalFlag,
 };
@@ -186,7 +187,7 @@ export const CARD_SCHEMAS = {
   }),
 };
 
-export const graphSchema = z.object({ ...common, use_history: flag.default(true) });
+export const graphSchema = z.object({ ...common, use_history: flag.default(true), history_turns: historyTurns });
 
 export type CardType = keyof typeof CARD_SCHEMAS;
 export type CardFields<T extends CardType> = z.output<(typeof CARD_SCHEMAS)[T]>;

@@ -11,6 +11,8 @@ export type Instruction = readonly InstructionPart[];
 export type InstructionPart =
   | string
   | { readonly slot: "currentDate" | "serverInstructions" | "agentSkills" | "roster" }
+  /** The run's workspace, which may be a client's or an editor's. */
+  | { readonly slot: "workspaceRoot"; readonly ours: string }
   | { readonly slot: "resource"; readonly server: string; readonly uri: string };
 
 export interface Annotations {
@@ -140,7 +142,9 @@ export interface CardBase {
 /** What every card has that talks to a model itself. */
 export interface ModelCard extends CardBase, ModelChoice {
   readonly instruction: Instruction;
-  readonly useHistory: boolean;
+  /** `in_conversations`: only in one that the caller named or opened. */
+  readonly useHistory: boolean | "in_conversations";
+  readonly historyTurns?: number | undefined;
   readonly seedMessages: readonly Message[];
 }
 
@@ -248,6 +252,7 @@ export interface GraphCard extends CardBase {
   readonly type: "graph";
   readonly graph: unknown;
   readonly useHistory: boolean;
+  readonly historyTurns?: number | undefined;
 }
 
 /** A tool that the operator's `harness_app` registered. It may call these agents. */
@@ -268,6 +273,11 @@ export type AgentCard =
   | A2aCard
   | GraphCard
   | AppCard;
+
+/** Whether a call reads the agent's conversation and adds to it. */
+export function usesHistory(card: AgentCard, inConversation: boolean): boolean {
+  return "useHistory" in card && (card.useHistory === "in_conversations" ? inConversation : card.useHistory);
+}
 
 /** The names of the agents that a card calls directly. */
 export function membersOf(card: AgentCard): readonly string[] {

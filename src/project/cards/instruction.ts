@@ -63,9 +63,10 @@ async function render(
   context: CardContext,
 ): Promise<Instruction> {
   const parts: InstructionPart[] = [];
-  const add = (part: InstructionPart): void => {
+  const add = (part: InstructionPart | InstructionPart[]): void => {
     const last = parts.at(-1);
-    if (typeof part === "string" && typeof last === "string") parts[parts.length - 1] = last + part;
+    if (Array.isArray(part)) part.forEach(add);
+    else if (typeof part === "string" && typeof last === "string") parts[parts.length - 1] = last + part;
     else if (part) parts.push(part);
   };
   let includes = 0;
@@ -98,7 +99,7 @@ function fill(
   at: () => Position,
   input: TypedInput,
   context: CardContext,
-): InstructionPart {
+): InstructionPart | InstructionPart[] {
   const { report } = context;
   if (WITHOUT_VALUE.includes(name)) {
     context.notices.push({ code: "ignored_field", item: written });

@@ -23,7 +23,7 @@ export async function modelCard(
   const { report } = context;
   warnOfIdleFields(fields, { save_trajectory: 'See stored runs with "agent-serve runs".' }, report);
   warnOfIdleFields(fields.request_params, IDLE_PARAMS, reportUnder(report, "request_params"));
-  const useHistory = fields.use_history ?? input.type === "agent";
+  const useHistory = fields.use_history ?? (input.foreign ? "in_conversations" : input.type === "agent");
   const structured = await checkSchema(
     fields.request_params.structured_schema,
     ["request_params", "structured_schema"],
@@ -39,7 +39,8 @@ export async function modelCard(
     outputSchema: base.outputSchema ?? structured,
     instruction: await instructionOf(fields.instruction, input, context),
     useHistory,
-    seedMessages: (await seeds?.readSeedMessages(fields.messages, useHistory, context)) ?? [],
+    historyTurns: fields.history_turns,
+    seedMessages: (await seeds?.readSeedMessages(fields.messages, useHistory !== false, context)) ?? [],
   };
 }
 

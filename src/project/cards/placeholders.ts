@@ -6,7 +6,7 @@ import { fold } from "../files/yaml-document.ts";
 import type { InstructionPart } from "./card.ts";
 import type { CardContext, TypedInput } from "./draft.ts";
 
-type Fill = (context: CardContext, input: TypedInput) => InstructionPart | undefined;
+type Fill = (context: CardContext, input: TypedInput) => InstructionPart | InstructionPart[] | undefined;
 
 const SHELL = process.platform === "win32" ? "pwsh" : "bash";
 
@@ -15,7 +15,7 @@ const inHome =
   (folder: string): Fill =>
   ({ settings }) =>
     settings.home ? join(settings.home, folder) : "";
-const workspace: Fill = ({ settings }) => settings.workspace;
+const workspace = ({ settings }: CardContext): InstructionPart => ({ slot: "workspaceRoot", ours: settings.workspace });
 
 /** What each `{{name}}` becomes. One that gives nothing stays as written. */
 export const PLACEHOLDERS = new Map<string, Fill>(
@@ -25,7 +25,7 @@ export const PLACEHOLDERS = new Map<string, Fill>(
     agentSkills: () => ({ slot: "agentSkills" }),
     "{context}": (_, input) => (input.type === "router" ? { slot: "roster" } : undefined),
     agents: (_, input) => (input.type === "agent" ? undefined : { slot: "roster" }),
-    env: ({ settings }) => `Environment:\n- Workspace root: ${settings.workspace}\n- Host platform: ${platform()}`,
+    env: (context) => ["Environment:\n- Workspace root: ", workspace(context), `\n- Host platform: ${platform()}`],
     workspaceRoot: workspace,
     homeDir: inHome(""),
     homeAgentCardsDir: inHome("agent-cards"),
@@ -36,7 +36,7 @@ export const PLACEHOLDERS = new Map<string, Fill>(
     agentCardDir: ({ source }) => (source ? dirname(source) : "(internal)"),
     hostPlatform: platform,
     clientDisplay: () => "agent-serve",
-    executionEnvironment: ({ settings }) => `local (shell: ${SHELL}, cwd: ${settings.workspace})`,
+    executionEnvironment: (context) => [`local (shell: ${SHELL}, cwd: `, workspace(context), ")"],
     executionEnvironmentName: () => "local",
     executionEnvironmentKind: () => "local",
     executionEnvironmentProvider: () => "local",

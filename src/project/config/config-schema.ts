@@ -46,6 +46,8 @@ const profileSchema = z.object({
   excluded_middleware: refused('list the tools under "excluded_tools"'),
 });
 
+export const historyTurns = z.number().int().min(0).describe("How many earlier turns an agent keeps.").optional();
+
 export const configSchema = z.looseObject({
   ...Object.fromEntries(ACCEPTED.map((key) => [key, anything])),
   ...Object.fromEntries(PROVIDER_BLOCKS.map((key) => [key, providerSchema.optional()])),
@@ -73,6 +75,7 @@ export const configSchema = z.looseObject({
   mcpServers: anyMap.describe("Upstream MCP servers, as Claude writes them.").optional(),
   auto_sampling: flag.optional(),
   profiles: z.record(z.string(), profileSchema).describe("Keyed by provider or provider:model.").default({}),
+  history_turns: historyTurns,
   compaction: z
     .object({
       auto: flag.default(true),

@@ -136,6 +136,7 @@ export interface Config {
   /** By `provider.name`, in lower case. */
   readonly prices: Readonly<Record<string, Price>>;
   readonly profiles: Readonly<Record<string, Profile>>;
+  readonly historyTurns: number | undefined;
   readonly compaction: {
     readonly auto: boolean;
     readonly threshold: number;

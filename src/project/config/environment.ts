@@ -5,7 +5,7 @@ import { type Problems, reportThrown, reportTo } from "../files/problem.ts";
 import type { Env } from "./config.ts";
 import { PROVIDER_BLOCKS } from "./providers.ts";
 
-const SETTINGS = ["default_model", "llm_retries", "auto_sampling"];
+const SETTINGS = ["default_model", "llm_retries", "auto_sampling", "history_turns"];
 const BLOCKS = [...PROVIDER_BLOCKS, "model_references", "mcp", "compaction", "shell_execution", "budget", "limits"];
 
 /** The given environment over the workspace's `.env`. */

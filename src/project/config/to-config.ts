@@ -45,6 +45,7 @@ export function toConfig(fields: ConfigFields, report: Report): Omit<Config, "se
     llmRetries: fields.llm_retries,
     prices: toPrices(fields.prices, report),
     profiles: Object.fromEntries(Object.entries(fields.profiles).map(([key, profile]) => [key, toProfile(profile)])),
+    historyTurns: fields.history_turns,
     compaction: {
       auto: compaction.auto,
       threshold: compaction.threshold,

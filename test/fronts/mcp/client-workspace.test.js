@@ -42,7 +42,7 @@ test.each(CLIENTS)("a %s client's first root wins, and is followed when it chang
   const prompt = set.model.requests.at(-1).messages[0].content;
   expect([prompt.includes(`You work in ${folders[0]}.`), prompt.includes(set.folder)]).toEqual([true, false]);
 
-  folders = [join(repository("second"), "gone"), workspace({ "a b/name.txt": "second" }) + "/a b"];
+  folders = [join(repository("second"), "gone"), join(workspace({ "a b/name.txt": "second" }), "a b")];
   expect(await mcp.ask("reader", 'call execute {"command":"cat name.txt"}')).toContain("second");
   folders = [];
   expect(await mcp.ask("reader", READ)).toBe("1\tvariable");
@@ -81,7 +81,11 @@ test("a waiting run keeps its project through a restart in another, and the prin
   const { stdout } = await promisify(execFile)("/bin/sh", ["-c", line], { cwd: workspace(), env: {} });
   expect(stdout).toContain("Approved write_file");
   expect(textOf(await after.call("run_status", { run_id: waiting._meta.run_id }))).toBe("Wrote new.txt.");
-  expect([first, second, set.folder].map((folder) => existsSync(join(folder, "new.txt")))).toEqual([true, false, false]);
+  expect([first, second, set.folder].map((folder) => existsSync(join(folder, "new.txt")))).toEqual([
+    true,
+    false,
+    false,
+  ]);
 });
 
 test("the flag is refused on a port", async () => {

@@ -4,7 +4,10 @@ import { card } from "../../support/workspace.js";
 import { stage } from "./stage.js";
 
 const OWN_FIELD = { type: "object", properties: { conversation_id: { type: "integer" } }, additionalProperties: false };
+const TOTAL = { type: "object", properties: { total: { type: "integer" } } };
 const set = stage({
+  "agents/open.md": card({ tool_output_schema: TOTAL }),
+  "agents/closed.md": card({ tool_output_schema: { allOf: [{ ...TOTAL, additionalProperties: false }], ...TOTAL } }),
   "agents/chat.md": card(),
   "agents/tickets.md": card({ tool_input_schema: OWN_FIELD }),
   "agents/run_status.md": card({ human_input: true }),
@@ -24,6 +27,16 @@ test("the id in a result's text continues the conversation, from another client,
   const second = await elsewhere.call("chat", { message: "which?", conversation_id });
   expect(second.content[0].text).toBe("my number is 41 | which?");
   expect(second._meta.conversation_id).toBe(conversation_id);
+});
+
+test.each(["open", "closed"])("each form of a result with an %s schema holds the answer and the id", async (agent) => {
+  const mcp = await connectHttp(url, { client: "v1" });
+  // From here on the client checks results against the published schema.
+  await mcp.tools();
+  const result = await mcp.call(agent, { message: 'say {"total":3}' });
+  const { conversation_id } = result._meta;
+  expect(result.structuredContent).toEqual({ total: 3, conversation_id });
+  expect(textOf(result)).toContain(`{"total":3}\nconversation_id: ${conversation_id}`);
 });
 
 test("an invented id is an error, and an empty one begins a conversation", async () => {
@@ -51,7 +64,16 @@ test("handles are on by themselves only for a client with no session, in connect
 test("a card keeps its own names, and ours give way", async () => {
   const mcp = await connectHttp(url);
   const names = (await mcp.tools()).map(({ name }) => name);
-  expect(names).toEqual(["chat", "run_status", "tickets", "agent_serve_run_status", "run_cancel", "run_reply"]);
+  expect(names).toEqual([
+    "chat",
+    "closed",
+    "open",
+    "run_status",
+    "tickets",
+    "agent_serve_run_status",
+    "run_cancel",
+    "run_reply",
+  ]);
   expect(await mcp.ask("run_status", 'call __human_input {"question":"Why?"}')).toContain("agent_serve_run_status");
 
   const first = await mcp.call("tickets", { conversation_id: 1 });

@@ -12,6 +12,7 @@ export const ASKING_UPSTREAM = {
 /**
  * A folder and a model for all the tests of a file. The model obeys the last user message:
  * `say <text>`, `call <tool> <json>` (several with ` && `), `hold <tag>` (until released), `sleep <ms>`, `fail`.
+ * Asked to mend its JSON, it gives `{}`.
  * It answers tool results with their text, and anything else with all the user messages that it was sent.
  */
 export function stage(files) {
@@ -44,6 +45,7 @@ export function stage(files) {
     if (messages.at(-1).role === "tool") return results.map(text).join(" & ");
     const [, verb, rest] = text(messages.at(-1)).match(/^(\w*) ?(.*)$/s);
     if (verb === "say") return rest;
+    if (verb === "That" && rest.startsWith("answer cannot be used")) return "{}";
     if (verb === "fail") return { status: 401 };
     if (verb === "sleep") return new Promise((resolve) => setTimeout(resolve, Number(rest), "slept"));
     if (verb === "call") {

@@ -109,7 +109,7 @@ export class AgentCalls {
     words: Vocabulary,
     origin: Pick<RunRequest, "key" | "data"> | undefined,
   ): Promise<StartedRun> {
-    const { client, principal, instance, trace } = call;
+    const { client, principal, instance, trace, clientWorkspace } = call;
     const samples = client.sampling ? new Samples() : undefined;
     const onEvent = (event: RunEvent): boolean => {
       const isSeen = started.listener?.onEvent(event) ?? false;
@@ -135,6 +135,7 @@ export class AgentCalls {
       principal,
       instance,
       trace,
+      clientWorkspace,
       ...origin,
       revisits: words.runTools !== undefined,
       onEvent,

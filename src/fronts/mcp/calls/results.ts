@@ -1,6 +1,6 @@
 import type { CallToolResult } from "@modelcontextprotocol/server";
 import type { AgentServeError } from "../../../base/errors.ts";
-import type { JsonObject } from "../../../base/json.ts";
+import { isJsonObject, type JsonObject } from "../../../base/json.ts";
 import { textBlocks } from "../../../messages/messages.ts";
 import type { Question, RunResult } from "../../../run/record.ts";
 import { describeEvent, type RunView } from "../../../run/view.ts";
@@ -12,6 +12,7 @@ export interface Vocabulary {
   /** Unset if the tools are not published. */
   readonly runTools?: { readonly status: string; readonly cancel: string; readonly reply: string } | undefined;
   conversationField(agent: string): string;
+  runsCommand(words: string): string;
 }
 
 type RunIdentity = Pick<RunView, "id" | "agent" | "conversationId">;
@@ -19,9 +20,13 @@ type RunIdentity = Pick<RunView, "id" | "agent" | "conversationId">;
 const MOST_STEPS_SHOWN = 20;
 
 export function finishedResult(run: RunIdentity, result: RunResult, words: Vocabulary): CallToolResult {
+  // Some clients show their model only the structured form, and others only the text.
+  const handle = run.conversationId !== undefined && { [words.conversationField(run.agent)]: run.conversationId };
+  const structured =
+    handle && isJsonObject(result.structured) ? { ...result.structured, ...handle } : result.structured;
   return {
     content: [...result.content, ...conversationBlocks(run, words)],
-    ...(result.structured !== undefined && { structuredContent: result.structured }),
+    ...(structured !== undefined && { structuredContent: structured }),
     ...(result.error && { isError: true }),
     _meta: { ...metaOf(run, result), ...(result.error && { error_code: result.error.code }) },
   };
@@ -45,11 +50,12 @@ export function stepLines({ steps }: RunView): string[] {
   return steps.flatMap((step) => describeEvent({ type: "step", step }) ?? []).slice(-MOST_STEPS_SHOWN);
 }
 
-export function waitingText(question: Question, runId: string, { runTools }: Vocabulary): string {
+export function waitingText(question: Question, runId: string, words: Vocabulary): string {
   if (question.kind === "approval") {
-    return `${wordingOf(question)}\nOnly a person can decide, by running "agent-serve runs approve ${runId} ${question.id}" or "agent-serve runs deny ${runId} ${question.id}" themselves. Tell the user.`;
+    const [approve, deny] = ["approve", "deny"].map((verb) => words.runsCommand(`${verb} ${runId} ${question.id}`));
+    return `${wordingOf(question)}\nOnly a person can decide, by running one of these lines themselves. Tell the user.\n${approve}\n${deny}`;
   }
-  const reply = `${runTools?.reply ?? "the REST API"} (run_id "${runId}", question_id "${question.id}")`;
+  const reply = `${words.runTools?.reply ?? "the REST API"} (run_id "${runId}", question_id "${question.id}")`;
   return question.kind === "url"
     ? `${question.message}\nAsk the user to open ${question.url}, then confirm with ${reply}.`
     : `${question.message}\nAnswer with ${reply}. The answer must fit: ${JSON.stringify(question.schema)}`;
