@@ -2,9 +2,11 @@ import { LRUCache } from "lru-cache";
 import type { Change } from "../run/draft.ts";
 import type { Entry, InstanceInfo } from "../run/record.ts";
 import type { RunSummary } from "../run/view.ts";
+import { MemoryLedger } from "./memory-ledger.ts";
 import {
   type Commit,
   type Cutoff,
+  type IdempotencyKey,
   type Lease,
   leaseLost,
   matchesFilter,
@@ -22,6 +24,7 @@ const MOST_CHARACTERS = 128 * 1024 * 1024;
 const RUNS_SHARE = 1 / 8;
 const OVERHEAD = 256;
 const COMMITS_REMEMBERED = 10_000;
+const MOST_KEYS = 100_000;
 
 /** The log is kept as JSON text: it can be measured, and no caller can change it afterwards. */
 interface KeptInstance {
@@ -40,6 +43,8 @@ interface OpenRun {
 
 /** A store for one process. When it is full, it forgets the instances and finished runs used longest ago. */
 export class MemoryStore implements Store {
+  readonly ledger = new MemoryLedger();
+  readonly #keys = new LRUCache<string, IdempotencyKey>({ maxSize: MOST_KEYS, sizeCalculation: () => 1 });
   readonly #instances: LRUCache<string, KeptInstance>;
   readonly #finished: LRUCache<string, RunWrite>;
   readonly #openRuns = new Map<string, OpenRun>();
@@ -132,6 +137,20 @@ export class MemoryStore implements Store {
     run?.signals.push(signal);
     if (run?.held) this.#watcher?.signalled(id, signal);
     else this.#adopt();
+  }
+
+  async claimKey(key: IdempotencyKey): Promise<IdempotencyKey> {
+    const id = JSON.stringify([key.principal, key.name]);
+    const old = this.#keys.get(id);
+    if (old && (old.expiresAt >= Date.now() || this.#openRuns.has(old.runId) || this.#finished.has(old.runId)))
+      return old;
+    this.#keys.set(id, key);
+    return key;
+  }
+
+  async releaseKey({ principal, name, runId }: IdempotencyKey): Promise<void> {
+    const id = JSON.stringify([principal, name]);
+    if (this.#keys.peek(id)?.runId === runId) this.#keys.delete(id);
   }
 
   watchRuns(watcher: RunWatcher): void {

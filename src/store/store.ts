@@ -1,4 +1,5 @@
 import { AgentServeError } from "../base/errors.ts";
+import type { JsonObject } from "../base/json.ts";
 import type { Log } from "../base/log.ts";
 import type { Redact } from "../base/redact.ts";
 import { textOf } from "../messages/messages.ts";
@@ -6,6 +7,7 @@ import type { Change } from "../run/draft.ts";
 import type { Entry, InstanceInfo } from "../run/record.ts";
 import type { RunState, RunSummary } from "../run/view.ts";
 import type { Answer } from "../tools/tool.ts";
+import type { Ledger } from "./ledger.ts";
 
 /** A run's record as far as it goes. One that ends in `finished` closes the run. */
 export interface RunWrite {
@@ -92,6 +94,8 @@ export interface RunWatcher {
   signalled(runId: string, signal: RunSignal): void;
   /** Another process took the run. */
   lost(runId: string): void;
+  /** The principal is about to be erased. Resolves once this process has nothing of theirs left to show or write. */
+  forget?(principal: string): Promise<void>;
 }
 
 /** All of this is written, or none. A commit that is sent again, under the same `id`, changes nothing. */
@@ -114,12 +118,35 @@ export interface Cutoff {
   /** For runs and instances, by their last update. */
   readonly before: number;
   readonly sessionsBefore: number;
+  readonly auditBefore?: number | undefined;
   /** Leaves what format 1 stored, which does not say how long it is to last. */
   readonly sparesUndated?: boolean | undefined;
 }
 
+/** A principal's name for one request, and the run that answers it. */
+export interface IdempotencyKey {
+  readonly principal: string;
+  readonly name: string;
+  readonly requestHash: string;
+  readonly runId: string;
+  /** It holds until then, and after that for as long as the store has the run. */
+  readonly expiresAt: number;
+}
+
+/** All that belongs to one principal, for a command that runs beside the servers. */
+export interface PrincipalData {
+  /** The rows of that kind, one at a time. */
+  rows(principal: string, kind: "memories" | "credentials"): AsyncIterable<JsonObject>;
+  filesOf(runId: string): AsyncIterable<JsonObject>;
+  /** Gives how many of each thing were deleted, and a sentence for each place that may still hold their text. */
+  erase(principal: string): Promise<{ erased: Record<string, number>; unreached: string[]; isComplete: boolean }>;
+}
+
 /** Methods reject with `store_failed`, or with `lease_lost` when given a lease that is no longer the newest. */
 export interface Store {
+  readonly ledger: Ledger;
+  /** Unset for a store that no other process can open. */
+  readonly principals?: PrincipalData;
   getInstance(id: string): Promise<InstanceInfo | undefined>;
   /** Newest first. */
   listInstances(filter: { kind: InstanceInfo["kind"]; principal: string; limit: number }): Promise<InstanceInfo[]>;
@@ -151,6 +178,10 @@ export interface Store {
   wasShown(runId: string, questionId: string): Promise<boolean>;
   /** Leaves a signal for whichever process holds the run, now or later. */
   signalRun(id: string, signal: RunSignal): Promise<void>;
+  /** Stores the key unless one of its name holds, and gives the one that holds now. */
+  claimKey(key: IdempotencyKey): Promise<Pick<IdempotencyKey, "requestHash" | "runId">>;
+  /** For a key whose run never began. */
+  releaseKey(key: IdempotencyKey): Promise<void>;
   /** Starts adopting runs and delivering signals, until `close`. It keeps no process alive. */
   watchRuns(watcher: RunWatcher): void;
 

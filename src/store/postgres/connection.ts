@@ -38,6 +38,40 @@ export function postgresFailure(place: string, error: unknown): AgentServeError 
   return storeFailed(place, `${isAway(error) ? "The database cannot be reached" : "The database refused"}: ${detail}.`);
 }
 
+/** Whether the server, or its limit for this role or database, has no room for another connection. */
+export function isFull(error: unknown): boolean {
+  return systemCodeOf(error) === "53300";
+}
+
+/**
+ * A pooler in transaction mode lends one server connection to many clients, which mixes up their settings, prepared
+ * statements and locks. It shows when two clients are served by one backend, or one client by two.
+ */
+export async function refuseTransactionPooler(url: string): Promise<void> {
+  const [one, other] = [new pg.Client(clientConfig(url)), new pg.Client(clientConfig(url))];
+  const backendOf = async (client: pg.Client): Promise<number> =>
+    (await client.query("SELECT pg_backend_pid() AS pid")).rows[0].pid;
+  let isPooled = false;
+  try {
+    await Promise.all([one, other].map((client) => client.on("error", () => {}).connect()));
+    const first = await backendOf(one);
+    // The transaction keeps its backend, so a pooler must find the first client another, or have given it away.
+    await other.query("BEGIN");
+    isPooled = (await backendOf(other)) === first || (await backendOf(one)) !== first;
+    await other.query("ROLLBACK");
+    isPooled ||= (await backendOf(one)) !== first;
+  } catch (error) {
+    // Poolers run out of connections with another code.
+    if (!isFull(error)) throw postgresFailure(placeOf(url), error);
+  } finally {
+    await Promise.allSettled([one.end(), other.end()]);
+  }
+  if (!isPooled) return;
+  const reason =
+    "This is a connection pooler in transaction mode, such as PgBouncer, and the store needs session locks and settings.";
+  throw storeFailed(placeOf(url), reason, "Use pool_mode = session, or the database's own address.");
+}
+
 /** Whether the connection failed, or the server is starting, stopping, or has become a standby. */
 export function isAway(error: unknown): boolean {
   if (error instanceof AgentServeError) return false;

@@ -41,6 +41,18 @@ export class HeartbeatPresence implements Presence {
     this.#heart.now();
   }
 
+  async others(): Promise<string[]> {
+    const rows = await this.#database.read<{ holder: string }>("SELECT holder FROM heartbeats WHERE holder <> $1", [
+      this.id,
+    ]);
+    const others: string[] = [];
+    for (const { holder } of rows) {
+      const sql = "SELECT 1 WHERE NOT pg_try_advisory_xact_lock_shared($1)";
+      if ((await this.#database.read(sql, [advisoryId(holder)])).length > 0) others.push(holder);
+    }
+    return others;
+  }
+
   async gone(holders: readonly string[]): Promise<string[]> {
     const gone: string[] = [];
     for (const holder of holders) {

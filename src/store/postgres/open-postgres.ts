@@ -3,7 +3,7 @@ import { migrate, readFormat } from "../sql/schema.ts";
 import { SqlStore } from "../sql/sql-store.ts";
 import type { Store, StoreSettings } from "../store.ts";
 import { storeFailed } from "../store.ts";
-import { SCHEMA } from "./connection.ts";
+import { refuseTransactionPooler, SCHEMA } from "./connection.ts";
 import { HeartbeatPresence } from "./heartbeat-presence.ts";
 import { jobHandover } from "./job-handover.ts";
 import { advisoryId, PostgresDatabase } from "./postgres-database.ts";
@@ -11,6 +11,7 @@ import { advisoryId, PostgresDatabase } from "./postgres-database.ts";
 const LIST_TABLES = `SELECT tablename AS name FROM pg_tables WHERE schemaname = '${SCHEMA}'`;
 
 export async function openPostgres(url: string, settings: StoreSettings): Promise<Store> {
+  await refuseTransactionPooler(url);
   const database = new PostgresDatabase(url);
   try {
     const handover = await setUp(database);

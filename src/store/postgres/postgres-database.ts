@@ -12,11 +12,13 @@ import {
   WHEN,
 } from "../sql/backend.ts";
 import { storeFailed } from "../store.ts";
-import { clientConfig, isAway, placeOf, postgresFailure, SESSION_SETTINGS } from "./connection.ts";
+import { clientConfig, isAway, isFull, placeOf, postgresFailure, SESSION_SETTINGS } from "./connection.ts";
 
 const CONNECTIONS = 10;
 /** Long enough to ride out a dropped connection or a quick restart, and to learn whether a commit went through. */
 const PATIENCE_MS = 3000;
+/** A database that is out of connections is at work, and one of its own or of ours will soon be free. */
+const FULL_PATIENCE_FACTOR = 10;
 const RETRY_PAUSE_MS = 200;
 const PING_TIMEOUT_MS = 3000;
 const DEADLOCK = "40P01";
@@ -25,6 +27,7 @@ export class PostgresDatabase implements Database {
   readonly place: string;
   readonly forUpdate = "FOR UPDATE";
   readonly jsonEach = "json_each_text";
+  readonly jsonItems = "json_array_elements";
   readonly #pool: pg.Pool;
   readonly #statementNames = new Map<string, string>();
 
@@ -69,7 +72,7 @@ export class PostgresDatabase implements Database {
   }
 
   async withClient<T>(use: (client: pg.PoolClient) => Promise<T>, patience: number = PATIENCE_MS): Promise<T> {
-    const deadline = performance.now() + patience;
+    const since = performance.now();
     for (;;) {
       if (this.#pool.ending) throw storeFailed(this.place, "The store is closed.");
       let client: pg.PoolClient | undefined;
@@ -80,8 +83,9 @@ export class PostgresDatabase implements Database {
         return result;
       } catch (error) {
         client?.release(isAway(error));
-        const isPassing = isAway(error) || systemCodeOf(error) === DEADLOCK;
-        if (!isPassing || performance.now() >= deadline) throw postgresFailure(this.place, error);
+        const isPassing = isAway(error) || isFull(error) || systemCodeOf(error) === DEADLOCK;
+        const mostMs = patience * (isFull(error) ? FULL_PATIENCE_FACTOR : 1);
+        if (!isPassing || performance.now() - since >= mostMs) throw postgresFailure(this.place, error);
       }
       await sleep(RETRY_PAUSE_MS);
     }
@@ -99,6 +103,12 @@ export class PostgresDatabase implements Database {
 
   /** The database clears dead rows by itself, when it vacuums. */
   async scrub(): Promise<void> {}
+
+  async purge(): Promise<string[]> {
+    return [
+      "PostgreSQL keeps deleted rows in its files until it reuses the space, and in its write-ahead log, standbys and backups.",
+    ];
+  }
 
   async ping(): Promise<void> {
     const query = { text: "SELECT version FROM agent_serve_format", query_timeout: PING_TIMEOUT_MS };

@@ -18,6 +18,15 @@ export interface Statement {
   readonly returns?: string;
 }
 
+/** The guard that makes a chain change nothing when it is sent again. */
+export function firstTime(id: string): Statement {
+  return {
+    sql: `INSERT INTO commits (id, made_at) SELECT $1, $2 WHERE ${WHEN} ON CONFLICT DO NOTHING RETURNING 1 AS value`,
+    parameters: [keyOf(id), Date.now()],
+    guards: true,
+  };
+}
+
 /** Runs statements all or none, in one round trip. Gives the value of each guard, or null from the first that failed. */
 export type Chain = (statements: readonly Statement[]) => Promise<(number | null)[]>;
 
@@ -40,10 +49,14 @@ export interface Database {
   readonly forUpdate: string;
   /** The function that makes rows of `key` and `value` of a JSON object of texts. */
   readonly jsonEach: string;
+  /** The function that makes a row, `value`, of each item of a JSON array. */
+  readonly jsonItems: string;
   /** `work` waits for nothing but its own statements. It may be run again, even after it was committed. */
   transaction<T>(work: (tx: Transaction) => Promise<T>): Promise<T>;
   /** Clears what was deleted out of the files that are ours to manage. It never rejects. */
   scrub(): Promise<void>;
+  /** The same, leaving no byte, however long that takes. Tells of each copy of the data that is out of our reach. */
+  purge(): Promise<string[]>;
   ping(): Promise<void>;
   close(): Promise<void>;
 }
@@ -54,6 +67,8 @@ export interface Presence {
   readonly id: string;
   /** Comes before this process holds anything. */
   join(): Promise<void>;
+  /** The other processes that have joined, and are not known to be gone. */
+  others(): Promise<string[]>;
   /** Those among these holders that are gone. A mistake costs work but no data, since every write is fenced. */
   gone(holders: readonly string[]): Promise<string[]>;
   leave(): Promise<void>;
@@ -83,6 +98,8 @@ export interface TextSearch {
   findFew(text: string): Promise<string[] | undefined>;
   /** Called now and then, for an index that does not keep itself up to date. */
   catchUp?(): Promise<void>;
+  /** Empties an index that keeps traces of deleted texts. */
+  reset?(): Promise<void>;
 }
 
 /** All that differs between SQLite and PostgreSQL. */

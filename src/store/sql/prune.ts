@@ -1,4 +1,5 @@
 import { setImmediate } from "node:timers/promises";
+import { MOST_REFUSALS } from "../ledger.ts";
 import type { Cutoff } from "../store.ts";
 import type { Database } from "./backend.ts";
 
@@ -11,8 +12,16 @@ const NOT_HELD = "NOT EXISTS (SELECT 1 FROM open_runs WHERE open_runs.id = runs.
 const NOT_NEEDED = `NOT EXISTS (SELECT 1 FROM open_runs JOIN runs ON runs.id = open_runs.id
   WHERE runs.principal = contents.principal AND runs.created_at <= contents.used_at)`;
 
+/** `$1` is the time now. */
+export const KEY_HAS_LAPSED =
+  "expires_at < $1 AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.id = idempotency_keys.run_id)";
+
 /** Deletes in small batches, so that neither the event loop nor another process waits for long. */
-export async function prune(database: Database, { before, sessionsBefore, sparesUndated }: Cutoff): Promise<void> {
+export async function prune(database: Database, cutoff: Cutoff): Promise<void> {
+  const { before, sessionsBefore, auditBefore = 0, sparesUndated } = cutoff;
+  const [surplus] = await database.read<{ made_at: number }>(
+    `SELECT made_at FROM audit WHERE kind = 'refusal' ORDER BY made_at DESC LIMIT 1 OFFSET ${MOST_REFUSALS}`,
+  );
   const now = Date.now();
   const hasExpired = sparesUndated ? "expires_at < $2" : "coalesce(expires_at, 0) < $2";
   const rules = [
@@ -20,6 +29,9 @@ export async function prune(database: Database, { before, sessionsBefore, spares
     ["instances", "id", `kind = 'session' AND updated_at < $1 AND ${hasExpired}`, sessionsBefore],
     ["runs", "id", `created_at < $1 AND updated_at < $1 AND ${hasExpired} AND ${NOT_HELD}`, before],
     ["contents", "principal, hash", `used_at < $1 AND ${hasExpired} AND ${NOT_NEEDED}`, before],
+    ["idempotency_keys", "principal, name", `${KEY_HAS_LAPSED} AND ${hasExpired}`, now],
+    ["audit", "id", `made_at < $1 AND ${hasExpired}`, auditBefore],
+    ["audit", "id", "kind = 'refusal' AND made_at <= $1 AND made_at < $2", surplus?.made_at ?? 0],
     // However short the retention, a commit that is sent again after an outage must still be known.
     ["commits", "id", "made_at < $1 AND made_at < $2", Math.min(before, now - DAY)],
   ] as const;

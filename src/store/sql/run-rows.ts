@@ -7,6 +7,8 @@ import { type Backend, type Database, keyOf, type Parameter, type Query, type St
 import { Packer, unpack } from "./contents.ts";
 
 const HOUR = 3600_000;
+/** Longer than an erasure takes to delete what it has announced. */
+const DOUBT_MS = 120_000;
 const CONTENTS_AT_ONCE = 500;
 
 /** Statements, and what to call once they have taken effect. */
@@ -21,12 +23,19 @@ export class RunRows {
   readonly #database: Database;
   readonly #redact: Redact;
   readonly #packer: Packer;
+  readonly #doubt = { until: 0, round: 0 };
 
   constructor(backend: Backend, redact: Redact) {
     this.#backend = backend;
     this.#database = backend.database;
     this.#redact = redact;
     this.#packer = new Packer(redact);
+  }
+
+  /** Contents are about to be deleted, so for a while each is sent again, whatever was stored before. */
+  doubtContents(): void {
+    this.#doubt.until = performance.now() + DOUBT_MS;
+    this.#doubt.round++;
   }
 
   /** The first statement writes the run's own row, to which the others refer. */
@@ -51,7 +60,8 @@ export class RunRows {
     // Text that is to be dropped belongs to the open run, and goes with it.
     const runId = started.dropsText ? id : null;
     const owner = JSON.stringify([principal, runId]);
-    const stamp = `${usedAt} ${owner}`;
+    if (performance.now() < this.#doubt.until) this.#doubt.round++;
+    const stamp = `${usedAt} ${owner} ${this.#doubt.round}`;
     const packed = this.#packer.pack(record.slice(from), owner, stamp);
     // What a long run stored early on has to last as long as the run does.
     const renewed = result && from > 0 ? [this.#packer.pack(record.slice(0, from), owner, stamp)] : [];

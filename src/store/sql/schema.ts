@@ -100,11 +100,16 @@ const MIGRATIONS: readonly Migration[] = [
       day TEXT NOT NULL, principal TEXT NOT NULL, agent TEXT NOT NULL, model TEXT NOT NULL, measure TEXT NOT NULL,
       amount DOUBLE PRECISION NOT NULL, PRIMARY KEY (day, principal, agent, model, measure))`,
     "CREATE INDEX spend_by_principal ON spend (principal, day)",
+    `CREATE TABLE charges (
+      account TEXT NOT NULL, day TEXT NOT NULL, usd DOUBLE PRECISION NOT NULL, PRIMARY KEY (account, day))`,
     `CREATE TABLE audit (
       id TEXT PRIMARY KEY, made_at BIGINT NOT NULL, expires_at BIGINT NOT NULL, kind TEXT NOT NULL,
       principal TEXT NOT NULL, agent TEXT NOT NULL, body TEXT NOT NULL)`,
     "CREATE INDEX audit_by_age ON audit (made_at)",
     "CREATE INDEX audit_by_principal ON audit (principal, made_at)",
+    "CREATE INDEX audit_refusals ON audit (made_at) WHERE kind = 'refusal'",
+    // A process that has yet to forget a principal who is being erased. The name is JSON.
+    "CREATE TABLE erasures (holder TEXT NOT NULL, principal TEXT NOT NULL, PRIMARY KEY (holder, principal))",
   ],
 ];
 

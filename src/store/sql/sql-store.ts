@@ -6,6 +6,7 @@ import type { RunSummary } from "../../run/view.ts";
 import type {
   Commit,
   Cutoff,
+  IdempotencyKey,
   Lease,
   ReadOptions,
   RunFilter,
@@ -16,11 +17,13 @@ import type {
   StoreSettings,
 } from "../store.ts";
 import { leaseLost, storeFailed } from "../store.ts";
-import { type Backend, type Database, keyOf, type Statement, WHEN } from "./backend.ts";
+import { type Backend, type Database, firstTime, keyOf } from "./backend.ts";
 import { HeldRuns } from "./held-runs.ts";
 import { getInstance, instanceStatements, listInstances, readChanges } from "./instance-rows.ts";
+import { LedgerRows } from "./ledger-rows.ts";
 import { Locks } from "./locks.ts";
-import { prune } from "./prune.ts";
+import { PrincipalRows } from "./principal-rows.ts";
+import { KEY_HAS_LAPSED, prune } from "./prune.ts";
 import { Repeater } from "./repeater.ts";
 import { checkLease, closeRun, RunRows, writeSignal } from "./run-rows.ts";
 
@@ -29,6 +32,8 @@ const SIGNALS_EVERY_MS = 200;
 
 /** The store on a database that several processes share. */
 export class SqlStore implements Store {
+  readonly ledger: LedgerRows;
+  readonly principals: PrincipalRows;
   readonly #backend: Backend;
   readonly #database: Database;
   readonly #log: Log;
@@ -48,6 +53,8 @@ export class SqlStore implements Store {
     this.#locks = new Locks(backend.database, backend.presence.id);
     this.#rows = new RunRows(backend, redact);
     this.#runs = new HeldRuns(backend, this.#rows);
+    this.ledger = new LedgerRows(backend.database);
+    this.principals = new PrincipalRows(backend);
   }
 
   getInstance(id: string): Promise<InstanceInfo | undefined> {
@@ -125,6 +132,34 @@ export class SqlStore implements Store {
     if (this.#runs.size > 0 || this.#runs.watcher) this.#upkeep.now();
   }
 
+  async claimKey({
+    principal,
+    name,
+    requestHash,
+    runId,
+    expiresAt,
+  }: IdempotencyKey): Promise<Pick<IdempotencyKey, "requestHash" | "runId">> {
+    const key = [keyOf(principal), keyOf(name)];
+    const [held] = await this.#database.transaction(async ({ query }) => {
+      await query(`DELETE FROM idempotency_keys WHERE ${KEY_HAS_LAPSED} AND principal = $2 AND name = $3`, [
+        Date.now(),
+        ...key,
+      ]);
+      return query<Pick<IdempotencyKey, "requestHash" | "runId">>(
+        `INSERT INTO idempotency_keys (principal, name, request_hash, run_id, expires_at) VALUES ($1, $2, $3, $4, $5)
+         ON CONFLICT (principal, name) DO UPDATE SET name = excluded.name
+         RETURNING request_hash AS "requestHash", run_id AS "runId"`,
+        [...key, requestHash, runId, expiresAt],
+      );
+    });
+    return held ?? { requestHash, runId };
+  }
+
+  async releaseKey({ principal, name, runId }: IdempotencyKey): Promise<void> {
+    const sql = "DELETE FROM idempotency_keys WHERE principal = $1 AND name = $2 AND run_id = $3";
+    await this.#database.write(sql, [keyOf(principal), keyOf(name), runId]);
+  }
+
   watchRuns(watcher: RunWatcher): void {
     this.#runs.watcher = watcher;
     this.#nextSweep = 0;
@@ -148,15 +183,10 @@ export class SqlStore implements Store {
     const { change, run, lease, locks = [] } = commit;
     const id = keyOf(commit.id);
     const fences = [...(lease ? [checkLease(this.#database, lease)] : []), ...this.#locks.guards(locks)];
-    const isNew: Statement = {
-      sql: `INSERT INTO commits (id, made_at) SELECT $1, $2 WHERE ${WHEN} ON CONFLICT DO NOTHING RETURNING 1 AS value`,
-      parameters: [id, Date.now()],
-      guards: true,
-    };
     const rows = run && this.#rows.statementsFor(run);
     const passed = await this.#database.chain([
       ...fences,
-      ...(change || run ? [isNew] : []),
+      ...(change || run ? [firstTime(commit.id)] : []),
       ...instanceStatements(commit),
       ...(rows?.statements ?? []),
       ...(run ? [closeRun(run.summary.id)] : []),
@@ -208,6 +238,10 @@ export class SqlStore implements Store {
   async #sweep(): Promise<void> {
     const { presence } = this.#backend;
     await this.#locks.tidy();
+    await this.principals.heedErasures(async (principal) => {
+      await this.#runs.watcher?.forget?.(principal);
+      this.#rows.doubtContents();
+    });
     const others = await this.#database.read<{ holder: string }>(
       "SELECT holder FROM locks WHERE holder <> $1 UNION SELECT holder FROM open_runs WHERE holder <> $1",
       [presence.id],

@@ -40,6 +40,11 @@ export class FilePresence implements Presence {
     }
   }
 
+  async others(): Promise<string[]> {
+    const holders = existsSync(this.#folder) ? readdirSync(this.#folder) : [];
+    return holders.filter((holder) => holder !== this.id && isLocked(join(this.#folder, holder)));
+  }
+
   async gone(holders: readonly string[]): Promise<string[]> {
     return holders.filter((holder) => this.#clearIfGone(holder));
   }

@@ -1,4 +1,5 @@
-import { statSync } from "node:fs";
+import { readdirSync, statSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import Libsql from "libsql";
 import { AgentServeError, messageOf, systemCodeOf } from "../../base/errors.ts";
@@ -16,6 +17,7 @@ export class SqliteDatabase implements Database {
   readonly place: string;
   readonly forUpdate = "";
   readonly jsonEach = "json_each";
+  readonly jsonItems = "json_each";
   readonly #connection: Libsql.Database;
   readonly #statements = new Map<string, { statement: Libsql.Statement; hasRows: boolean }>();
   readonly #tx: Transaction = {
@@ -72,6 +74,31 @@ export class SqliteDatabase implements Database {
   /** `secure_delete` has cleared the pages, but their earlier states are still in the log. */
   async scrub(): Promise<void> {
     await this.#whenFree(() => this.#connection.exec(CHECKPOINT), 0).catch(() => {});
+  }
+
+  /** Rows that moved between pages have left copies in the gaps, which only writing the file anew removes. */
+  async purge(): Promise<string[]> {
+    await this.#whenFree(() => this.#connection.exec("VACUUM"), patience());
+    const log = `${this.place}-wal`;
+    const hasLog = (): boolean => Boolean(statSync(log, { throwIfNoEntry: false })?.size);
+    let isCleared = false;
+    for (const deadline = patience(); !isCleared && performance.now() < deadline; await sleep(LONGEST_PAUSE_MS)) {
+      await this.scrub();
+      isCleared = !hasLog();
+    }
+    if (!isCleared)
+      throw storeFailed(
+        log,
+        "Another program is reading the store, so this file still holds what was deleted.",
+        "Close it, and erase again.",
+      );
+    const [folder, name] = [dirname(this.place), basename(this.place)];
+    const copies = readdirSync(folder).filter(
+      (file) => file.startsWith(name) && !/^(-wal|-shm|-processes)?$/.test(file.slice(name.length)),
+    );
+    return copies.map(
+      (file) => `${join(folder, file)} looks like a copy of the store. Delete it when you no longer need it.`,
+    );
   }
 
   /** Writes a whole copy, with what is still in the log, into an empty file. */

@@ -44,6 +44,11 @@ export function trigramSearch(database: Database): TextSearch {
       return rows.length > FEW ? undefined : rows.map((row) => row.run_id);
     },
 
+    async reset() {
+      const tables = await database.read("SELECT 1 FROM sqlite_master WHERE name = 'run_trigrams'");
+      if (tables.length > 0) await database.write("INSERT INTO run_trigrams (run_trigrams) VALUES ('delete-all')");
+    },
+
     async catchUp() {
       for (const until = performance.now() + 500; performance.now() < until; await setImmediate()) {
         const behind = "SELECT 1 FROM run_texts WHERE seq > $1 LIMIT 1 OFFSET $2";
