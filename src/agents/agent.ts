@@ -1,6 +1,7 @@
 import type { JsonObject, JsonSchema } from "../base/json.ts";
 import type { SchemaChecks } from "../base/json-schema.ts";
 import type { Log } from "../base/log.ts";
+import type { DocumentReader } from "../documents/document-reader.ts";
 import type { Block, Message } from "../messages/messages.ts";
 import type { Models } from "../models/model.ts";
 import type { AgentCard, ModelChoice } from "../project/cards/card.ts";
@@ -49,6 +50,7 @@ export interface Roster {
   readonly checks: SchemaChecks;
   readonly localTools: LoadLocalTools;
   upstreams(): Promise<Upstreams>;
+  reader(): Promise<DocumentReader>;
   card(name: string): AgentCard;
   /** Built on first use, once. */
   agent(card: AgentCard): Promise<Agent>;

@@ -1,15 +1,15 @@
 import { unknownAgent } from "../base/errors.ts";
 import { onceEach } from "../base/once.ts";
 import type { AgentCard, ModelChoice } from "../project/cards/card.ts";
-import { createLocalTools } from "../tools/local-tools.ts";
+import { createLocalTools, type LocalToolsOptions } from "../tools/local-tools.ts";
 import type { Agent, Roster } from "./agent.ts";
 
-export function createRoster(shared: Pick<Roster, "project" | "log" | "models" | "checks" | "upstreams">): Roster {
-  const { project, log, models } = shared;
+export function createRoster(shared: Pick<Roster, "models" | "checks" | "upstreams"> & LocalToolsOptions): Roster {
+  const { project, models } = shared;
   const cards = new Map(project.cards.map((card) => [card.name, card]));
   const roster: Roster = {
     ...shared,
-    localTools: createLocalTools({ project, log }),
+    localTools: createLocalTools(shared),
     card(name) {
       const card = cards.get(name);
       if (card) return card;

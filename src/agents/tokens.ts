@@ -16,6 +16,7 @@ export function messageTokens(message: Message): number {
   for (const block of message.content) {
     if (block.type === "text") chars += block.text.length;
     else if (block.type === "resource" && "text" in block.resource) chars += block.resource.text.length;
+    else if (block.type === "resource" && block.extracted) chars += block.extracted.length;
     else if (block.type !== "resource_link") media++;
   }
   return chars / CHARS_PER_TOKEN + media * TOKENS_PER_MEDIUM;

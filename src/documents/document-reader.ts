@@ -7,6 +7,7 @@ import { type DocumentKind, type Extracts, READ_LIMITS, type ReadReply, unreadab
 
 /** Two at least, so that one slow file does not hold up all others. */
 const MOST_PROCESSES = Math.min(Math.max(availableParallelism(), 2), 4);
+const MOST_WAITING = 200;
 const IDLE_MS = 10_000;
 
 export interface DocumentFile {
@@ -25,8 +26,14 @@ export class DocumentReader {
   readonly #all = new Set<ChildProcess>();
   readonly #idle = new Map<ChildProcess, NodeJS.Timeout>();
 
-  /** Rejects with `invalid_input`, naming the file, if it is broken, encrypted or past a limit. */
+  /** Rejects with `invalid_input`, naming the file, if it is broken, encrypted or too large; `limit_reached` if too slow. */
   read<Want extends keyof Extracts>(file: DocumentFile, want: Want, signal: AbortSignal): Promise<Extracts[Want]> {
+    if (want === "text" && this.#turn.pendingCount >= MOST_WAITING) {
+      const busy = new AgentServeError("overloaded", "Too many files are waiting to be read.", {
+        retryAfterSeconds: 5,
+      });
+      return Promise.reject(busy);
+    }
     const reading = this.#turn(async () => {
       signal.throwIfAborted();
       const reply = await this.#ask(file, want, signal);
@@ -40,16 +47,16 @@ export class DocumentReader {
     for (const child of this.#all) this.#end(child);
   }
 
-  async #ask({ kind, bytes }: DocumentFile, want: keyof Extracts, signal: AbortSignal): Promise<ReadReply> {
+  async #ask({ name, kind, bytes }: DocumentFile, want: keyof Extracts, signal: AbortSignal): Promise<ReadReply> {
     const child = this.#take();
     const cleanUps: (() => void)[] = [];
     try {
       const reply = await new Promise<ReadReply>((resolve, reject) => {
-        const late = { fault: `Reading the file took over the limit of ${READ_LIMITS.seconds} s.` };
         const timer = setTimeout(() => {
           this.#end(child);
-          resolve(late);
-        }, READ_LIMITS.seconds * 1000);
+          const reason = `Reading the file took over the limit of ${READ_LIMITS.seconds[want]} s.`;
+          reject(new AgentServeError("limit_reached", reason, { place: name }));
+        }, READ_LIMITS.seconds[want] * 1000);
         const failed = (why: string): void => reject(new AgentServeError("internal", `The document reader ${why}.`));
         const onError = (error: Error): void => failed(`cannot run: ${messageOf(error)}`);
         // Its own watchdog kills it, or V8 aborts. Windows has no signals, and gives a code for either.

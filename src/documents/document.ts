@@ -36,7 +36,13 @@ export interface ReadRequest {
 
 export type ReadReply = { readonly value: Extracts[keyof Extracts] } | { readonly fault: string };
 
-export const READ_LIMITS = { seconds: 30, mebibytes: 768, characters: 8_000_000, passages: 50_000 } as const;
+export const READ_LIMITS = {
+  /** A caller waits for text, while passages are cut in the background, from larger files. */
+  seconds: { text: 30, passages: 120 },
+  mebibytes: 768,
+  characters: 8_000_000,
+  passages: 50_000,
+} as const;
 
 export const SCANNED = "The PDF has no text: it is probably a scan. Run OCR on it first.";
 

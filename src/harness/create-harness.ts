@@ -39,7 +39,7 @@ export function createHarness(options: HarnessOptions): Harness {
 
   const engine = once(async () => {
     const { Engine } = await import("./engine.ts");
-    loadedEngine = new Engine(options.project, log);
+    loadedEngine = new Engine(options.project, log, records.open);
     return loadedEngine;
   });
   const asked = options.record ?? options.project.config.record;
@@ -103,6 +103,20 @@ export function createHarness(options: HarnessOptions): Harness {
     if (!options.attended) await warnOfModels(catalog.project.cards, models, log);
   }
 
+  /** A server builds its indexes ahead of the first search. Each logs its own failure. */
+  async function indexKnowledge(): Promise<void> {
+    const { project } = catalog;
+    for (const card of options.adoptRuns ? project.cards : []) {
+      if (card.type !== "agent" || !card.knowledge) continue;
+      const bases = await (await engine()).knowledge();
+      if (!closing.signal.aborted)
+        await bases
+          .get(card.knowledge, project)
+          .refresh()
+          .catch(() => {});
+    }
+  }
+
   const close = once(async () => {
     await dispatcher.drain(0);
     await archive.flush();
@@ -145,6 +159,7 @@ export function createHarness(options: HarnessOptions): Harness {
       const warn = (error: unknown): void => log.warn(messageOf(error));
       const later = (): void => {
         inBackground().catch(warn);
+        indexKnowledge().catch(warn);
         if (options.adoptRuns && source.exists()) source.open().catch(warn);
       };
       timers.push(setTimeout(later, BACKGROUND_DELAY_MS).unref());

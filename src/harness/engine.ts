@@ -5,11 +5,14 @@ import { createRoster } from "../agents/roster.ts";
 import { messageOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
 import { once } from "../base/once.ts";
+import type { DocumentReader } from "../documents/document-reader.ts";
 import { createModels } from "../models/create-models.ts";
 import type { Models } from "../models/model.ts";
 import type { AgentCard, PlainCard } from "../project/cards/card.ts";
 import type { Project } from "../project/project.ts";
 import type { LiveRun } from "../run/live-run.ts";
+import type { Store } from "../store/store.ts";
+import type { KnowledgeBases } from "../tools/knowledge/knowledge-bases.ts";
 import type { UpstreamState, Upstreams } from "../tools/sources.ts";
 import type { Catalog, PublishedAgent } from "./catalog.ts";
 
@@ -22,9 +25,13 @@ export class Engine {
   /** By agent and hook, so that a card which is only edited does not start again. */
   readonly #starts = new Map<string, () => Promise<void>>();
   readonly #started: PlainCard[] = [];
+  readonly #store: () => Promise<Store>;
   #upstreams: Upstreams | undefined;
+  #reader: DocumentReader | undefined;
+  #knowledge: KnowledgeBases | undefined;
 
-  constructor(project: Project, log: Log) {
+  constructor(project: Project, log: Log, store: () => Promise<Store>) {
+    this.#store = store;
     const { config, env, workspace } = project;
     this.#project = project;
     this.#log = log;
@@ -49,11 +56,35 @@ export class Engine {
     return this.#upstreams;
   });
 
+  readonly reader = once(async (): Promise<DocumentReader> => {
+    this.#reader = new (await import("../documents/document-reader.ts")).DocumentReader();
+    return this.#reader;
+  });
+
+  readonly knowledge = once(async (): Promise<KnowledgeBases> => {
+    const { KnowledgeBases } = await import("../tools/knowledge/knowledge-bases.ts");
+    this.#knowledge = new KnowledgeBases({
+      reader: await this.reader(),
+      models: this.models,
+      log: this.#log,
+      collection: async (name) => (await this.#store()).collection(name),
+    });
+    return this.#knowledge;
+  });
+
   roster(catalog: Catalog): Roster {
     const { project, checks } = catalog;
     const roster =
       this.#rosters.get(catalog) ??
-      createRoster({ project, checks, log: this.#log, models: this.models, upstreams: this.#openUpstreams });
+      createRoster({
+        project,
+        checks,
+        log: this.#log,
+        models: this.models,
+        upstreams: this.#openUpstreams,
+        reader: this.reader,
+        knowledge: this.knowledge,
+      });
     this.#rosters.set(catalog, roster);
     return roster;
   }
@@ -70,6 +101,8 @@ export class Engine {
   async close(): Promise<void> {
     for (const card of this.#started)
       await runHook(card, "on_shutdown").catch((error) => this.#log.warn(messageOf(error)));
+    await this.#knowledge?.close();
+    this.#reader?.close();
     await Promise.all([this.#upstreams?.close(), this.models.close()]);
   }
 }

@@ -3,6 +3,8 @@ import type { Change } from "../run/draft.ts";
 import type { Entry, InstanceInfo } from "../run/record.ts";
 import type { RunSummary } from "../run/view.ts";
 import { MemoryLedger } from "./memory-ledger.ts";
+import type { Collection } from "../tools/knowledge/collection.ts";
+import type { MemoryIndex } from "./sqlite/memory-index.ts";
 import {
   type Commit,
   type Cutoff,
@@ -49,6 +51,7 @@ export class MemoryStore implements Store {
   readonly #finished: LRUCache<string, RunWrite>;
   readonly #openRuns = new Map<string, OpenRun>();
   readonly #commits = new LRUCache<string, true>({ max: COMMITS_REMEMBERED });
+  #index: Promise<MemoryIndex> | undefined;
   #watcher: RunWatcher | undefined;
 
   constructor(capacity: number = MOST_CHARACTERS) {
@@ -173,9 +176,15 @@ export class MemoryStore implements Store {
     for (const [id, run] of this.#openRuns) if (!run.held && isOver(run.write)) this.#openRuns.delete(id);
   }
 
+  async collection(name: string): Promise<Collection> {
+    this.#index ??= import("./sqlite/memory-index.ts").then(({ openMemoryIndex }) => openMemoryIndex());
+    return (await this.#index).collection(name);
+  }
+
   async ping(): Promise<void> {}
 
   async close(): Promise<void> {
+    await (await this.#index?.catch(() => undefined))?.close();
     this.#watcher = undefined;
   }
 

@@ -6,6 +6,7 @@ import { textOf } from "../messages/messages.ts";
 import type { Change } from "../run/draft.ts";
 import type { Entry, InstanceInfo } from "../run/record.ts";
 import type { RunState, RunSummary } from "../run/view.ts";
+import type { Collection } from "../tools/knowledge/collection.ts";
 import type { Answer } from "../tools/tool.ts";
 import type { Ledger } from "./ledger.ts";
 
@@ -187,6 +188,8 @@ export interface Store {
 
   /** Removes what is old by these times and has also lasted as long as its writer said. A run that is held stays. */
   prune(cutoff: Cutoff): Promise<void>;
+  /** The knowledge index of one set of files. */
+  collection(name: string): Promise<Collection>;
   ping(): Promise<void>;
   close(): Promise<void>;
 }

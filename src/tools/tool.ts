@@ -3,7 +3,19 @@ import type { Block } from "../messages/messages.ts";
 import type { Caller, ModelReply, ModelRequest, ToolSpec } from "../models/model.ts";
 import type { Annotations, ServerUse } from "../project/cards/card.ts";
 
+/** A place in a document that a model was shown. */
+export interface Source {
+  /** From the workspace. */
+  readonly file: string;
+  /** Of a PDF. Any other file has a line. */
+  readonly page?: number;
+  readonly line?: number;
+  readonly heading?: string;
+}
+
 export interface ToolResult {
+  /** Listed in the run's result. */
+  readonly sources?: readonly Source[];
   readonly content: readonly Block[];
   readonly structuredContent?: unknown;
   readonly isError?: boolean;

@@ -6,7 +6,7 @@ import { htmlLines } from "./html.ts";
 /** A Word file has no lines or pages until it is laid out, so its lines are those of the text that this gives. */
 export async function docxLines(bytes: Uint8Array): Promise<Line[]> {
   if (isOfficeContainer(bytes)) {
-    throw unreadable("The file is encrypted, or in Word's old format. Save it as .docx with no password.");
+    throw unreadable("The file is encrypted, or in an old Office format. Save it as .docx or PDF, with no password.");
   }
   const { value } = await mammoth.convertToHtml(
     { buffer: Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength) },

@@ -28,7 +28,7 @@ export function cutPassages(lines: readonly Line[]): Passage[] {
     }
   };
 
-  for (const whole of lines) {
+  for (const whole of withoutRunningHeads(lines)) {
     const { heading, page } = whole;
     // A heading with nothing under it but another heading goes with that one.
     if (page !== open[0]?.page || (heading && hasBody)) close();
@@ -45,6 +45,17 @@ export function cutPassages(lines: readonly Line[]): Passage[] {
   }
   close();
   return passages;
+}
+
+/** Leaves out page numbers, and a page's first or last line if it was that of an earlier page too. */
+function withoutRunningHeads(lines: readonly Line[]): Line[] {
+  const seen = new Set<string>();
+  return lines.filter(({ text, page }, at) => {
+    if (page === undefined || (lines[at - 1]?.page === page) === (lines[at + 1]?.page === page)) return true;
+    const isRepeated = seen.has(text) || text === String(page);
+    seen.add(text);
+    return !isRepeated;
+  });
 }
 
 function isBody({ text, heading }: Line): boolean {

@@ -16,14 +16,23 @@ interface PrintedLine {
 
 /** A page with no text is one empty line. */
 export async function pdfLines(bytes: Uint8Array): Promise<Line[]> {
-  const pdf = await getDocumentProxy(new Uint8Array(bytes), { verbosity: 0 }).catch((error: Error) => {
+  // PDF.js takes a page that it cannot decode for an empty one, and only warns. Nothing else in this process logs.
+  let isDamaged = false;
+  console.warn = (message) => {
+    isDamaged ||= /Invalid stream|getTextContent - ignoring errors/.test(message);
+  };
+  const pdf = await getDocumentProxy(new Uint8Array(bytes), { verbosity: 1 }).catch((error: Error) => {
     throw error.name === "PasswordException" ? unreadable("The PDF is encrypted. Save it with no password.") : error;
   });
   try {
+    const hasForm = Object((await pdf.getMetadata()).info).IsAcroFormPresent === true;
     const lines: PrintedLine[] = [];
     for (let number = 1; number <= pdf.numPages; number++) {
       const page = await pdf.getPage(number);
-      const found = [...(await printedLines(page)), ...(await filledFields(page))];
+      isDamaged = false;
+      const found = [...(await printedLines(page)), ...(hasForm ? await filledFields(page) : [])];
+      if (isDamaged && found.length === 0) throw unreadable(`The PDF is broken: page ${number} cannot be decoded.`);
+      if (isDamaged) found.push({ text: "[A part of this page cannot be decoded.]", size: 0, page: number });
       for (const line of found.length > 0 ? found : [{ text: "", size: 0, page: number }]) lines.push(line);
       page.cleanup();
     }

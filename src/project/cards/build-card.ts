@@ -1,6 +1,6 @@
 import type * as z from "zod";
 import { choiceHint } from "../../base/errors.ts";
-import { isJsonObject, type JsonSchema } from "../../base/json.ts";
+import { isJsonObject, type JsonSchema, propertiesOf } from "../../base/json.ts";
 import { toBudget } from "../config/config-schema.ts";
 import { webUrl } from "../config/server-address.ts";
 import { asText, fieldOf, parseFields, withoutUnset } from "../files/fields.ts";
@@ -150,6 +150,11 @@ async function cardBase(fields: CommonFields, { name, data }: NamedInput, contex
   const folder = fields.ui && localFolder(context, ["ui"]);
   const ui = folder && fields.ui ? resolvePath(folder, fields.ui) : undefined;
   if (ui && !files.isFile(ui)) report.error(["ui"], "missing_file", `There is no file ${ui}.`);
+  const inputSchema = await schemaAt("tool_input_schema");
+  if (fields.attachments && inputSchema && Object.hasOwn(propertiesOf(inputSchema), "attachments")) {
+    const reason = '"attachments: true" adds an argument that "tool_input_schema" has already.';
+    report.error(["attachments"], "invalid_field", reason, "Remove one of them.");
+  }
   return {
     name,
     title: fields.title,
@@ -157,7 +162,9 @@ async function cardBase(fields: CommonFields, { name, data }: NamedInput, contex
     source,
     isDefault: fields.default,
     toolOnly: fields.tool_only,
-    inputSchema: await schemaAt("tool_input_schema"),
+    inputSchema,
+    attachments: fields.attachments || undefined,
+    hasMediaFields: (inputSchema && JSON.stringify(inputSchema).includes('"contentMediaType"')) || undefined,
     outputSchema: await schemaAt("tool_output_schema"),
     annotations: fields.annotations && withoutUnset(fields.annotations),
     requiredScopes: fields.required_scopes.flatMap((scopes) => scopes.split(/\s+/)),

@@ -21,6 +21,7 @@ const common = {
   default: flag.describe("The agent used when none is named.").default(false),
   tool_only: flag.describe("Only other agents may call it.").default(false),
   tool_input_schema: anyMap.describe("JSON Schema of the arguments. Default: one message string.").optional(),
+  attachments: flag.describe("Adds an argument that takes files: images, PDF, .docx and text.").default(false),
   tool_output_schema: anyMap.describe("JSON Schema of a structured result.").optional(),
   annotations: z
     .object({ readOnlyHint: flag, destructiveHint: flag, idempotentHint: flag, openWorldHint: flag })
@@ -104,6 +105,8 @@ const agent = z.object({
   cwd: optionalText,
   project_instructions: flag.describe("Adds the workspace's AGENTS.md and CLAUDE.md to the prompt.").optional(),
   skills: paths.describe("Folders that hold skills.").optional(),
+  knowledge: paths.describe("Folders, files or globs to answer from. Gives search_knowledge.").default([]),
+  knowledge_model: text.describe("An embedding model, such as local or openai.text-embedding-3-small.").optional(),
   subagents: flag.describe("Gives the task tool.").optional(),
   subagent_model: optionalText,
   tool_hooks: z

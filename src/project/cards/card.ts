@@ -95,6 +95,14 @@ export interface Rule {
   readonly sparesReaders?: boolean;
 }
 
+/** The documents that an agent can search. */
+export interface Knowledge {
+  /** Paths and globs from the workspace, with forward slashes. One that starts with `!` leaves out. */
+  readonly patterns: readonly string[];
+  /** The model string of an embedding model. */
+  readonly model?: string;
+}
+
 export const BUILTIN_TOOLS = [
   "ls",
   "read_file",
@@ -131,6 +139,10 @@ export interface CardBase {
   readonly isDefault: boolean;
   readonly toolOnly: boolean;
   readonly inputSchema?: JsonSchema;
+  /** It has the `attachments` argument, which `inputSchema` leaves out. */
+  readonly attachments?: boolean;
+  /** Some string of `inputSchema` has a `contentMediaType`. */
+  readonly hasMediaFields?: boolean;
   readonly outputSchema?: JsonSchema;
   readonly annotations?: Annotations;
   readonly requiredScopes: readonly string[];
@@ -174,6 +186,7 @@ export interface PlainCard extends ModelCard {
   readonly cwd?: string;
   /** Absolute folders that hold skills; a later one wins. */
   readonly skillFolders: readonly string[];
+  readonly knowledge?: Knowledge;
   readonly subagentModel?: string;
   readonly hooks: Readonly<Partial<Record<HookName, ModuleRef>>>;
   readonly toolSearch: boolean;

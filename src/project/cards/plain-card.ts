@@ -9,6 +9,7 @@ import type { NamedInput } from "./draft.ts";
 import { type CardContext, localFolder } from "./draft.ts";
 import { grantTools } from "./grants.ts";
 import { httpToolSpecs } from "./http/tool-specs.ts";
+import { knowledgeOf } from "./knowledge.ts";
 import { modelCard } from "./model-card.ts";
 
 const IDLE_FIELDS = {
@@ -61,6 +62,7 @@ export async function plainCard(
     functionTools: functionTools(fields, context),
     codeTools: !input.source && Array.isArray(input.data.code_tools) ? input.data.code_tools : [],
     httpTools: await httpToolSpecs(fields.http_tools, report),
+    knowledge: knowledgeOf(fields, context),
     subagentModel: settings.models.forced ? undefined : subagentModel,
     hooks: hooks(fields, context),
     toolSearch: fields.tool_search,

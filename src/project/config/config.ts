@@ -145,7 +145,12 @@ export interface Config {
   };
   readonly shell: { readonly timeoutSeconds: number; readonly outputByteLimit: number };
   /** Each of `allowHosts` is a host or `*.domain` as a URL spells it, with or without a port. */
-  readonly web: { readonly allowHosts: readonly string[]; readonly search?: SearchUpstream | undefined };
+  readonly web: {
+    /** `--allow-web`. */
+    readonly isAllowed: boolean;
+    readonly allowHosts: readonly string[];
+    readonly search?: SearchUpstream | undefined;
+  };
   readonly budget: Budget;
   readonly limits: Limits;
   /** How much of a run is recorded. Unset: as the flag or the scope says. */

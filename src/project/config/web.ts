@@ -22,7 +22,11 @@ export function toWeb(
     report.error(["web", "allow_hosts", at], "invalid_field", `"${entry}" in web.allow_hosts is not a host.`, hint);
     return [];
   });
-  return { allowHosts, search: fields.search ? searchUpstream(fields.search, servers, isAllowed, report) : undefined };
+  return {
+    isAllowed,
+    allowHosts,
+    search: fields.search ? searchUpstream(fields.search, servers, isAllowed, report) : undefined,
+  };
 }
 
 function isIPv6(entry: string): boolean {

@@ -16,7 +16,7 @@ export async function openPostgres(url: string, settings: StoreSettings): Promis
   try {
     const handover = await setUp(database);
     const presence = new HeartbeatPresence(url, database);
-    return new SqlStore({ database, handover, presence, search: likeSearch(database) }, settings);
+    return new SqlStore({ dialect: "postgres", database, handover, presence, search: likeSearch(database) }, settings);
   } catch (error) {
     await database.close();
     throw error;

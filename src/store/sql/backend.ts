@@ -1,5 +1,7 @@
 import { createHash } from "node:crypto";
 
+export type Dialect = "sqlite" | "postgres";
+
 export type Parameter = string | number | null;
 
 /** Runs one statement, written with `$1` in the SQL that SQLite and PostgreSQL have in common. */
@@ -104,6 +106,7 @@ export interface TextSearch {
 
 /** All that differs between SQLite and PostgreSQL. */
 export interface Backend {
+  readonly dialect: Dialect;
   readonly database: Database;
   readonly presence: Presence;
   readonly handover: Handover;

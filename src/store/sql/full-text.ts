@@ -1,4 +1,4 @@
-import type { Query } from "./backend.ts";
+import type { Dialect, Query } from "./backend.ts";
 
 /** The first and last id that a collection's passages can have. */
 export type IdRange = readonly [first: number, last: number];
@@ -11,8 +11,6 @@ export interface WeightedTerm {
 
 /** All that differs between the databases' full-text searches. Terms are lower-case letters and digits alone. */
 export interface FullText {
-  /** The statements that make the tables of the knowledge index. Once released, they are never edited. */
-  readonly tables: readonly string[];
   /** Indexes the passage `$1`, with the words of its heading in `$2` and of its text in `$3`. */
   readonly insert: string;
   /** The ids of passages that have all these terms, or any, in no order. */
@@ -29,22 +27,6 @@ export interface Match {
   readonly inHeading?: boolean;
 }
 
-const TABLES = [
-  `CREATE TABLE knowledge_collections (
-    id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, next_passage BIGINT NOT NULL, used_at BIGINT NOT NULL)`,
-  `CREATE TABLE knowledge_files (
-    collection INTEGER NOT NULL, path TEXT NOT NULL, stamp TEXT NOT NULL, digest TEXT NOT NULL, fault TEXT,
-    PRIMARY KEY (collection, path))`,
-  "CREATE TABLE knowledge_vectors (digest TEXT NOT NULL, model TEXT NOT NULL, vector TEXT NOT NULL, PRIMARY KEY (digest, model))",
-];
-
-const passageTables = (idType: string): string[] => [
-  `CREATE TABLE knowledge_passages (
-    id ${idType} PRIMARY KEY, collection INTEGER NOT NULL, path TEXT NOT NULL, place INTEGER NOT NULL, line INTEGER,
-    page INTEGER, digest TEXT NOT NULL, heading TEXT NOT NULL, body TEXT NOT NULL, UNIQUE (collection, path, place))`,
-  "CREATE INDEX knowledge_passages_by_digest ON knowledge_passages (digest)",
-];
-
 const idsOf = (rows: readonly { id: number }[]): number[] => rows.map(({ id }) => id);
 
 /** The driver binds every number as a float, which FTS5 would not use to narrow its scan. */
@@ -56,15 +38,7 @@ function fts5Query({ terms, needs, inHeading }: Match): string {
   return inHeading ? `heading : (${joined})` : joined;
 }
 
-export const SQLITE_FULL_TEXT: FullText = {
-  tables: [
-    ...TABLES,
-    ...passageTables("INTEGER"),
-    `CREATE VIRTUAL TABLE knowledge_words USING fts5 (
-      heading, body, content = '', contentless_delete = 1, tokenize = "porter unicode61 categories 'L* N* M*'")`,
-    `CREATE TRIGGER knowledge_passage_deleted AFTER DELETE ON knowledge_passages
-      BEGIN DELETE FROM knowledge_words WHERE rowid = old.id; END`,
-  ],
+const SQLITE_FULL_TEXT: FullText = {
   insert: "INSERT INTO knowledge_words (rowid, heading, body) VALUES (CAST($1 AS INTEGER), $2, $3)",
   async matching(query, range, match, limit) {
     return idsOf(await query(`SELECT rowid AS id ${FTS5_MATCHES} LIMIT $4`, [fts5Query(match), ...range, limit]));
@@ -84,18 +58,7 @@ export const SQLITE_FULL_TEXT: FullText = {
 
 const TSVECTOR_MATCHES = "FROM knowledge_words WHERE words @@ to_tsquery('knowledge', $1) AND id BETWEEN $2 AND $3";
 
-export const POSTGRES_FULL_TEXT: FullText = {
-  tables: [
-    ...TABLES,
-    ...passageTables("BIGINT"),
-    // As `english`, but with no stop words, which `termsOf` decides on.
-    "CREATE TEXT SEARCH DICTIONARY knowledge_stems (TEMPLATE = pg_catalog.snowball, LANGUAGE = english)",
-    "CREATE TEXT SEARCH CONFIGURATION knowledge (COPY = pg_catalog.english)",
-    "ALTER TEXT SEARCH CONFIGURATION knowledge ALTER MAPPING REPLACE pg_catalog.english_stem WITH knowledge_stems",
-    `CREATE TABLE knowledge_words (
-      id BIGINT PRIMARY KEY REFERENCES knowledge_passages ON DELETE CASCADE, words TSVECTOR NOT NULL)`,
-    "CREATE INDEX knowledge_words_by_word ON knowledge_words USING GIN (words) WITH (fastupdate = off)",
-  ],
+const POSTGRES_FULL_TEXT: FullText = {
   insert: `INSERT INTO knowledge_words (id, words)
     VALUES ($1, setweight(to_tsvector('knowledge', $2), 'C') || to_tsvector('knowledge', $3))`,
   async matching(query, range, { terms, needs, inHeading }, limit) {
@@ -117,4 +80,9 @@ export const POSTGRES_FULL_TEXT: FullText = {
     const lists = [ids, terms.map(({ term }) => `"'${term}'"`), weights].map((list) => `{${list.join(",")}}`);
     return idsOf(await query(sql, [...lists, limit]));
   },
+};
+
+export const FULL_TEXT: Readonly<Record<Dialect, FullText>> = {
+  sqlite: SQLITE_FULL_TEXT,
+  postgres: POSTGRES_FULL_TEXT,
 };

@@ -3,8 +3,8 @@ import { basename, extname } from "node:path/posix";
 import { setImmediate as yieldTurn } from "node:timers/promises";
 import type { Passage } from "../../documents/document.ts";
 import type { Collection, IndexedFile, IndexedPassage, PassageVector } from "../../tools/knowledge/collection.ts";
-import type { Database, Query } from "./backend.ts";
-import type { FullText, IdRange, Match } from "./full-text.ts";
+import type { Database, Dialect, Query } from "./backend.ts";
+import { FULL_TEXT, type FullText, type IdRange, type Match } from "./full-text.ts";
 import { termsOf, wordsOf } from "./search-words.ts";
 
 /** A collection's passages have ids in a range of their own, which is how a full-text search is kept to one. */
@@ -26,7 +26,7 @@ type Write = (query: Query) => Promise<unknown>;
 /** The collection of this name, which is made if it is new. */
 export async function openCollection(
   name: string,
-  store: { readonly database: Database; readonly fullText: FullText; readonly lock: Lock },
+  store: { readonly database: Database; readonly dialect: Dialect; readonly lock: Lock },
 ): Promise<Collection> {
   const [row] = await store.database.transaction(async ({ query, exclude }) => {
     await exclude(["knowledge_collections"]);
@@ -37,7 +37,7 @@ export async function openCollection(
       [name, Date.now()],
     );
   });
-  return new SqlCollection(Number(row?.id), store.database, store.fullText, store.lock);
+  return new SqlCollection(Number(row?.id), store.database, FULL_TEXT[store.dialect], store.lock);
 }
 
 class SqlCollection implements Collection {
@@ -158,6 +158,17 @@ class SqlCollection implements Collection {
       [this.#id, path, from.place, from.page, limit],
     );
     return rows.map(passageOf);
+  }
+
+  async ids(): Promise<number[]> {
+    const sql = "SELECT id FROM knowledge_passages WHERE id > $1 AND id <= $2 ORDER BY id LIMIT 5000";
+    const ids: number[] = [];
+    for (;;) {
+      const rows = await this.#database.read<{ id: number }>(sql, [ids.at(-1) ?? this.#range[0] - 1, this.#range[1]]);
+      if (rows.length === 0) return ids;
+      ids.push(...rows.map(({ id }) => id));
+      await yieldTurn();
+    }
   }
 
   async vectors(model: string, afterId: number, limit: number): Promise<PassageVector[]> {

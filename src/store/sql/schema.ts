@@ -1,8 +1,7 @@
 import { storeFailed } from "../store.ts";
-import type { Query } from "./backend.ts";
+import type { Dialect, Query } from "./backend.ts";
 import { convertRuns } from "./from-format-1.ts";
-
-export type Dialect = "sqlite" | "postgres";
+import { KNOWLEDGE_TABLES } from "./knowledge-tables.ts";
 
 const RUN_TEXT_COLUMNS = `run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE, place INTEGER NOT NULL,
   body TEXT NOT NULL, UNIQUE (run_id, place)`;
@@ -80,6 +79,8 @@ const MIGRATIONS: readonly Migration[] = [
     "CREATE INDEX runs_by_agent ON runs (agent, principal, created_at)",
     "CREATE INDEX runs_by_state ON runs (state, principal, created_at) WHERE state <> 'completed'",
     "CREATE INDEX runs_by_key ON runs (lookup_key, principal, created_at) WHERE lookup_key IS NOT NULL",
+
+    KNOWLEDGE_TABLES,
 
     // What else a principal can own. A `body` is JSON or base64, and a `version` lets a writer notice another.
     `CREATE TABLE run_files (

@@ -3,6 +3,7 @@ import type { Log } from "../../base/log.ts";
 import type { Change } from "../../run/draft.ts";
 import type { Entry, InstanceInfo, Started } from "../../run/record.ts";
 import type { RunSummary } from "../../run/view.ts";
+import type { Collection } from "../../tools/knowledge/collection.ts";
 import type {
   Commit,
   Cutoff,
@@ -168,6 +169,11 @@ export class SqlStore implements Store {
 
   prune(cutoff: Cutoff): Promise<void> {
     return prune(this.#database, cutoff);
+  }
+
+  async collection(name: string): Promise<Collection> {
+    const { openCollection } = await import("./knowledge-index.ts");
+    return openCollection(name, { ...this.#backend, lock: this.lock.bind(this) });
   }
 
   ping(): Promise<void> {

@@ -45,7 +45,8 @@ export async function openSqlite(options: { file: string; home: string | undefin
     await database.configure(SETTINGS);
     if (format < FORMAT) await upgrade(database, format, options.log);
     const presence = new FilePresence(realpathSync(file));
-    return new SqlStore({ database, presence, handover: scan(database), search: trigramSearch(database) }, options);
+    const search = trigramSearch(database);
+    return new SqlStore({ dialect: "sqlite", database, presence, handover: scan(database), search }, options);
   } catch (error) {
     await database?.close();
     throw sqliteFailure(file, error);

@@ -6,7 +6,7 @@ import { basename, dirname, join } from "node:path";
 import { systemCodeOf } from "../../base/errors.ts";
 import { refusal } from "../tool-parts.ts";
 
-const MOST_FILE_BYTES = 16 * 1024 * 1024;
+const MOST_FILE_MEBIBYTES = 16;
 
 /** With macOS's O_NOFOLLOW_ANY, which Node does not name, a link anywhere in the path fails the call. */
 const NO_LINKS = process.platform === "darwin" ? 0x20000000 : (constants.O_NOFOLLOW ?? 0);
@@ -31,22 +31,31 @@ function atPath<T>(real: string, act: (path: string) => Promise<T>): Promise<T> 
   return inFolder(dirname(real), (folder) => act(join(folder, basename(real))));
 }
 
-/** `exact` refuses a file that could not be written back unchanged. */
-export function readText(real: string, shown: string, exact = false): Promise<string> {
+export function readBytes(real: string, shown: string, mostMebibytes = MOST_FILE_MEBIBYTES): Promise<Buffer> {
   return atPath(real, async (path) => {
     // Without O_NONBLOCK, opening a named pipe waits for ever.
     const file = await fs.open(path, constants.O_RDONLY | (constants.O_NONBLOCK ?? 0) | NO_LINKS);
     try {
       const stats = await file.stat();
       if (!stats.isFile()) throw refusal(`${shown} is ${stats.isDirectory() ? "a folder" : "not a regular file"}.`);
-      if (stats.size > MOST_FILE_BYTES) throw refusal(`${shown} is over the limit of 16 MiB for one file.`);
-      const bytes = await file.readFile();
-      if (bytes.includes(0) || (exact && !isUtf8(bytes))) throw refusal(`${shown} is not UTF-8 text.`);
-      return bytes.toString();
+      if (stats.size > mostMebibytes * 2 ** 20) {
+        throw refusal(`${shown} is over the limit of ${mostMebibytes} MiB for one file.`);
+      }
+      return await file.readFile();
     } finally {
       await file.close();
     }
   });
+}
+
+/** `exact` refuses a file that could not be written back unchanged. */
+export async function readText(real: string, shown: string, exact = false): Promise<string> {
+  return asText(await readBytes(real, shown), shown, exact);
+}
+
+export function asText(bytes: Buffer, shown: string, exact = false): string {
+  if (bytes.includes(0) || (exact && !isUtf8(bytes))) throw refusal(`${shown} is not UTF-8 text.`);
+  return bytes.toString();
 }
 
 /** Keeps the file's owner, group and mode. */

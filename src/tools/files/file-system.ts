@@ -6,6 +6,8 @@ export interface FolderEntry {
 /** What the file tools work on, for one call. Paths are as the model wrote them. */
 export interface FileSystem {
   read(path: string): Promise<string>;
+  /** As `read`, but gives the bytes of an image, a PDF or a Word file. Unset where there is only text. */
+  readAny?(path: string): Promise<string | Uint8Array>;
   write(path: string, text: string): Promise<void>;
   /** Reads and writes with no other change in between. */
   edit(path: string, change: (text: string) => string): Promise<void>;

@@ -1,8 +1,9 @@
 import type { JsonSchema } from "../../base/json.ts";
+import type { DocumentReader } from "../../documents/document-reader.ts";
 import type { Annotations, BuiltinTool, PlainCard } from "../../project/cards/card.ts";
 import type { Project } from "../../project/project.ts";
 import { READS } from "../annotations.ts";
-import type { Tool, ToolContext } from "../tool.ts";
+import type { Tool, ToolContext, ToolResult } from "../tool.ts";
 import { objectSchema, refusal, textResult } from "../tool-parts.ts";
 import { requireWorkspace } from "../workspace.ts";
 import { type Boundary, boundaryOf } from "./boundary.ts";
@@ -14,12 +15,14 @@ import { type FileLocks, workspaceFiles } from "./workspace-files.ts";
 
 const MOST_ENTRIES = 1_000;
 
+type OpenReader = () => Promise<DocumentReader>;
+
 interface FileTool {
-  /** `{files}` stands for the kind of files, and `{ignored}` for what a search of them leaves out. */
+  /** `{files}` stands for the kind of files. `{media}` and `{ignored}` stand for what holds of real files alone. */
   readonly description: string;
   readonly inputSchema: JsonSchema;
   readonly annotations: Annotations;
-  run(files: FileSystem, args: never, signal: AbortSignal): Promise<string>;
+  run(files: FileSystem, args: never, signal: AbortSignal, reader: OpenReader): Promise<string | ToolResult>;
 }
 
 type WithPath<Rest = unknown> = Rest & { readonly file_path: string };
@@ -48,10 +51,15 @@ const FILE_TOOLS: Partial<Record<BuiltinTool, FileTool>> = {
     },
   },
   read_file: {
-    description: "Read a text file of {files}, with line numbers.",
+    description: "Read a text file of {files}, with line numbers.{media}",
     inputSchema: objectSchema({ file_path, ...PAGE_FIELDS }, ["file_path"]),
     annotations: READS,
-    run: async (files, args: WithPath<PageRange>) => pageOf(await files.read(args.file_path), args, true),
+    async run(files, args: WithPath<PageRange>, signal, reader) {
+      const name = args.file_path;
+      const content = await (files.readAny ?? files.read)(name);
+      if (typeof content === "string") return pageOf(content, args, true);
+      return (await import("./read-document.ts")).readDocument({ name, bytes: content }, args, await reader(), signal);
+    },
   },
   write_file: {
     description: "Create or replace a file of {files}.",
@@ -103,7 +111,7 @@ const FILE_TOOLS: Partial<Record<BuiltinTool, FileTool>> = {
   },
 };
 
-export function fileTools(card: PlainCard, project: Project, edits: FileLocks): Tool[] {
+export function fileTools(card: PlainCard, project: Project, edits: FileLocks, reader: OpenReader): Tool[] {
   const isScratch = card.filesystem === "scratch";
   let last: { folder: string; boundary: Promise<Boundary> } | undefined;
   const filesFor = async (context: ToolContext): Promise<FileSystem> => {
@@ -120,13 +128,16 @@ export function fileTools(card: PlainCard, project: Project, edits: FileLocks): 
         name,
         description: tool.description
           .replace("{files}", isScratch ? "your scratch space" : "the workspace")
+          .replace("{media}", isScratch ? "" : " Also reads images, PDF and .docx.")
           .replace("{ignored}", isScratch ? "" : " Skips what git ignores, unless path is in it."),
         inputSchema: tool.inputSchema,
         source: "builtin",
         annotations: isScratch ? { ...tool.annotations, destructiveHint: false } : tool.annotations,
         // The arguments have passed the schema beside the function that takes them.
-        call: async (args, context) =>
-          textResult(await tool.run(await filesFor(context), args as never, context.signal)),
+        async call(args, context) {
+          const result = await tool.run(await filesFor(context), args as never, context.signal, reader);
+          return typeof result === "string" ? textResult(result) : result;
+        },
       },
     ];
   });

@@ -2,10 +2,11 @@ import type { Dirent } from "node:fs";
 import { stat } from "node:fs/promises";
 import { basename, dirname, join, relative, sep } from "node:path";
 import { setImmediate as nextTick } from "node:timers/promises";
+import { sniffedType, typeByName } from "../../documents/media-type.ts";
 import type { ToolContext } from "../tool.ts";
 import { refusal } from "../tool-parts.ts";
 import type { Boundary } from "./boundary.ts";
-import { explained, readFolder, readText, removeEntry, writeText } from "./disk.ts";
+import { asText, explained, readBytes, readFolder, readText, removeEntry, writeText } from "./disk.ts";
 import type { FileSystem, FolderEntry, FoundFile } from "./file-system.ts";
 import { gitignoreFor, type IsIgnored } from "./gitignore.ts";
 
@@ -85,6 +86,14 @@ export function workspaceFiles(
 
   return {
     read: (path) => explained(path, async () => read(await boundary.locate(path, "read"), path)),
+    readAny: (path) =>
+      explained(path, async () => {
+        const real = await boundary.locate(path, "read");
+        if (host?.readFile && !typeByName(path)) return read(real, path);
+        const bytes = await readBytes(real, path);
+        const isShown = /\.(pdf|docx)$/i.test(path) || /^(image|application)\//.test(sniffedType(bytes) ?? "");
+        return isShown ? bytes : asText(bytes, path);
+      }),
     write: (path, text) => change(path, (real) => write(real, text)),
     edit: (path, edit) => change(path, async (real) => write(real, edit(await read(real, path, true)))),
     remove: (path) =>

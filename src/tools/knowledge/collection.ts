@@ -43,6 +43,7 @@ export interface Collection {
   passages(ids: readonly number[]): Promise<IndexedPassage[]>;
   /** A file's passages in order, from that place and page on. */
   read(path: string, from: { readonly place: number; readonly page: number }, limit: number): Promise<IndexedPassage[]>;
+  ids(): Promise<number[]>;
   /** In order of id. */
   vectors(model: string, afterId: number, limit: number): Promise<PassageVector[]>;
   saveVectors(model: string, vectors: ReadonlyMap<string, string>): Promise<void>;
