@@ -1,7 +1,9 @@
 import { AgentServeError } from "../base/errors.ts";
 import { isJsonObject, type JsonObject, type JsonSchema, propertiesOf } from "../base/json.ts";
 import type { SchemaChecks } from "../base/json-schema.ts";
+import { withField } from "../base/subschemas.ts";
 import type { AgentCard } from "../project/cards/card.ts";
+import type { RunRequest } from "../run/request.ts";
 
 const MESSAGE_SCHEMA: JsonSchema = {
   type: "object",
@@ -9,8 +11,29 @@ const MESSAGE_SCHEMA: JsonSchema = {
   required: ["message"],
 };
 
-export function inputSchemaOf(card: AgentCard): JsonSchema {
-  return card.inputSchema ?? MESSAGE_SCHEMA;
+const ATTACHMENTS_FIELD: JsonSchema = {
+  type: "array",
+  items: { type: "string" },
+  description:
+    "Files for the agent to read: images, PDF, .docx or text. Each is a workspace path, or a file:, data: or https: URI.",
+};
+
+const withAttachmentsField = new WeakMap<JsonSchema, JsonSchema>();
+
+/** The same object each time, so that it is compiled once. */
+export function inputSchemaOf({ inputSchema = MESSAGE_SCHEMA, attachments }: AgentCard): JsonSchema {
+  if (!attachments) return inputSchema;
+  const schema = withAttachmentsField.get(inputSchema) ?? withField(inputSchema, "attachments", ATTACHMENTS_FIELD);
+  withAttachmentsField.set(inputSchema, schema);
+  return schema;
+}
+
+/** Whether there may be a file to read. A card that takes none must refuse one, and not answer without it. */
+export function bringsFiles(card: AgentCard, input: RunRequest["input"]): boolean {
+  if ("content" in input) return input.content.some(({ type }) => type !== "text");
+  const { attachments } = input.arguments;
+  const isOurs = card.attachments || !card.inputSchema;
+  return card.hasMediaFields === true || (isOurs && Array.isArray(attachments) && attachments.length > 0);
 }
 
 /** A caller's arguments with their defaults, and the user message that they become. Rejects with `invalid_input`. */
@@ -20,14 +43,14 @@ export async function checkedText(
   checks: SchemaChecks,
 ): Promise<{ args: JsonObject; text: string }> {
   // Nearly every call takes this way, which needs no validator loaded.
-  if (!card.inputSchema && typeof given.message === "string") return { args: given, text: given.message };
-  const schema = inputSchemaOf(card);
-  const check = await checks(schema);
+  const isUsual = !card.inputSchema && !(card.attachments && "attachments" in given);
+  if (isUsual && typeof given.message === "string") return { args: given, text: given.message };
+  const check = await checks(inputSchemaOf(card));
   let fault: string | undefined;
   try {
     const args = structuredClone(given);
     fault = check(args);
-    if (fault === undefined) return { args, text: argumentsAsText(schema, args) };
+    if (fault === undefined) return { args, text: argumentsAsText(card, args) };
   } catch (error) {
     if (!(error instanceof RangeError)) throw error;
     fault = "they are nested too deeply";
@@ -36,8 +59,9 @@ export async function checkedText(
 }
 
 /** The user message that a call's checked arguments become. */
-export function argumentsAsText(schema: JsonSchema, args: JsonObject): string {
-  const names = Object.keys(propertiesOf(schema));
+export function argumentsAsText(card: AgentCard, given: JsonObject): string {
+  const args: JsonObject = card.attachments ? { ...given, attachments: undefined } : given;
+  const names = Object.keys(propertiesOf(card.inputSchema ?? MESSAGE_SCHEMA));
   const onlyMessage = names.length === 1 && names[0] === "message";
   return onlyMessage && typeof args.message === "string" ? args.message : sortedJson(args);
 }

@@ -7,7 +7,7 @@ import { resultOf } from "../tools/functions/result.ts";
 import type { Agent, Call } from "./agent.ts";
 import { checkedText } from "./agent-input.ts";
 import type { AppTool, AppToolContext } from "./app.ts";
-import { callAgent } from "./call-agent.ts";
+import { callAgent, messageFor } from "./call-agent.ts";
 import { mayCall } from "./required-scopes.ts";
 
 /** A tool of the operator's app. After a restart its code runs again, and the agents that it calls go on. */
@@ -48,8 +48,11 @@ function contextFor(card: AppCard, call: Call): AppToolContext {
       const allowed = card.agents.filter((agent) => mayCall(run.started.scopes, roster.card(agent)));
       if (!allowed.includes(name)) throw unknownAgent(name, allowed);
       const member = roster.card(name);
-      const { text } = typeof given === "string" ? { text: given } : await checkedText(member, given, roster.checks);
-      const reply = await callAgent(member, { messages: [userMessage(text)] }, call, { key });
+      const message =
+        typeof given === "string"
+          ? userMessage(given)
+          : await messageFor(member, (await checkedText(member, given, roster.checks)).args, call);
+      const reply = await callAgent(member, { messages: [message] }, call, { key });
       return { text: textOf(reply.content), output: reply.structured };
     },
   };

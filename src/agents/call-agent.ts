@@ -1,10 +1,12 @@
 import { AgentServeError } from "../base/errors.ts";
-import { textOf } from "../messages/messages.ts";
+import type { JsonObject } from "../base/json.ts";
+import { type Message, textOf, type UserMessage, userMessage } from "../messages/messages.ts";
 import type { AgentCard } from "../project/cards/card.ts";
 import { budgetReached, endRun, ROOT_STEP } from "../run/budget.ts";
 import type { LiveRun } from "../run/live-run.ts";
 import { step } from "../run/step.ts";
 import type { AgentInput, Call, Reply, Roster } from "./agent.ts";
+import { argumentsAsText, bringsFiles } from "./agent-input.ts";
 import { readStructured } from "./structured-answer.ts";
 
 /** The whole of a run. */
@@ -70,4 +72,21 @@ async function answerAs(card: AgentCard, input: AgentInput, place: Call, parentI
   } finally {
     clear?.();
   }
+}
+
+/** The user message that one agent's checked arguments for another become. `held` is what the caller has been told. */
+export async function messageFor(
+  card: AgentCard,
+  args: JsonObject,
+  { run, roster, signal }: Call,
+  held: readonly Message[] = [],
+): Promise<UserMessage> {
+  if (!bringsFiles(card, { arguments: args })) return userMessage(argumentsAsText(card, args));
+  const { messageWithFiles } = await import("./files/attachments.ts");
+  const { clientWorkspace } = run.started;
+  return messageWithFiles(
+    card,
+    { input: { arguments: args }, host: run.request?.host, clientWorkspace, signal, held },
+    roster,
+  );
 }

@@ -2,6 +2,7 @@ import { Command, INTERRUPT } from "@langchain/langgraph/web";
 import { AgentServeError, messageOf } from "../base/errors.ts";
 import { isJsonObject, type JsonObject, type JsonSchema, parseJson, propertiesOf } from "../base/json.ts";
 import { type Message, textBlocks, textOf } from "../messages/messages.ts";
+import { NO_MEDIA, readableText, requireSeen } from "../models/parts.ts";
 import type { GraphCard } from "../project/cards/card.ts";
 import type { Agent, AgentInput, Call, Reply } from "./agent.ts";
 import { ANSWER_FORM } from "./answer-form.ts";
@@ -43,7 +44,8 @@ async function runToEnd(
 ): Promise<JsonObject> {
   const { run, stepId, agent, signal } = call;
   const spoken = [...history, ...input.messages].filter(({ role, content }) => role !== "tool" && content.length > 0);
-  const messages = spoken.map(({ role, content }) => ({ role, content: textOf(content) }));
+  requireSeen(input.messages, NO_MEDIA);
+  const messages = spoken.map(({ role, content }) => ({ role, content: readableText(content) }));
   let next: unknown = { ...(card.inputSchema && argumentsIn(input)), messages };
   for (let asked = 0; ; asked++) {
     const { state, interrupt } = await withoutParentGraph(() => watch(card.graph as UserGraph, next, call));
@@ -88,7 +90,7 @@ async function watch(
 
 /** A workflow or a terminal may send plain text to an agent that has a schema. */
 function argumentsIn({ messages }: AgentInput): JsonObject {
-  const value = parseJson(textOf(messages.at(-1)?.content ?? []));
+  const value = parseJson(textOf(messages.at(-1)?.content.slice(0, 1) ?? []));
   return isJsonObject(value) ? value : {};
 }
 

@@ -1,4 +1,4 @@
-import { isJsonObject, type JsonSchema } from "./json.ts";
+import { isJsonObject, type JsonSchema, propertiesOf } from "./json.ts";
 
 /** The schema, and each of those that apply to the same value through a reference, a combinator or a condition. */
 export function subschemasOf(schema: unknown, root: JsonSchema): JsonSchema[] {
@@ -16,4 +16,29 @@ export function targetOf(reference: unknown, root: JsonSchema): unknown {
   if (typeof reference !== "string" || !/^#(\/|$)/.test(reference)) return undefined;
   const steps = decodeURIComponent(reference).split("/").slice(1);
   return steps.reduce<unknown>((node, step) => Object(node)[step.replaceAll("~1", "/").replaceAll("~0", "~")], root);
+}
+
+const CLOSING = [
+  "additionalProperties",
+  "unevaluatedProperties",
+  "patternProperties",
+  "propertyNames",
+  "maxProperties",
+];
+
+/** Whether it may refuse a field that it does not name. */
+export function isClosed(schema: JsonSchema): boolean {
+  return subschemasOf(schema, schema).some((part) => CLOSING.some((keyword) => keyword in part));
+}
+
+/** An object schema with one more optional field, which no part of it refuses. */
+export function withField(schema: JsonSchema, name: string, field: JsonSchema): JsonSchema {
+  const root: JsonSchema = JSON.parse(JSON.stringify(schema));
+  for (const part of subschemasOf(root, root)) {
+    if (part === root || CLOSING.some((keyword) => keyword in part))
+      part.properties = { ...propertiesOf(part), [name]: field };
+    if (typeof part.maxProperties === "number") part.maxProperties++;
+    if (isJsonObject(part.propertyNames)) part.propertyNames = { anyOf: [part.propertyNames, { const: name }] };
+  }
+  return root;
 }

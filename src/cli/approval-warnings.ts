@@ -10,7 +10,8 @@ export async function approvalWarnings(
   connected: ReadonlyMap<string, readonly NamedTool[]>,
   log: Log,
 ): Promise<Problem[]> {
-  const load = createLocalTools({ project, log });
+  const uncalled = (): Promise<never> => Promise.reject(new Error("These tools are only listed."));
+  const load = createLocalTools({ project, log, reader: uncalled, knowledge: uncalled });
   const warnings: Problem[] = [];
   for (const card of project.cards) {
     if (card.type !== "agent" || card.approve.length === 0) continue;

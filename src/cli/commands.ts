@@ -28,12 +28,13 @@ const ROWS = {
   run: {
     operands: "[agent] [message...]",
     summary: "call one agent; with no message, chat",
-    own: ["input", "json"],
+    own: ["input", "attach", "json"],
     groups: [...PROJECT, "Store"],
     examples: [
       'run assistant "What is MCP?"',
       `run weather --input '{"location":"Oslo"}'`,
       'run editor "Fix:" - <a.txt',
+      'run reader "Sum it up" --attach bill.pdf',
     ],
     load: async () => (await import("./terminal/run.ts")).run,
   },

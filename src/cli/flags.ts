@@ -153,6 +153,7 @@ const OUTPUT = {
 export const OWN = {
   json: flag("--json", on, "print JSON"),
   input: flag("--input <json>", text, "arguments for the agent's schema; - reads stdin"),
+  attach: flag("--attach <file>", each, "a file for the model to read; repeatable"),
   connect: flag("--connect", on, "also try upstream servers and keys"),
   format: flag("--format <format>", oneOf("table", "json", "openai"), "table (default), json or openai"),
   limit: flag("--limit <number>", wholeNumber(1), "how many to list (20)"),

@@ -49,3 +49,18 @@ export const SCANNED = "The PDF has no text: it is probably a scan. Run OCR on i
 export function unreadable(reason: string, name?: string): AgentServeError {
   return new AgentServeError("invalid_input", reason, { place: name });
 }
+
+export interface GivenFile {
+  readonly name: string;
+  readonly bytes: Uint8Array;
+  /** What its sender says that it is. Its bytes have the last word. */
+  readonly mimeType?: string | undefined;
+}
+
+/** A workspace path, a `file:`, `data:` or `https:` URI, or the file itself. */
+export type Attachment = string | GivenFile;
+
+/** What stands before an attachment in a message, and in its place among the arguments. */
+export function attachmentLabel(name: string): string {
+  return `[Attachment: ${name}]`;
+}

@@ -1,17 +1,10 @@
 import { isUtf8 } from "node:buffer";
 import type { Block } from "../messages/messages.ts";
-import { unreadable } from "./document.ts";
+import { type GivenFile, unreadable } from "./document.ts";
 import type { DocumentReader } from "./document-reader.ts";
 import { DOCX, isOfficeContainer, PDF, sniffedType, typeByName } from "./media-type.ts";
 
 export const MOST_FILE_MEBIBYTES = 16;
-
-export interface GivenFile {
-  readonly name: string;
-  readonly bytes: Uint8Array;
-  /** What its sender says that it is. Its bytes have the last word. */
-  readonly mimeType?: string | undefined;
-}
 
 /** The type of a file that is not plain text, if there is any way to tell. */
 export function mediaTypeOf({ name, bytes, mimeType = "" }: GivenFile): string | undefined {

@@ -11,6 +11,7 @@ const SIGNATURES: readonly (readonly [RegExp, string])[] = [
   [/^GIF8[79]a/, "image/gif"],
   [/^RIFF.{4}WEBP/s, "image/webp"],
   [/^RIFF.{4}WAVE/s, "audio/wav"],
+  [/^ID3[^ -~]/, "audio/mpeg"],
   [/^.{4}ftyphei[cx]/s, "image/heic"],
 ];
 

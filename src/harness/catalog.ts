@@ -91,6 +91,7 @@ export class Catalog {
       type: card.type,
       isDefault: card.isDefault,
       inputSchema: inputSchemaOf(card),
+      takesAttachments: card.attachments === true,
       outputSchema: card.outputSchema,
       annotations: annotationsOf(card, (name) => this.#cards.get(name)),
       canPause: reached.some(canPause),

@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { bringsFiles } from "../agents/agent-input.ts";
 import { mayCall } from "../agents/required-scopes.ts";
+import { onAbort } from "../base/abort.ts";
 import { AgentServeError, messageOf } from "../base/errors.ts";
 import type { LiveRun } from "../run/live-run.ts";
 import type { Started } from "../run/record.ts";
@@ -63,9 +65,12 @@ export class Dispatcher {
     this.#countRun?.(principal.name);
     const inConversation = ref.conversation !== undefined || ref.key !== undefined || ref.isChat || undefined;
     const conversations = agent.conversations(inConversation === true);
+    // Before it takes its place, so that a slow file holds up no other call.
+    const hasFiles = request.attachments?.length || bringsFiles(agent.card, request.input);
+    const withFiles = hasFiles ? await this.#readFiles(catalog, agent, request) : undefined;
     const arrival = this.#arrivals.join(conversations.length > 0 ? instances.namesOf(ref, principal) : []);
     try {
-      const input = await catalog.inputFor(agent, request.input);
+      const input = withFiles ?? (await catalog.inputFor(agent, request.input));
       const instance = await instances.resolve(ref, principal);
       if (arrival.ready) await arrival.ready;
       return this.#admit(request, { ...input, inConversation }, { catalog, agent, instance });
@@ -140,6 +145,21 @@ export class Dispatcher {
         if (performance.now() >= deadline || (execution.isStored && execution.run.onlyWaits)) execution.stop();
       }
       await sleep(DRAIN_POLL_MS);
+    }
+  }
+
+  async #readFiles(catalog: Catalog, agent: PublishedAgent, request: RunRequest): Promise<Pick<Started, "message">> {
+    const { engine, closing } = this.#services;
+    const reading = new AbortController();
+    const { signal } = reading;
+    const unlinks = [request.signal, closing].map((outer) => onAbort(outer, () => reading.abort(cancelled())));
+    try {
+      return { message: await (await engine()).readFiles(catalog, agent, { ...request, signal }) };
+    } catch (error) {
+      this.refuseIfDraining();
+      throw error;
+    } finally {
+      for (const unlink of unlinks) unlink();
     }
   }
 

@@ -1,20 +1,28 @@
+import pLimit from "p-limit";
 import type { Reply, Roster } from "../agents/agent.ts";
+import { checkedText } from "../agents/agent-input.ts";
 import { callRoot } from "../agents/call-agent.ts";
 import { runHook } from "../agents/hooks.ts";
 import { createRoster } from "../agents/roster.ts";
-import { messageOf } from "../base/errors.ts";
+import { untilAborted } from "../base/abort.ts";
+import { AgentServeError, messageOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
 import { once } from "../base/once.ts";
 import type { DocumentReader } from "../documents/document-reader.ts";
+import type { UserMessage } from "../messages/messages.ts";
 import { createModels } from "../models/create-models.ts";
 import type { Models } from "../models/model.ts";
 import type { AgentCard, PlainCard } from "../project/cards/card.ts";
 import type { Project } from "../project/project.ts";
 import type { LiveRun } from "../run/live-run.ts";
+import type { RunRequest } from "../run/request.ts";
 import type { Store } from "../store/store.ts";
 import type { KnowledgeBases } from "../tools/knowledge/knowledge-bases.ts";
 import type { UpstreamState, Upstreams } from "../tools/sources.ts";
 import type { Catalog, PublishedAgent } from "./catalog.ts";
+
+const MOST_READING = 16;
+const MOST_WAITING_TO_READ = 200;
 
 /** All that listing agents does not need. Models and upstreams outlast a reload; agents are built anew. */
 export class Engine {
@@ -26,6 +34,7 @@ export class Engine {
   readonly #starts = new Map<string, () => Promise<void>>();
   readonly #started: PlainCard[] = [];
   readonly #store: () => Promise<Store>;
+  readonly #reading = pLimit(MOST_READING);
   #upstreams: Upstreams | undefined;
   #reader: DocumentReader | undefined;
   #knowledge: KnowledgeBases | undefined;
@@ -87,6 +96,28 @@ export class Engine {
       });
     this.#rosters.set(catalog, roster);
     return roster;
+  }
+
+  /** The user message of a call that brings files. They are held in memory, so only a few calls read at once. */
+  async readFiles(
+    catalog: Catalog,
+    { card }: PublishedAgent,
+    request: RunRequest & { signal: AbortSignal },
+  ): Promise<UserMessage> {
+    const { input: given, signal } = request;
+    const input =
+      "content" in given ? given : { arguments: (await checkedText(card, given.arguments, catalog.checks)).args };
+    const { messageWithFiles } = await import("../agents/files/attachments.ts");
+    if (this.#reading.pendingCount >= MOST_WAITING_TO_READ) {
+      throw new AgentServeError("overloaded", "Too many calls are waiting for their files to be read.", {
+        retryAfterSeconds: 5,
+      });
+    }
+    const read = (): Promise<UserMessage> => {
+      signal.throwIfAborted();
+      return messageWithFiles(card, { ...request, input }, this.roster(catalog));
+    };
+    return untilAborted(this.#reading(read), signal);
   }
 
   async answer(catalog: Catalog, { card, reached }: PublishedAgent, run: LiveRun): Promise<Reply> {

@@ -7,6 +7,7 @@ import type { Change } from "../run/draft.ts";
 import { type Keeper, LiveRun } from "../run/live-run.ts";
 import type { Entry, RunResult } from "../run/record.ts";
 import type { RunRequest } from "../run/request.ts";
+import { sourcesIn } from "../run/view.ts";
 import type { Store } from "../store/store.ts";
 import type { Answer } from "../tools/tool.ts";
 import type { Archive } from "./archive.ts";
@@ -196,7 +197,11 @@ export class Execution implements Keeper {
     this.#stage = "working";
     const reply = await engine.answer(catalog, agent, run);
     const change = await retryWhileAway(() => claim.change(run), mayWait);
-    return { result: completedResult(reply, run.fold.usageUnder()), change };
+    const sources = sourcesIn(run.record);
+    return {
+      result: { ...completedResult(reply, run.fold.usageUnder()), ...(sources.length > 0 && { sources }) },
+      change,
+    };
   }
 
   /** The turn and the end of the record are written together, before the caller hears of either. */

@@ -66,6 +66,8 @@ export interface AgentInfo {
   readonly type: AgentCard["type"];
   readonly isDefault: boolean;
   readonly inputSchema: JsonSchema;
+  /** Whether the schema's `attachments` is the one that `attachments: true` adds. */
+  readonly takesAttachments: boolean;
   readonly outputSchema: JsonSchema | undefined;
   readonly annotations: Annotations;
   /** Whether it, or an agent that it calls, may wait for a person. */

@@ -3,6 +3,7 @@ import { AgentServeError, choiceHint } from "../base/errors.ts";
 import type { JsonObject, JsonSchema } from "../base/json.ts";
 import type { Log } from "../base/log.ts";
 import { once } from "../base/once.ts";
+import type { Attachment } from "../documents/document.ts";
 import { ANONYMOUS, type InstanceScope } from "../harness/harness.ts";
 import type { HttpFront } from "../http/http-options.ts";
 import { textBlocks } from "../messages/messages.ts";
@@ -35,6 +36,8 @@ export interface HarnessOptions {
 
 interface RunOptions extends CallerOptions {
   readonly signal?: AbortSignal | undefined;
+  /** Files for the model to read. Any agent takes them. */
+  readonly attachments?: readonly Attachment[] | undefined;
 }
 
 type SignedIn = string | { readonly name: string; readonly scopes?: readonly string[] | undefined } | null | undefined;
@@ -125,8 +128,12 @@ export async function createHarness(options: HarnessOptions = {}): Promise<Harne
   const fronts: HttpFront[] = [];
 
   function run<Output>(agent: AnyAgent | string, given: unknown, settings: RunOptions = {}): Run<Output> {
-    refuseUnknownOptions("run", settings, ["conversation", "principal", "signal"]);
-    const { conversation, principal, signal } = settings;
+    refuseUnknownOptions("run", settings, ["conversation", "principal", "signal", "attachments"]);
+    const { conversation, principal, signal, attachments } = settings;
+    if (attachments !== undefined && !(Array.isArray(attachments) && attachments.every(isAttachment))) {
+      const hint = "Each is a workspace path, a URI, or { name, bytes }.";
+      throw new AgentServeError("usage", '"attachments" must be a list of files.', { place: "run", hint });
+    }
     const outputSchema = typeof agent === "string" ? undefined : agent.definition.output;
     return startRun(
       { harness, log, outputSchema },
@@ -136,6 +143,8 @@ export async function createHarness(options: HarnessOptions = {}): Promise<Harne
         instance: { key: conversation },
         principal: principal === undefined ? ANONYMOUS : { name: principal },
         front: "library",
+        attachments,
+        isLocal: true,
         signal,
       },
     );
@@ -164,6 +173,10 @@ export async function createHarness(options: HarnessOptions = {}): Promise<Harne
       await harness.close();
     }),
   };
+}
+
+function isAttachment(given: Attachment): boolean {
+  return typeof given === "string" || (typeof given?.name === "string" && given.bytes instanceof Uint8Array);
 }
 
 function refuseUnknownChoice(option: string, given: string | undefined, choices: readonly string[]): void {

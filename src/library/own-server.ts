@@ -89,8 +89,14 @@ export function ownServer(harness: Inner): Pick<Harness, "callFromTool" | "regis
 }
 
 /** An agent that takes one message is given other arguments as JSON. */
-function renderFor({ inputSchema }: AgentInfo, input: object | undefined): (args: unknown) => string | object {
-  const isMessage = (fields: object): boolean => Object.keys(fields).join() === "message";
+function renderFor(
+  { inputSchema, takesAttachments }: AgentInfo,
+  input: object | undefined,
+): (args: unknown) => string | object {
+  const isMessage = (fields: object): boolean =>
+    Object.keys(fields)
+      .filter((name) => !takesAttachments || name !== "attachments")
+      .join() === "message";
   const needsText = input !== undefined && isMessage(propertiesOf(inputSchema));
   return (args) => (needsText && !isMessage(Object(args)) ? JSON.stringify(args) : Object(args));
 }

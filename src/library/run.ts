@@ -6,12 +6,15 @@ import type { Answer, Harness, RunRequest } from "../harness/harness.ts";
 import { type Block, textOf } from "../messages/messages.ts";
 import type { RunUsage } from "../run/record.ts";
 import type { RunEvent } from "../run/view.ts";
+import type { Source } from "../tools/tool.ts";
 
 export interface RunAnswer<Output = unknown> {
   readonly text: string;
   /** The checked answer of an agent that has an output schema. */
   readonly output: Output;
   readonly content: readonly Block[];
+  /** The passages of `knowledge` that the agent was shown, if there are any. */
+  readonly sources?: readonly Source[];
   readonly usage: RunUsage;
 }
 
@@ -44,12 +47,12 @@ export function startRun<Output>({ harness, log, outputSchema }: Setting, reques
   }
   const started = harness.run({ ...request, stream: true, onEvent });
   const result = started.then(async (run): Promise<RunAnswer<Output>> => {
-    const { content, structured, usage, error } = await run.result;
+    const { content, structured, sources, usage, error } = await run.result;
     if (error) throw new AgentServeError(error.code, textOf(content));
     // The harness has checked it as JSON. Only the schema can give it the type that it promises.
     const parsed = await outputSchema?.["~standard"]?.validate(structured);
     const output = parsed && !parsed.issues ? parsed.value : structured;
-    return { text: textOf(content), output: output as Output, content, usage };
+    return { text: textOf(content), output: output as Output, content, ...(sources && { sources }), usage };
   });
   // A program that only reads the events finds a failure in the last of them.
   result.catch(() => {});

@@ -70,6 +70,11 @@ export function plainText(content: readonly Block[]): string {
   return partsOf(content, NO_MEDIA).join("\n");
 }
 
+/** The text blocks and the text of PDFs, for a reader that is told nothing of other media. */
+export function readableText(content: readonly Block[]): string {
+  return plainText(content.filter((block) => block.type === "text" || "extracted" in block));
+}
+
 export function dataUrl({ mimeType, data }: Media): string {
   return `data:${mimeType};base64,${data}`;
 }

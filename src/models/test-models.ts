@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { AgentServeError, choiceHint } from "../base/errors.ts";
 import { type AssistantMessage, type Message, textBlocks, textOf } from "../messages/messages.ts";
 import type { ModelRequest } from "./model.ts";
+import { readableText } from "./parts.ts";
 import { toolCall } from "./reply-parts.ts";
 import type { Backend } from "./target.ts";
 
@@ -42,7 +43,7 @@ function saying(text: string): AssistantMessage {
 function passthrough(messages: readonly Message[]): AssistantMessage {
   const role = messages.at(-1)?.role;
   const trailing = messages.slice(messages.findLastIndex((message) => message.role !== role) + 1);
-  const texts = trailing.map((message) => textOf(message.content));
+  const texts = trailing.map((message) => readableText(message.content));
   if (role === "tool") return saying(texts.map((text) => (text.trim() ? text : "<empty>")).join(" "));
 
   const command = texts.at(-1) ?? "";

@@ -2,7 +2,7 @@ import type { ErrorCode } from "../base/errors.ts";
 import type { JsonObject } from "../base/json.ts";
 import { type Block, type Message, textBlocks, type UserMessage } from "../messages/messages.ts";
 import type { Usage } from "../models/model.ts";
-import type { Answer, Ask, PlanEntry } from "../tools/tool.ts";
+import type { Answer, Ask, PlanEntry, Source } from "../tools/tool.ts";
 
 // A run's record is a list of these entries, as plain JSON. They are stored, so they are part of the store's format.
 
@@ -106,6 +106,7 @@ export interface StepOutput {
   /** A tool's result, if the model was shown only a part of it. */
   readonly whole?: { readonly content: readonly Block[] };
   readonly isError?: boolean;
+  readonly sources?: readonly Source[];
 }
 
 export interface InstanceInfo {
@@ -167,6 +168,8 @@ export interface RunResult {
   readonly content: readonly Block[];
   /** The checked answer of an agent with an output schema. */
   readonly structured?: unknown;
+  /** The passages of `knowledge` that its agents were shown, if there are any. */
+  readonly sources?: readonly Source[];
   readonly error?: RunError;
   readonly usage: RunUsage;
 }

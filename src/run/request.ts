@@ -1,4 +1,5 @@
 import type { JsonObject } from "../base/json.ts";
+import type { Attachment } from "../documents/document.ts";
 import type { Block } from "../messages/messages.ts";
 import type { Caller } from "../models/model.ts";
 import type { Host } from "../tools/tool.ts";
@@ -32,6 +33,10 @@ export interface RunRequest extends Pick<Started, "data" | "key" | "trace" | "cl
   readonly agent?: string | undefined;
   /** Arguments for the agent's input schema, or a user message as it is. */
   readonly input: { readonly arguments: JsonObject } | { readonly content: readonly Block[] };
+  /** Files that go with the input. Unless the caller is local, the card must take attachments. */
+  readonly attachments?: readonly Attachment[] | undefined;
+  /** The caller is the operator, or a program that the operator started, and may attach any file of the workspace. */
+  readonly isLocal?: boolean | undefined;
   readonly instance?: InstanceRef | undefined;
   readonly principal: Principal;
   /** `mcp`, `acp`, `a2a`, `rest`, `terminal` or `library`. */

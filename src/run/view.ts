@@ -2,7 +2,7 @@ import type { JsonObject } from "../base/json.ts";
 import { clip } from "../base/text.ts";
 import { type Block, textOf } from "../messages/messages.ts";
 import type { Usage } from "../models/model.ts";
-import type { PlanEntry } from "../tools/tool.ts";
+import type { PlanEntry, Source } from "../tools/tool.ts";
 import {
   type Began,
   contentOf,
@@ -260,4 +260,24 @@ function describeStep(step: Step): string | undefined {
   if (step.kind === "model") return step.state === "running" ? `${step.agent}: asking ${step.name}` : undefined;
   if (step.parentId === undefined) return undefined;
   return `${step.name}: ${step.state === "running" ? "started" : step.state}`;
+}
+
+/** Each place that a model of the run was shown, once. */
+export function sourcesIn(record: readonly Entry[]): Source[] {
+  const shown = record.flatMap((entry) => (entry.type === "ended" && entry.output?.sources) || []);
+  return [
+    ...new Map(shown.map((source) => [JSON.stringify([source.file, source.page, source.line]), source])).values(),
+  ];
+}
+
+const MOST_SOURCES_TOLD = 50;
+
+/** The sources of a result, for a caller who is shown only text. */
+export function describeSources({ sources }: RunResult): string | undefined {
+  if (!sources) return undefined;
+  const lines = sources
+    .slice(0, MOST_SOURCES_TOLD)
+    .map(({ file, page, line }) => `- ${file}, ${page ? `page ${page}` : `line ${line}`}`);
+  if (sources.length > lines.length) lines.push(`- and ${sources.length - lines.length} more`);
+  return ["Sources:", ...lines].join("\n");
 }

@@ -2,8 +2,8 @@ import { LRUCache } from "lru-cache";
 import type { Change } from "../run/draft.ts";
 import type { Entry, InstanceInfo } from "../run/record.ts";
 import type { RunSummary } from "../run/view.ts";
-import { MemoryLedger } from "./memory-ledger.ts";
 import type { Collection } from "../tools/knowledge/collection.ts";
+import { MemoryLedger } from "./memory-ledger.ts";
 import type { MemoryIndex } from "./sqlite/memory-index.ts";
 import {
   type Commit,

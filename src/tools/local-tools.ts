@@ -1,4 +1,5 @@
 import type { Log } from "../base/log.ts";
+import { once } from "../base/once.ts";
 import type { DocumentReader } from "../documents/document-reader.ts";
 import { type BuiltinTool, type PlainCard, WEB_TOOLS } from "../project/cards/card.ts";
 import type { Project } from "../project/project.ts";
@@ -36,9 +37,10 @@ export function createLocalTools({ project, log, reader, knowledge }: LocalTools
     }
     if (card.builtinTools.includes("write_todos")) tools.push((await import("./write-todos.ts")).writeTodos);
     if (card.knowledge) {
-      const base = (await knowledge()).get(card.knowledge, project);
+      const { knowledge: documents } = card;
+      const open = once(async () => (await knowledge()).get(documents, project));
       const { knowledgeTools } = await import("./knowledge/knowledge-tools.ts");
-      tools.push(...knowledgeTools(base, project.config.limits.toolResultChars));
+      tools.push(...knowledgeTools(open, project.config.limits.toolResultChars));
     }
     if (card.skillFolders.length === 0) return { tools, skillsPrompt: "" };
     const skills = await (await import("./skills/skill-tools.ts")).skillTools(card, project, log);

@@ -26,7 +26,8 @@ export async function toolBench(files, { args = [], env = {}, cards = "agents", 
     env: { ...model.env, ...env },
     keep: true,
   });
-  const useAll = async (agent, calls) => JSON.parse(await mcp.ask(agent, JSON.stringify(calls)));
+  const useAll = async (agent, calls) =>
+    JSON.parse((await mcp.call(agent, { message: JSON.stringify(calls) })).content[0].text);
   return {
     root,
     outside,

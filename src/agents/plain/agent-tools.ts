@@ -6,8 +6,8 @@ import { type Message, userMessage } from "../../messages/messages.ts";
 import type { AgentCard, PlainCard } from "../../project/cards/card.ts";
 import { cardHash } from "../../project/cards/card-hash.ts";
 import type { AgentInput, Call, Reply } from "../agent.ts";
-import { argumentsAsText, inputSchemaOf } from "../agent-input.ts";
-import { callAgent } from "../call-agent.ts";
+import { inputSchemaOf } from "../agent-input.ts";
+import { callAgent, messageFor } from "../call-agent.ts";
 import { lastTurns } from "../history.ts";
 import { renderInstruction } from "../instruction.ts";
 import { AGENT_SOURCE, type OfferedTool, type TurnToolContext } from "./offered-tool.ts";
@@ -27,7 +27,7 @@ export async function childTool(parent: PlainCard, child: AgentCard): Promise<Of
     async call(args, context) {
       const { response_mode: mode, ...rest } = args;
       const input: AgentInput = {
-        messages: [userMessage(argumentsAsText(schema, selectable ? rest : args))],
+        messages: [await messageFor(child, selectable ? rest : args, context.call, context.conversation)],
         history: startingHistory(parent, child, context),
         passthrough: selectable && mode === "passthrough" ? true : undefined,
       };

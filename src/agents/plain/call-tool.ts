@@ -16,7 +16,7 @@ import { offeredTools, type TurnContext } from "./turn.ts";
 type Vetted = { request: ToolCall; stepId: string } & ({ tool: OfferedTool } | { refusal: string });
 
 /** What the model is shown of a result, and the result itself if that is more. */
-type ToolOutput = Pick<ToolResult, "content" | "isError"> & { readonly whole?: ToolResult };
+type ToolOutput = Pick<ToolResult, "content" | "isError" | "sources"> & { readonly whole?: ToolResult };
 
 const UNKNOWN_OUTCOME =
   "The server restarted while this call was running, so its outcome is unknown. It may have taken effect: check before you repeat it.";
@@ -92,7 +92,8 @@ async function callOnce(vetted: Vetted, conversation: readonly Message[], turn: 
     const limit = tool === turn.paging ? Number.POSITIVE_INFINITY : roster.project.config.limits.toolResultChars;
     const content = shownContent(result, limit, cutResultsOf(run.keeper.instance, agent));
     const isCut = result.content.some((block) => !content.includes(block));
-    return { content, ...(result.isError && { isError: true }), ...(isCut && { whole: result }) };
+    const { isError, sources } = result;
+    return { content, ...(isError && { isError }), ...(sources && { sources }), ...(isCut && { whole: result }) };
   };
   const attempt = async (): Promise<ToolOutput> => {
     if ("refusal" in vetted) return failure(vetted.refusal);

@@ -10,15 +10,15 @@ import { warnOfShell } from "../shell-warning.ts";
 import { exitCodeOf } from "../signals.ts";
 import { namedStore, withHarness } from "../with-harness.ts";
 import { Keyboard } from "./keyboard.ts";
-import { readInput } from "./read-input.ts";
+import { readAttachment, readInput } from "./read-input.ts";
 import { takeTurn } from "./take-turn.ts";
 
 type Agent = RunRequest["agent"];
-type Input = RunRequest["input"];
 type OpenKeyboard = (onInterrupt: () => void) => Keyboard;
 
 export async function run(invocation: Invocation): Promise<number> {
   const { flags, log } = invocation;
+  const startedIn = process.cwd();
   const project = await openProject(projectOptions(invocation), log);
   const content = flags.logContent === true;
   const tracing = await startTracing({ env: project.env, log, content });
@@ -38,9 +38,10 @@ export async function run(invocation: Invocation): Promise<number> {
     // Before the agents are looked at, since a harness app names its own when it starts.
     await harness.start();
     const { agent, words } = findAgent(harness, invocation);
-    const input = await readInput(words, flags.input);
-    return input
-      ? callOnce(harness, invocation, { agent, input }, keyboard)
+    const attached = await Promise.all((flags.attach ?? []).map((given) => readAttachment(given, startedIn, project)));
+    const sent = await readInput(words, flags.input, attached);
+    return sent
+      ? callOnce(harness, invocation, { agent, ...sent }, keyboard)
       : chat(harness, invocation, agent, keyboard);
   }).finally(() => {
     opened?.close();
@@ -74,7 +75,7 @@ function findAgent(
 async function callOnce(
   harness: Harness,
   invocation: Invocation,
-  request: { agent: Agent; input: Input },
+  request: Pick<RunRequest, "agent" | "input" | "attachments">,
   open: OpenKeyboard,
 ): Promise<number> {
   const interrupt = new AbortController();

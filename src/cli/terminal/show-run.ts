@@ -1,6 +1,6 @@
 import { textOf } from "../../messages/messages.ts";
 import type { RunResult } from "../../run/record.ts";
-import { describeEvent, type RunEvent } from "../../run/view.ts";
+import { describeEvent, describeSources, type RunEvent } from "../../run/view.ts";
 import { oneLine, printable } from "../../telemetry/terminal-text.ts";
 import { describeUsage } from "../describe-runs.ts";
 import type { Invocation } from "../invocation.ts";
@@ -53,6 +53,7 @@ export function showRun({ flags, log, stdout }: Invocation): RunDisplay {
         write(text);
       }
       endLine();
+      for (const line of describeSources(result)?.split("\n") ?? []) log.info(line);
       log.info(`· ${runId}: ${describeUsage(result.usage)}`);
       if (result.state !== "completed") return log.error(text);
       const others = result.content.filter((block) => block.type !== "text").map((block) => block.type);

@@ -6,7 +6,7 @@ import { askPerson, describeQuestion } from "./ask-person.ts";
 import type { Keyboard } from "./keyboard.ts";
 import { showRun } from "./show-run.ts";
 
-export interface TerminalCall extends Pick<RunRequest, "agent" | "input" | "instance"> {
+export interface TerminalCall extends Pick<RunRequest, "agent" | "input" | "attachments" | "instance"> {
   readonly signal: AbortSignal;
   /** Unset when there is no terminal. */
   readonly keyboard: (() => Keyboard) | undefined;
@@ -17,7 +17,7 @@ const principal = ANONYMOUS;
 /** One run, shown as it goes. Its questions are put to the person one at a time. */
 export async function takeTurn(harness: Harness, invocation: Invocation, call: TerminalCall): Promise<RunResult> {
   const { log } = invocation;
-  const { agent, input, instance, signal, keyboard } = call;
+  const { agent, input, attachments, instance, signal, keyboard } = call;
   const display = showRun(invocation);
   const open = new Map<string, AbortController>();
   let asking = Promise.resolve();
@@ -46,6 +46,8 @@ export async function takeTurn(harness: Harness, invocation: Invocation, call: T
     agent,
     input,
     instance,
+    attachments,
+    isLocal: true,
     signal,
     principal,
     front: "terminal",

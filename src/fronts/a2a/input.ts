@@ -42,16 +42,23 @@ export function agentNamed({ tenant, message, metadata }: SendMessageRequest): s
   throw invalid('"agent" in the metadata must be the id of a skill.');
 }
 
-export function takesArguments({ inputSchema }: AgentInfo): boolean {
-  return Object.keys(Object(inputSchema.properties)).join() !== "message";
+export function takesArguments({ inputSchema, takesAttachments }: AgentInfo): boolean {
+  return Object.keys(Object(inputSchema.properties)).join() !== (takesAttachments ? "message,attachments" : "message");
 }
 
 export function inputOf({ parts }: Message, agent: AgentInfo | undefined): RunRequest["input"] {
   const meant = parts.filter(({ content }) => content?.$case !== "text" || content.value.trim() !== "");
-  const data = meant.length === 1 && agent && takesArguments(agent) ? dataIn(meant) : undefined;
+  const data =
+    meant.length === 1 && agent && (takesArguments(agent) || namesAttachments(agent, dataIn(meant)))
+      ? dataIn(meant)
+      : undefined;
   if (data === undefined) return { content: blocksOf(parts) };
   if (isJsonObject(data)) return { arguments: data };
   throw invalid(`The data for ${agent?.name} must be an object.`);
+}
+
+function namesAttachments({ takesAttachments }: AgentInfo, data: unknown): boolean {
+  return takesAttachments && isJsonObject(data) && "attachments" in data;
 }
 
 /** What a message says to an open question. It is the harness that refuses a yes to an approval. */

@@ -2,7 +2,7 @@ import { type Artifact, type Message, type Part, Role, type Task, TaskState, typ
 import { AgentServeError, hasCode } from "../../base/errors.ts";
 import { dataPart, partOf, textPart } from "../../messages/a2a-parts.ts";
 import type { Question, RunResult } from "../../run/record.ts";
-import type { RunState, RunSummary, RunView } from "../../run/view.ts";
+import { describeSources, type RunState, type RunSummary, type RunView } from "../../run/view.ts";
 import type { A2aRequest } from "./a2a-request.ts";
 
 export const FRONT = "a2a";
@@ -40,7 +40,7 @@ export function taskOf(call: A2aRequest, run: RunView, historyLength?: number): 
     id: run.id,
     contextId: contextOf(run),
     status: statusOf(call, run),
-    artifacts: run.result?.state === "completed" ? [responseOf(answerParts(run.result))] : [],
+    artifacts: run.result?.state === "completed" ? [responseOf(answerParts(run.result)), ...sourcesOf(run.result)] : [],
     history: historyLength === 0 ? [] : [asked],
     metadata: { agent: run.agent },
   };
@@ -62,6 +62,13 @@ export function messageIn(run: RunView, messageId: string, parts: Part[], metada
 function answerParts({ content, structured }: RunResult): Part[] {
   if (structured === undefined) return content.length > 0 ? content.map(partOf) : [textPart("")];
   return [dataPart(structured), ...content.filter(({ type }) => type !== "text").map(partOf)];
+}
+
+/** An artifact of their own, so that they are not taken for a part of the answer. */
+function sourcesOf(result: RunResult): Artifact[] {
+  const text = describeSources(result);
+  const metadata = { sources: result.sources };
+  return text ? [{ ...responseOf([textPart(text)]), artifactId: "sources", name: "sources", metadata }] : [];
 }
 
 function remarkOn(call: A2aRequest, run: RunView): Message | undefined {

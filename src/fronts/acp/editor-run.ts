@@ -44,6 +44,7 @@ export class EditorRun {
         instance: { conversation: session.id },
         principal: ANONYMOUS,
         front: "acp",
+        isLocal: true,
         signal: this.#stop.signal,
         host: session.host,
         approveAll: !noPermissions,

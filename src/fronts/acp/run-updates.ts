@@ -1,7 +1,7 @@
 import type { ToolCall, ToolCallContent } from "@agentclientprotocol/sdk";
 import { textOf } from "../../messages/messages.ts";
 import type { RunResult } from "../../run/record.ts";
-import type { RunEvent, Step } from "../../run/view.ts";
+import { describeSources, type RunEvent, type Step } from "../../run/view.ts";
 import { fenced, saying } from "./blocks.ts";
 import type { SessionContext } from "./context.ts";
 import { outputOf, type ShownCall, toolCallOf } from "./tool-calls.ts";
@@ -128,7 +128,8 @@ export class RunUpdates {
   }
 
   /** Sends what streaming has not: media, and the answer of a workflow, a hook or a model that does not stream. */
-  #answer({ content, structured }: RunResult): void {
+  #answer(result: RunResult): void {
+    const { content, structured } = result;
     const text = textOf(content);
     const squeezed = (words: string): string => words.replace(/\s+/g, "");
     if (structured !== undefined) this.say(fenced(JSON.stringify(structured, null, 2), "json"));
@@ -136,5 +137,7 @@ export class RunUpdates {
     for (const block of content) {
       if (block.type !== "text") this.#session.send({ sessionUpdate: "agent_message_chunk", content: block });
     }
+    const sources = describeSources(result);
+    if (sources) this.say(sources);
   }
 }

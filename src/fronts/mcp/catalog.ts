@@ -1,7 +1,7 @@
 import type { Tool } from "@modelcontextprotocol/server";
 import { AgentServeError, choiceHint, unknownAgent } from "../../base/errors.ts";
-import { isJsonObject, type JsonObject, type JsonSchema, propertiesOf } from "../../base/json.ts";
-import { subschemasOf } from "../../base/subschemas.ts";
+import { type JsonObject, propertiesOf } from "../../base/json.ts";
+import { isClosed, subschemasOf, withField } from "../../base/subschemas.ts";
 import { someOf } from "../../base/text.ts";
 import { type AgentInfo, ANONYMOUS } from "../../harness/harness.ts";
 import type { FrontOptions } from "../front.ts";
@@ -130,31 +130,6 @@ export class Catalog implements Vocabulary {
 /** The list as a client with every scope gets it. */
 export function publishedTools(options: FrontOptions): Tool[] {
   return new Catalog(options.harness.agents(ANONYMOUS), options).tools(options.conversations === true);
-}
-
-const CLOSING = [
-  "additionalProperties",
-  "unevaluatedProperties",
-  "patternProperties",
-  "propertyNames",
-  "maxProperties",
-];
-
-/** Whether it may refuse a field that it does not name. */
-function isClosed(schema: JsonSchema): boolean {
-  return subschemasOf(schema, schema).some((part) => CLOSING.some((keyword) => keyword in part));
-}
-
-/** An object schema with one more optional field, which no part of it refuses. */
-function withField(schema: JsonSchema, name: string, field: JsonSchema): JsonSchema {
-  const root: JsonSchema = JSON.parse(JSON.stringify(schema));
-  for (const part of subschemasOf(root, root)) {
-    if (part === root || CLOSING.some((keyword) => keyword in part))
-      part.properties = { ...propertiesOf(part), [name]: field };
-    if (typeof part.maxProperties === "number") part.maxProperties++;
-    if (isJsonObject(part.propertyNames)) part.propertyNames = { anyOf: [part.propertyNames, { const: name }] };
-  }
-  return root;
 }
 
 /** A card's names are published as written, so in a clash it is ours that changes. */

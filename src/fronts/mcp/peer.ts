@@ -10,6 +10,7 @@ export interface Peer {
   readonly era: "legacy" | "modern";
   readonly principal: Principal;
   readonly instance: InstanceRef;
+  readonly isLocal?: Call["isLocal"];
   readonly caller?: Caller | undefined;
   /** From the session, for a server object that did not see `initialize`. */
   readonly client?: ClientFeatures | undefined;
@@ -28,7 +29,7 @@ const MOST_BACKLOG_BYTES = 256 * 1024;
 const TRACE_KEYS = ["traceparent", "tracestate", "baggage"];
 
 export function callOf({ mcpReq }: ServerContext, server: Server, peer: Peer): Call {
-  const { principal, instance, caller, origin, resumed } = peer;
+  const { principal, instance, isLocal, caller, origin, resumed } = peer;
   const { signal, _meta } = mcpReq;
   const notify = progressOf(mcpReq);
   const progress: Call["progress"] = (count, message) => {
@@ -37,6 +38,7 @@ export function callOf({ mcpReq }: ServerContext, server: Server, peer: Peer): C
   const common = {
     principal,
     instance,
+    isLocal,
     caller,
     signal,
     trace: traceOf(_meta) ?? traceOf(peer.headers),

@@ -21,7 +21,13 @@ export function mcpOverStdio(
   const connection = serveStdio(
     ({ era }) => {
       const backlog = (): number => stdout.writableLength;
-      current = servers.create({ era, principal: ANONYMOUS, instance: { connection: "stdio" }, backlog });
+      current = servers.create({
+        era,
+        principal: ANONYMOUS,
+        instance: { connection: "stdio" },
+        isLocal: true,
+        backlog,
+      });
       return current;
     },
     { transport, onerror: (error) => log.warn(`MCP: ${error.message}`) },

@@ -9,6 +9,10 @@ const count = z.number().nonnegative();
 export const NEW_CONVERSATION = "new";
 
 const prompt = z.string().min(1).describe("The user's message, as it is.");
+const attachments = z
+  .array(z.string())
+  .optional()
+  .describe("For an agent that takes attachments: data: URIs and, where allowed, workspace paths and https: URLs.");
 const conversationId = z
   .string()
   .min(1)
@@ -22,6 +26,7 @@ const questionId = z
 
 export const AskRequest = z.strictObject({
   prompt,
+  attachments,
   agent: z.string().min(1).nullish().describe("The default agent if unset."),
   conversation_id: conversationId,
 });
@@ -30,6 +35,7 @@ export const RunRequest = z
   .strictObject({
     input: object.optional().describe("Arguments for the agent's input schema."),
     prompt: prompt.optional(),
+    attachments,
     conversation_id: conversationId,
     background: z.boolean().optional().describe("Store the run, and let it go on without this connection."),
   })
@@ -112,6 +118,12 @@ export const Result = z.object({
   answer: z.string().describe("The text of `content`."),
   content: z.array(Block),
   structured: z.unknown().optional().describe("The checked answer of an agent with an output schema."),
+  sources: z
+    .array(
+      z.object({ file: z.string(), page: count.optional(), line: count.optional(), heading: z.string().optional() }),
+    )
+    .optional()
+    .describe("The passages of `knowledge` that the agent was shown."),
   error: z.object({ code: z.string(), message: z.string() }).optional(),
 });
 

@@ -74,6 +74,7 @@ function requestOf({ harness, response, principal, conversations, request }: Cal
   return {
     agent: order.agent ?? undefined,
     input: order.prompt === undefined ? { arguments: order.input ?? {} } : { content: textBlocks(order.prompt) },
+    attachments: order.attachments,
     instance: { conversation: id === NEW_CONVERSATION ? true : id },
     principal,
     front: "rest",

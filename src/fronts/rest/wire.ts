@@ -53,8 +53,8 @@ export function runJson(run: RunView): Wire<"Run"> {
   };
 }
 
-export function resultJson({ content, structured, error }: RunResult): Wire<"Result"> {
-  return { answer: textOf(content), content: [...content], structured, error };
+export function resultJson({ content, structured, sources, error }: RunResult): Wire<"Result"> {
+  return { answer: textOf(content), content: [...content], structured, sources: sources && [...sources], error };
 }
 
 export function eventJson(event: RunEvent): Wire<"RunEvent"> {

@@ -151,10 +151,13 @@ async function cardBase(fields: CommonFields, { name, data }: NamedInput, contex
   const ui = folder && fields.ui ? resolvePath(folder, fields.ui) : undefined;
   if (ui && !files.isFile(ui)) report.error(["ui"], "missing_file", `There is no file ${ui}.`);
   const inputSchema = await schemaAt("tool_input_schema");
-  if (fields.attachments && inputSchema && Object.hasOwn(propertiesOf(inputSchema), "attachments")) {
-    const reason = '"attachments: true" adds an argument that "tool_input_schema" has already.';
-    report.error(["attachments"], "invalid_field", reason, "Remove one of them.");
+  const hasOwnAttachments = Object.hasOwn(propertiesOf(inputSchema), "attachments");
+  if (fields.attachments && hasOwnAttachments) {
+    const reason = '"attachments: true" does nothing, since "tool_input_schema" has an argument of that name.';
+    report.warn(["attachments"], "invalid_field", reason, "Remove one of them.");
   }
+  // A graph or a remote agent is code, which gets its arguments as they came.
+  const isForModel = !("graph" in data || data.type === "a2a");
   return {
     name,
     title: fields.title,
@@ -163,8 +166,8 @@ async function cardBase(fields: CommonFields, { name, data }: NamedInput, contex
     isDefault: fields.default,
     toolOnly: fields.tool_only,
     inputSchema,
-    attachments: fields.attachments || undefined,
-    hasMediaFields: (inputSchema && JSON.stringify(inputSchema).includes('"contentMediaType"')) || undefined,
+    attachments: (fields.attachments && !hasOwnAttachments) || undefined,
+    hasMediaFields: (isForModel && JSON.stringify(inputSchema ?? {}).includes('"contentMediaType"')) || undefined,
     outputSchema: await schemaAt("tool_output_schema"),
     annotations: fields.annotations && withoutUnset(fields.annotations),
     requiredScopes: fields.required_scopes.flatMap((scopes) => scopes.split(/\s+/)),

@@ -1,5 +1,6 @@
+import type { GivenFile } from "../../documents/document.ts";
 import type { DocumentReader } from "../../documents/document-reader.ts";
-import { fileBlock, type GivenFile } from "../../documents/file-blocks.ts";
+import { fileBlock } from "../../documents/file-blocks.ts";
 import type { ToolResult } from "../tool.ts";
 import { textResult } from "../tool-parts.ts";
 import { type PageRange, pageOf } from "./lines.ts";

@@ -12,7 +12,7 @@ const READ_CHARS = 8000;
 const MOST_FAULTS_SHOWN = 5;
 
 /** `mostChars` is the length at which a tool's result is cut. Whole passages are left out instead. */
-export function knowledgeTools(base: KnowledgeBase, mostChars: number): Tool[] {
+export function knowledgeTools(open: () => Promise<KnowledgeBase>, mostChars: number): Tool[] {
   const search: Tool = {
     name: "search_knowledge",
     description:
@@ -30,6 +30,7 @@ export function knowledgeTools(base: KnowledgeBase, mostChars: number): Tool[] {
     async call(args, context) {
       const query = String(args.query);
       if (!/\S/.test(query)) throw refusal("The query is empty.", "Give some words to look for.");
+      const base = await open();
       const { passages, modelFault } = await base.search(query, Number(args.limit), context);
       const faults = [...base.faults.values()];
       const shown = faults.slice(0, MOST_FAULTS_SHOWN);
@@ -62,6 +63,7 @@ export function knowledgeTools(base: KnowledgeBase, mostChars: number): Tool[] {
     async call(args, context) {
       const file = String(args.file).replace(/^\.\//, "");
       const from = { place: Number(args.passage), page: Number(args.page ?? 0) };
+      const base = await open();
       const passages = await base.read(file, from, READ_PASSAGES + 1, context);
       const fault = base.faults.get(file);
       if (fault) throw refusal(fault);

@@ -127,6 +127,7 @@ export class AgentCalls {
       agent: agent.name,
       input: typeof args === "string" ? { content: textBlocks(args) } : { arguments: args },
       front: "mcp",
+      isLocal: call.isLocal,
       caller: {
         ...call.caller,
         onLack,

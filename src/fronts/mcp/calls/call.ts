@@ -20,6 +20,8 @@ export interface ClientRequest {
 export interface Call {
   readonly principal: Principal;
   readonly instance: InstanceRef;
+  /** The client started this process. */
+  readonly isLocal?: boolean | undefined;
   readonly caller?: Caller | undefined;
   readonly trace?: Readonly<Record<string, string>> | undefined;
   /** Set if another replica may have to find the run by this. The run is then stored, unless it ends quickly. */

@@ -3,7 +3,7 @@ import type { AgentServeError } from "../../../base/errors.ts";
 import { isJsonObject, type JsonObject } from "../../../base/json.ts";
 import { textBlocks } from "../../../messages/messages.ts";
 import type { Question, RunResult } from "../../../run/record.ts";
-import { describeEvent, type RunView } from "../../../run/view.ts";
+import { describeEvent, describeSources, type RunView } from "../../../run/view.ts";
 import { usageJson } from "../../usage-json.ts";
 import { wordingOf } from "./questions.ts";
 
@@ -24,11 +24,16 @@ export function finishedResult(run: RunIdentity, result: RunResult, words: Vocab
   const handle = run.conversationId !== undefined && { [words.conversationField(run.agent)]: run.conversationId };
   const structured =
     handle && isJsonObject(result.structured) ? { ...result.structured, ...handle } : result.structured;
+  const sources = describeSources(result);
   return {
-    content: [...result.content, ...conversationBlocks(run, words)],
+    content: [...result.content, ...(sources ? textBlocks(sources) : []), ...conversationBlocks(run, words)],
     ...(structured !== undefined && { structuredContent: structured }),
     ...(result.error && { isError: true }),
-    _meta: { ...metaOf(run, result), ...(result.error && { error_code: result.error.code }) },
+    _meta: {
+      ...metaOf(run, result),
+      ...(sources && { sources: result.sources }),
+      ...(result.error && { error_code: result.error.code }),
+    },
   };
 }
 
