@@ -14,6 +14,8 @@ export interface ModelOptions extends RequestParams {
   readonly api?: "chat" | "responses";
   readonly context?: number;
   readonly vision?: boolean;
+  /** Whether an attached PDF goes as it is, or as its text. */
+  readonly pdf?: boolean;
   readonly webSearch?: boolean;
   readonly webFetch?: boolean;
   readonly xSearch?: boolean;
@@ -76,6 +78,7 @@ const KINDS: ReadonlyMap<string, Kind> = new Map(
     api: oneOf("chat", "responses"),
     context: COUNT,
     vision: BOOLEAN,
+    pdf: BOOLEAN,
     service_tier: oneOf("auto", "default", "fast", "flex", "priority"),
     web_search: BOOLEAN,
     web_fetch: BOOLEAN,

@@ -10,7 +10,8 @@ export interface Media {
 /** All that a provider can be shown. */
 export type Part = string | Media;
 
-export type Accepts = (mimeType: string) => boolean;
+/** `hasText` is set for a PDF whose text could be sent in its place. */
+export type Accepts = (mimeType: string, hasText?: boolean) => boolean;
 
 export const NO_MEDIA: Accepts = () => false;
 
@@ -35,7 +36,7 @@ function partOf(block: Block, accepts: Accepts): Part {
       const { uri, mimeType = "application/octet-stream" } = resource;
       if ("text" in resource) return `[Resource ${uri}]\n${resource.text}`;
       if (TEXTUAL.test(mimeType)) return `[Resource ${uri}]\n${Buffer.from(resource.blob, "base64")}`;
-      if (block.extracted !== undefined && !accepts(mimeType)) return block.extracted || `[${SCANNED}]`;
+      if (block.extracted !== undefined && !accepts(mimeType, true)) return block.extracted || `[${SCANNED}]`;
       return mediaOrNote({ mimeType, data: resource.blob }, `resource ${uri}`, accepts);
     }
   }

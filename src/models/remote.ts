@@ -12,7 +12,7 @@ import { SILENCE_SECONDS, Silence, TransientFailure } from "./failure.ts";
 import { emitTo, type Meter } from "./meter.ts";
 import type { ModelRequest } from "./model.ts";
 import { shapeOutput } from "./output-schema.ts";
-import { NO_MEDIA, requireSeen } from "./parts.ts";
+import { type Accepts, NO_MEDIA, requireSeen } from "./parts.ts";
 import { explainRefusal, Refusal } from "./provider-errors.ts";
 import type { Backend, ModelsOptions, Target } from "./target.ts";
 import { toolAdapter } from "./tool-schemas.ts";
@@ -86,7 +86,10 @@ export async function remoteBackend(target: Target, entry: RemoteProvider, conte
     const concessions = new Concessions(warn);
     return (request, meter, credential, final) => {
       const shaping = shapeOutput(request, options, entry.schemaWithTools === true && wire.schemaWithTools(target));
-      const accepts = options.vision === false ? NO_MEDIA : wire.accepts;
+      // Many servers speak a format that has PDFs, and refuse one or drop it without a word.
+      const readsPdf = options.pdf ?? (entry.readsPdf || !["chat", "responses"].includes(entry.api));
+      const accepts: Accepts =
+        options.vision === false ? NO_MEDIA : (mimeType, hasText) => wire.accepts(mimeType) && (readsPdf || !hasText);
       const wanted = {
         prompt: { ...shaping, tools: adaptTools(shaping.tools), messages: request.messages, accepts },
         options: request.maxTokens ? { ...options, maxTokens: request.maxTokens } : options,

@@ -28,6 +28,8 @@ export interface RemoteProvider {
   readonly openai?: true;
   /** Elsewhere, a response format keeps the model from calling tools. */
   readonly schemaWithTools?: true;
+  /** It reads PDFs, which not every server of Chat Completions or Responses does. */
+  readonly readsPdf?: true;
   /** Call ids that another provider minted are rewritten unless they match. */
   readonly callIds?: RegExp;
   /** How `reasoning=on|off` is spelt, where it is not an effort. */
@@ -47,6 +49,7 @@ const OPENAI = {
   headerVariables: { "openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID" },
   customHeadersVariable: "OPENAI_CUSTOM_HEADERS",
   priceList: "openai",
+  readsPdf: true,
   openai: true,
   schemaWithTools: true,
   callIds: /^.{1,40}$/,
@@ -97,6 +100,7 @@ export const PROVIDERS: ReadonlyMap<string, Provider> = new Map(
       keyVariables: ["AZURE_API_KEY", "AZURE_OPENAI_API_KEY"],
       cloud: "azure",
       priceList: "azure",
+      readsPdf: true,
       spanName: "azure.ai.openai",
       openai: true,
       schemaWithTools: true,
@@ -142,6 +146,7 @@ export const PROVIDERS: ReadonlyMap<string, Provider> = new Map(
     }),
     openrouter: compatible("chat", "OPENROUTER", "https://openrouter.ai/api/v1", {
       priceList: "openrouter",
+      readsPdf: true,
       defaultModel: "openrouter/auto",
       reasoningSwitch: "openrouter",
     }),
