@@ -72,12 +72,12 @@ export interface ModelReply {
   /** `provider.name` of the model that answered, which may be a fallback. */
   readonly model: string;
   readonly cutOff?: boolean;
-  /** The text holds a tool call that was not made. */
-  readonly strayCall?: StrayCall;
+  /** Why a reply with no tool calls will not do as an answer. */
+  readonly slip?: Slip;
 }
 
-/** A `possible` one may be an example that belongs to the answer. */
-export type StrayCall = "certain" | "possible";
+/** A call that was left in the text and not made, one that may be only an example, or none where one was required. */
+export type Slip = "stray_call" | "possible_call" | "no_call";
 
 export interface Model {
   readonly provider: string;

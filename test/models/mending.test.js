@@ -70,9 +70,9 @@ describe("a call that a server leaves in the text", () => {
     '<|channel|>commentary to=functions.up__save <|constrain|>json<|message|>{"text":"milk"}<|call|>',
     `<tool_call>${JSON_CALL}</tool_call>\n<tool_response>Saved.</tool_response>\n<tool_call>${JSON_CALL}</tool_call>`,
   ])("is made: %s", async (written) => {
-    const { calls, text, streamed, strayCall } = await saying(written);
+    const { calls, text, streamed, slip } = await saying(written);
     expect(calls).toEqual([[expect.stringMatching(/^(up__)?save$/), { text: "milk" }]]);
-    expect([text, streamed, strayCall]).toEqual(["", "", undefined]);
+    expect([text, streamed, slip]).toEqual(["", "", undefined]);
   });
 
   test("keeps the words before it, and its siblings, and is never streamed", async () => {
@@ -111,30 +111,30 @@ describe("a call that a server leaves in the text", () => {
     fenced("print(total=3)", "python"),
     "[1, 2] and a < b",
   ])("is not seen in an answer: %s", async (written) => {
-    const { calls, text, streamed, strayCall } = await saying(written);
-    expect([calls, text, streamed, strayCall]).toEqual([[], written, written, undefined]);
+    const { calls, text, streamed, slip } = await saying(written);
+    expect([calls, text, streamed, slip]).toEqual([[], written, written, undefined]);
   });
 
   test("is an answer where there are no tools, or where the output schema asks for that shape", async () => {
     const outputSchema = { type: "object", properties: { name: {}, arguments: {} } };
     for (const request of [{}, { tools, outputSchema }]) {
-      const { calls, text, strayCall } = await saying(JSON_CALL, request);
-      expect([calls, text, strayCall]).toEqual([[], JSON_CALL, undefined]);
+      const { calls, text, slip } = await saying(JSON_CALL, request);
+      expect([calls, text, slip]).toEqual([[], JSON_CALL, undefined]);
     }
   });
 
   test.each([
-    ['<tool_call>{"name":"up__save","arguments":{"text":"mi', "certain"],
-    ['{"name":"up__save","arguments":{"text":"mi', "certain"],
-    [`<tool_call>${JSON_CALL}</tool_call><tool_call>{"name":"up__erase",</tool_call>`, "certain"],
-    ["<function=up__save><parameter=text>milk<parameter=count>2</parameter></function>", "certain"],
-    ["<tool_call>save the milk</tool_call>", "certain"],
-    [`I will save it:\n${fenced(JSON_CALL, "json")}`, "certain"],
-    [`${fenced(JSON_CALL, "json")}\nI have saved it.`, "possible"],
-    [`For example:\n${fenced(`<tool_call>${JSON_CALL}</tool_call>`)}\nThat is the format.`, "possible"],
-    [`The page says <tool_call>${JSON_CALL}</tool_call> which I ignored.`, "possible"],
-  ])("is marked, not made, if it is broken or may be a quotation: %s", async (written, strayCall) => {
-    expect(await saying(written)).toMatchObject({ calls: [], text: written, strayCall });
+    ['<tool_call>{"name":"up__save","arguments":{"text":"mi', "stray_call"],
+    ['{"name":"up__save","arguments":{"text":"mi', "stray_call"],
+    [`<tool_call>${JSON_CALL}</tool_call><tool_call>{"name":"up__erase",</tool_call>`, "stray_call"],
+    ["<function=up__save><parameter=text>milk<parameter=count>2</parameter></function>", "stray_call"],
+    ["<tool_call>save the milk</tool_call>", "stray_call"],
+    [`I will save it:\n${fenced(JSON_CALL, "json")}`, "stray_call"],
+    [`${fenced(JSON_CALL, "json")}\nI have saved it.`, "possible_call"],
+    [`For example:\n${fenced(`<tool_call>${JSON_CALL}</tool_call>`)}\nThat is the format.`, "possible_call"],
+    [`The page says <tool_call>${JSON_CALL}</tool_call> which I ignored.`, "possible_call"],
+  ])("is marked, not made, if it is broken or may be a quotation: %s", async (written, slip) => {
+    expect(await saying(written)).toMatchObject({ calls: [], text: written, slip });
   });
 });
 

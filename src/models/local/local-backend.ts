@@ -1,8 +1,14 @@
-import type { ChatModelFunctions, GbnfJsonSchema, LlamaChat, LlamaContextSequence } from "node-llama-cpp";
+import type {
+  ChatModelFunctions,
+  GbnfJsonSchema,
+  LLamaChatGenerateResponseOptions,
+  LlamaChat,
+  LlamaContextSequence,
+} from "node-llama-cpp";
 import { parseJson } from "../../base/json.ts";
-import { textOf } from "../../messages/messages.ts";
-import { cutOff, tooLong } from "../failure.ts";
-import type { ModelRequest } from "../model.ts";
+import { type ToolCall, textOf } from "../../messages/messages.ts";
+import { cutOff, declined, tooLong } from "../failure.ts";
+import type { ModelRequest, ToolSpec } from "../model.ts";
 import { budgetOf, type ModelOptions } from "../model-options.ts";
 import { type Shaping, shapeOutput } from "../output-schema.ts";
 import { NO_MEDIA, requireSeen } from "../parts.ts";
@@ -13,7 +19,9 @@ import { chatHistory } from "./chat-history.ts";
 import type { Engines } from "./engines.ts";
 import { grammarSchema, withoutStandIns } from "./grammar-schema.ts";
 
-const MAX_TOKENS = 4096;
+/** Beside any thoughts. A small model that has lost its way writes until it is stopped, at a few tokens a second. */
+const MAX_TOKENS = 2048;
+const PROGRESS_MS = 3000;
 /** Kept free, so that llama.cpp never drops the start of the conversation to make room. */
 const SPARE_TOKENS = 64;
 
@@ -28,6 +36,7 @@ export function localBackend(target: Target, engines: Engines, warn: (message: s
     chat ??= await openChat(sequence, options);
     const { system, tools } = shapeOutput(request, options, false);
     const shaping = { system, tools: adaptTools(tools), enforced: request.outputSchema };
+    if (request.toolChoice && shaping.tools.length > 0) return forceCall(chat, shaping, request, options);
     const reply = await complete(chat, shaping, request, options);
     const { content, toolCalls } = reply.message;
     if (!shaping.enforced || shaping.tools.length === 0 || toolCalls || parseJson(textOf(content)) !== undefined)
@@ -54,14 +63,65 @@ async function openChat(contextSequence: LlamaContextSequence, { reasoning }: Mo
   });
 }
 
+/** node-llama-cpp cannot require a call, but it can hold an answer to the shape of one. */
+async function forceCall(
+  chat: LlamaChat,
+  { system, tools }: Shaping,
+  request: ModelRequest,
+  options: ModelOptions,
+): Promise<Reply> {
+  const listed = tools.map(({ name, description, inputSchema }) => JSON.stringify({ name, description, inputSchema }));
+  const demand = `Reply with the first tool call that the task needs, as {"name": ..., "arguments": ...}. The tools:`;
+  const shapes = tools.map(({ name, inputSchema }) => ({
+    type: "object",
+    properties: { name: { const: name }, arguments: grammarSchema(inputSchema) },
+  }));
+  const prompt = { system: `${system}\n\n${demand}\n${listed.join("\n")}`, tools: [], enforced: undefined };
+  const grammar = { oneOf: shapes } as GbnfJsonSchema;
+  const { message, usage } = await complete(chat, prompt, { ...request, onDelta: undefined }, options, grammar);
+  const { name, arguments: params } = JSON.parse(textOf(message.content));
+  return { message: assistantMessage("", [callOf(name, params, tools, request)]), usage };
+}
+
+function callOf(name: string, params: unknown, tools: readonly ToolSpec[], { messages }: ModelRequest): ToolCall {
+  const schema = tools.find((tool) => tool.name === name)?.inputSchema ?? {};
+  const call = toolCall(undefined, name, withoutStandIns(params, schema));
+  // The grammar ends a number at 16 digits, which would leave the start of a longer id as a valid other one.
+  for (const [digits] of JSON.stringify(call.arguments).matchAll(/(?<=[:,[]-?)\d{16}(?=[,}\]])/g)) {
+    const longer = new RegExp(`${digits}\\d`);
+    if (messages.some(({ content }) => longer.test(textOf(content))))
+      throw declined(`a local model cannot write an integer of more than 16 digits, which ${name} needs`);
+  }
+  return call;
+}
+
+/** Runs `generate`, and says every few seconds how far it is. */
+async function withProgress<T>(
+  { onProgress }: ModelRequest,
+  tokens: { readonly input: number; readonly most: number; written(): number },
+  generate: () => Promise<T>,
+): Promise<T> {
+  const report = (): void => {
+    const written = tokens.written();
+    onProgress?.(
+      written > 1 ? `Generated ${written} of at most ${tokens.most} tokens` : `Reading ${tokens.input} tokens`,
+    );
+  };
+  const timer = setInterval(report, PROGRESS_MS);
+  report();
+  return generate().finally(() => clearInterval(timer));
+}
+
 async function complete(
   chat: LlamaChat,
   shaping: Shaping,
   request: ModelRequest,
   options: ModelOptions,
+  callGrammar?: GbnfJsonSchema,
 ): Promise<Reply> {
   const { system, tools } = shaping;
   const enforced = tools.length === 0 ? shaping.enforced : undefined;
+  const shape = enforced ? grammarSchema(enforced) : callGrammar;
   const history = chatHistory(system, request.messages);
   const functions: ChatModelFunctions = Object.fromEntries(
     tools.map(({ name, description, inputSchema }) => [name, { description, params: grammarSchema(inputSchema) }]),
@@ -75,18 +135,16 @@ async function complete(
   if (room < SPARE_TOKENS) throw tooLong(`It has ${inputTokens} tokens, and the window ${chat.sequence.contextSize}.`);
 
   const before = chat.sequence.tokenMeter.usedOutputTokens;
-  const {
-    response,
-    functionCalls = [],
-    metadata,
-  } = await chat.generateResponse<ChatModelFunctions>(history, {
-    ...(enforced
-      ? { grammar: await chat.model.llama.createGrammarForJsonSchema<GbnfJsonSchema>(grammarSchema(enforced)) }
-      : { functions }),
+  const written = (): number => chat.sequence.tokenMeter.usedOutputTokens - before;
+  const thoughtTokens = options.reasoning ? budgetOf(options.reasoning) : 0;
+  const limit = request.maxTokens ?? options.maxTokens ?? MAX_TOKENS + thoughtTokens;
+  const most = Math.min(limit, room);
+  const settings = {
+    ...(shape ? { grammar: await chat.model.llama.createGrammarForJsonSchema<GbnfJsonSchema>(shape) } : { functions }),
     signal: request.signal,
-    maxTokens: Math.min(request.maxTokens ?? options.maxTokens ?? MAX_TOKENS, room),
+    maxTokens: most,
     contextShift: { size: 1 },
-    budgets: { thoughtTokens: options.reasoning ? budgetOf(options.reasoning) : 0 },
+    budgets: { thoughtTokens },
     temperature: options.temperature,
     topP: options.topP,
     topK: options.topK,
@@ -98,14 +156,21 @@ async function complete(
     },
     customStopTriggers: options.stopSequences,
     onResponseChunk: ({ type, text }) => text && request.onDelta?.({ type: type ? "thought" : "text", text }),
-  });
-  if (metadata.stopReason === "maxTokens") throw cutOff();
+  } satisfies LLamaChatGenerateResponseOptions<ChatModelFunctions>;
+  const {
+    response,
+    functionCalls = [],
+    metadata,
+  } = await withProgress(request, { input: inputTokens, most, written }, () =>
+    chat.generateResponse<ChatModelFunctions>(history, settings),
+  );
+  if (metadata.stopReason === "maxTokens") {
+    // With less room than prompt, it is the prompt that has to shrink.
+    throw room < Math.min(limit, inputTokens) ? tooLong(`It left ${room} tokens for the reply.`) : cutOff();
+  }
 
-  const calls = functionCalls.map(({ functionName, params }) => {
-    const schema = tools.find((tool) => tool.name === functionName)?.inputSchema ?? {};
-    return toolCall(undefined, functionName, withoutStandIns(params, schema));
-  });
+  const calls = functionCalls.map(({ functionName, params }) => callOf(functionName, params, tools, request));
   const json = enforced && JSON.stringify(withoutStandIns(parseJson(response), enforced));
-  const usage = { inputTokens, outputTokens: chat.sequence.tokenMeter.usedOutputTokens - before };
+  const usage = { inputTokens, outputTokens: written() };
   return { message: assistantMessage(json ?? response.trim(), calls), usage };
 }

@@ -13,7 +13,7 @@ type Attempt = (request: ModelRequest) => Promise<Omit<ModelReply, "model">>;
 
 /**
  * The layer that every real model passes through, whatever its wire. It mends the slips that have one reading. For
- * the others it leaves a mark (`malformed`, `strayCall`, a name that no tool has), by which the agent tells the model.
+ * the others it leaves a mark (`malformed`, `slip`, a name that no tool has), by which the agent tells the model.
  */
 export function mending(attempt: Attempt, warn: (message: string) => void): Attempt {
   const forms = new RequestForms(warn);
@@ -40,10 +40,11 @@ export function mending(attempt: Attempt, warn: (message: string) => void): Atte
     // Some servers parse a call and leave its text in as well.
     const calls = ownCalls.length === 0 && found && "calls" in found ? found.calls : ownCalls;
     filter?.end(text, calls.length > 0);
+    const slip = found && "slip" in found ? found.slip : request.toolChoice && "no_call";
     return {
       ...reply,
       message: rebuilt(reply.message, text === written ? undefined : text, mendCalls(calls, reply.message, request)),
-      ...(found && "stray" in found && calls.length === 0 && { strayCall: found.stray }),
+      ...(slip && calls.length === 0 && { slip }),
     };
   };
 }

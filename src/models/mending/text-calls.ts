@@ -1,7 +1,7 @@
 import { parseExact, stringifyExact } from "../../base/exact-json.ts";
 import { isJsonObject, propertiesOf } from "../../base/json.ts";
 import type { ToolCall } from "../../messages/messages.ts";
-import type { ModelRequest, StrayCall, ToolSpec } from "../model.ts";
+import type { ModelRequest, Slip, ToolSpec } from "../model.ts";
 import { toolCall } from "../reply-parts.ts";
 import { ARGUMENT_KEYS } from "./arguments.ts";
 import { MOST_CHARACTERS, readLooseJson } from "./loose-json.ts";
@@ -24,12 +24,12 @@ const MAY_BE_CALL = /\{\s*["'](name|tool|tool_name|tool_calls|function|type|id|a
 const INVENTED_RESULT = /<\|?tool_(response|result)/;
 const MOST_PLACES = 64;
 
-type Found = { readonly calls: ToolCall[]; readonly text: string } | { readonly stray: StrayCall };
+type Found = { readonly calls: ToolCall[]; readonly text: string } | { readonly slip: Slip };
 type Read = { readonly calls: ToolCall[]; readonly end: number };
 
 /**
  * The calls that a server left in the text of a reply, and the text before them. A call counts if the reply is nothing
- * else, or if it has its model's own mark. One that is unreadable, or may be an example, is a stray call.
+ * else, or if it has its model's own mark. One that is unreadable, or may be an example, is a slip.
  */
 export function callsInText(whole: string, request: ModelRequest): Found | undefined {
   if (request.tools.length === 0) return undefined;
@@ -51,7 +51,7 @@ function markedCalls(text: string, tools: readonly ToolSpec[]): Found | undefine
   const calls: ToolCall[] = [];
   let first: number | undefined;
   for (let mark = marks.exec(text), seen = 0; mark; mark = marks.exec(text)) {
-    if (++seen > MOST_PLACES) return calls.length > 0 ? { stray: "certain" } : undefined;
+    if (++seen > MOST_PLACES) return calls.length > 0 ? { slip: "stray_call" } : undefined;
     const quoting = quotingAt(text, mark.index);
     if (quoting === "span") continue;
     const start = /^<(function[= ]|invoke)/i.test(mark[0]) ? mark.index : marks.lastIndex;
@@ -60,7 +60,7 @@ function markedCalls(text: string, tools: readonly ToolSpec[]): Found | undefine
     if (!read) {
       const next = text.slice(marks.lastIndex, marks.lastIndex + 200).trimStart();
       const isAttempt = before.trim() === "" || /^[{[<]/.test(next) || tools.some(({ name }) => next.startsWith(name));
-      if (isAttempt) return { stray: quoting ? "possible" : "certain" };
+      if (isAttempt) return { slip: quoting ? "possible_call" : "stray_call" };
       continue;
     }
     const end = skip(text, read.end);
@@ -69,7 +69,7 @@ function markedCalls(text: string, tools: readonly ToolSpec[]): Found | undefine
       /\S/.test(before.slice(before.lastIndexOf("\n") + 1)) &&
       end < text.length &&
       !text.slice(read.end, end).includes("\n");
-    if (!isAll && (quoting || isWithinSentence)) return { stray: "possible" };
+    if (!isAll && (quoting || isWithinSentence)) return { slip: "possible_call" };
     first ??= isAll ? 0 : mark.index;
     calls.push(...read.calls);
     if (INVENTED_RESULT.test(text.slice(end, end + 20))) break;
@@ -89,7 +89,7 @@ function unmarkedCall(text: string, request: ModelRequest): Found | undefined {
     const name = read ? callsOf(parseExact(read.json))?.[0]?.name : opening.exec(text.slice(index, index + 200))?.[1];
     if (name === undefined || !isOffered(name, request.tools) || quotingAt(text, index) === "span") continue;
     const endsReply = !read || skip(text, read.end) === text.length;
-    return { stray: endsReply ? "certain" : "possible" };
+    return { slip: endsReply ? "stray_call" : "possible_call" };
   }
   return undefined;
 }
