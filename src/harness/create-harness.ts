@@ -154,6 +154,7 @@ export function createHarness(options: HarnessOptions): Harness {
         app = await (await import("../agents/app.ts")).loadApp(catalog.project);
         catalog = new Catalog(catalog.project, app);
       }
+      await records.check();
       if (options.store !== undefined && source.exists()) await source.open();
       await startHooks(catalog.project);
       const warn = (error: unknown): void => log.warn(messageOf(error));

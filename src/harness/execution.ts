@@ -188,7 +188,9 @@ export class Execution implements Keeper {
     const { run, claim } = this;
     if (agent instanceof AgentServeError) throw agent;
     if (notice) run.emit({ type: "progress", stepId: ROOT_STEP, message: notice });
-    const [engine] = await Promise.all([this.#services.engine(), claim.ready]);
+    // A store that cannot be opened must fail the run before a model is paid, not when the turn is to be kept.
+    const opening = claim.keepsTurn && !this.isStored ? this.#services.store() : undefined;
+    const [engine] = await Promise.all([this.#services.engine(), claim.ready, opening]);
     run.signal.throwIfAborted();
     const mayWait = (): boolean => this.isStored && !run.signal.aborted;
     if (claim.mayBeBehind) await retryWhileAway(() => claim.catchUp(run.signal, () => this.#seat.requeue()), mayWait);

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { AgentServeError, messageOf, systemCodeOf } from "../base/errors.ts";
 import type { Store, StoreSettings, StoreSource } from "./store.ts";
-import { storeFailed } from "./store.ts";
+import { NO_SQLITE, storeFailed } from "./store.ts";
 
 export interface StoreOptions extends StoreSettings {
   /** `memory`, `sqlite:<file>` or `postgres://…`. SQLite in home if unset, or memory with no home. */
@@ -14,6 +14,8 @@ interface Location {
   readonly kind: StoreSource["kind"];
   exists(): boolean;
   open(): Promise<Store>;
+  /** Rejects if its driver cannot be loaded. */
+  load?(): Promise<unknown>;
 }
 
 const NOT_WRITABLE = /^(EACCES|EPERM|EROFS|ENOTDIR|EEXIST|ENOENT|SQLITE_READONLY|SQLITE_CANTOPEN)/;
@@ -27,6 +29,9 @@ export function storeSource({ url, home, ...settings }: StoreOptions): StoreSour
       return location.kind;
     },
     exists: () => opening !== undefined || location.exists(),
+    async check() {
+      await location.load?.();
+    },
     open() {
       if (closed && !opening) return Promise.reject(storeFailed("--store", "The store is closed."));
       opening ??= location.open().catch((error: unknown) => {
@@ -74,6 +79,7 @@ function inFile(file: string, settings: StoreSettings, home?: string): Location 
   return {
     kind: "sqlite",
     exists: () => existsSync(file),
+    load: async () => (await import("./sqlite/driver.ts")).requireDriver(file),
     open: async () => (await import("./sqlite/open-sqlite.ts")).openSqlite({ file, home, ...settings }),
   };
 }
@@ -90,10 +96,14 @@ function inHome(home: string, settings: StoreSettings): Location {
       try {
         return await location.open();
       } catch (error) {
-        if (!(error instanceof Error && NOT_WRITABLE.test(systemCodeOf(error.cause)))) throw error;
+        const cause = error instanceof Error ? error.cause : undefined;
+        const lacksDriver = systemCodeOf(cause) === NO_SQLITE;
+        if (!lacksDriver && !NOT_WRITABLE.test(systemCodeOf(cause))) throw error;
+        const [reason, remedy] = lacksDriver
+          ? [messageOf(cause), "use Node 22.16 or later, or give --store postgres://…"]
+          : [`${home} cannot be written (${messageOf(cause)})`, "give --home or --store"];
         settings.log.warn(
-          `${home} cannot be written (${messageOf(error.cause)}), so conversations and runs are kept in memory ` +
-            "and end with this process. To keep them, give --home or --store.",
+          `${reason}, so conversations and runs are kept in memory and end with this process. To keep them, ${remedy}.`,
         );
         location = inMemory();
         return location.open();

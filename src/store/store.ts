@@ -205,10 +205,15 @@ export interface StoreSource {
   readonly kind: "memory" | "sqlite" | "postgres";
   /** Whether there can be anything to read. False for a file that is not there. */
   exists(): boolean;
+  /** Rejects if the driver of a store that was named cannot be loaded. It creates no file. */
+  check(): Promise<void>;
   /** The same store each time. After a failure, the next call tries again. */
   open(): Promise<Store>;
   close(): Promise<void>;
 }
+
+/** The code of the cause, where neither libsql nor Node gives this process SQLite. */
+export const NO_SQLITE = "NO_SQLITE";
 
 /** `place` names the store: a file, or an address with no password. */
 export function storeFailed(place: string, reason: string, hint?: string, cause?: unknown): AgentServeError {

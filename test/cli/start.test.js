@@ -9,7 +9,7 @@ const LOADED_LATER = {
   "the OpenAI client": "x-stainless-",
   "the Chat Completions format": "include_usage",
   "the Anthropic format": "anthropic-version",
-  "the SQLite driver": 'from"libsql"',
+  "the SQLite driver": 'import("libsql")',
   "the PostgreSQL driver": "SCRAM-SHA-256",
   "the MCP client": "StreamableHTTPClientTransport=",
   "the exporter of traces": "OTEL_EXPORTER_OTLP_TIMEOUT",

@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import Libsql from "libsql";
 import type { Presence } from "../sql/backend.ts";
+import { type Connection, connect } from "./driver.ts";
 import { isBusy, sqliteFailure } from "./sqlite-database.ts";
 
 /** A file younger than this may belong to a process that is about to lock it. */
@@ -17,7 +17,7 @@ export class FilePresence implements Presence {
   readonly id = randomBytes(9).toString("hex");
   readonly #store: string;
   readonly #folder: string;
-  #lock: Libsql.Database | undefined;
+  #lock: Connection | undefined;
 
   constructor(store: string) {
     this.#store = store;
@@ -33,8 +33,9 @@ export class FilePresence implements Presence {
       }
       const file = join(this.#folder, this.id);
       writeFileSync(file, "", { mode: 0o600 });
-      this.#lock = new Libsql(file);
-      this.#lock.exec("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE");
+      this.#lock = connect(file);
+      // Another process may be looking at the file for a moment.
+      this.#lock.exec("PRAGMA busy_timeout = 5000; PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE");
     } catch (error) {
       throw sqliteFailure(this.#store, error);
     }
@@ -50,7 +51,7 @@ export class FilePresence implements Presence {
   }
 
   async leave(): Promise<void> {
-    this.#lock?.close();
+    if (this.#lock?.isOpen) this.#lock.close();
     if (this.#lock) this.#clearIfGone(this.id);
   }
 
@@ -68,7 +69,7 @@ export class FilePresence implements Presence {
 }
 
 function isLocked(file: string): boolean {
-  const probe = new Libsql(file, { timeout: 0 });
+  const probe = connect(file);
   try {
     probe.exec("PRAGMA schema_version");
     return false;

@@ -17,6 +17,7 @@ import { FORMAT, migrate, readFormat } from "../sql/schema.ts";
 import { SqlStore } from "../sql/sql-store.ts";
 import type { Store, StoreSettings } from "../store.ts";
 import { storeFailed } from "../store.ts";
+import { requireDriver } from "./driver.ts";
 import { FilePresence } from "./file-presence.ts";
 import { damaged, SqliteDatabase, sqliteFailure } from "./sqlite-database.ts";
 import { trigramSearch } from "./trigram-search.ts";
@@ -36,6 +37,7 @@ const SETTINGS = `PRAGMA page_size = 1024; PRAGMA journal_mode = WAL; PRAGMA syn
 /** `home` is given for the default store, whose folder is ours to keep out of git. */
 export async function openSqlite(options: { file: string; home: string | undefined } & StoreSettings): Promise<Store> {
   const { file, home } = options;
+  requireDriver(file);
   let database: SqliteDatabase | undefined;
   try {
     const size = createFile(file, home);

@@ -1,10 +1,10 @@
 import { readdirSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import Libsql from "libsql";
-import { AgentServeError, messageOf, systemCodeOf } from "../../base/errors.ts";
+import { AgentServeError, messageOf } from "../../base/errors.ts";
 import type { Chain, Database, Parameter, Query, Statement, Transaction } from "../sql/backend.ts";
 import { storeFailed } from "../store.ts";
+import { type Connection, codeOf, connect } from "./driver.ts";
 
 const BUSY_PATIENCE_MS = 10_000;
 const LONGEST_PAUSE_MS = 20;
@@ -18,8 +18,8 @@ export class SqliteDatabase implements Database {
   readonly forUpdate = "";
   readonly jsonEach = "json_each";
   readonly jsonItems = "json_each";
-  readonly #connection: Libsql.Database;
-  readonly #statements = new Map<string, { statement: Libsql.Statement; hasRows: boolean }>();
+  readonly #connection: Connection;
+  readonly #statements = new Map<string, ReturnType<Connection["prepare"]>>();
   readonly #tx: Transaction = {
     query: async (sql, parameters) => this.#run(sql, parameters),
     exclude: async () => {},
@@ -35,7 +35,7 @@ export class SqliteDatabase implements Database {
 
   constructor(file: string) {
     this.place = file;
-    this.#connection = new Libsql(file, { timeout: 0 });
+    this.#connection = connect(file);
     this.#inode = inodeOf(file);
   }
 
@@ -115,7 +115,7 @@ export class SqliteDatabase implements Database {
     // SQLite would move the log into the file as it closes, but the driver closes only once its statements have been
     // collected. If this fails, the log stays and the next start reads it.
     if (this.#configured) await this.scrub();
-    if (!this.#connection.open) return;
+    if (!this.#connection.isOpen) return;
     this.#refusal = storeFailed(this.place, "The store is closed.");
     this.#statements.clear();
     this.#connection.close();
@@ -174,26 +174,23 @@ export class SqliteDatabase implements Database {
   }
 
   #run<Row>(sql: string, parameters: readonly Parameter[] = []): Row[] {
-    let prepared = this.#statements.get(sql);
-    if (!prepared) {
-      const statement = this.#connection.prepare(sql.replaceAll("$", "?"));
-      prepared = { statement, hasRows: statement.reader };
-      this.#statements.set(sql, prepared);
+    let statement = this.#statements.get(sql);
+    if (!statement) {
+      statement = this.#connection.prepare(sql);
+      this.#statements.set(sql, statement);
     }
-    if (prepared.hasRows) return prepared.statement.all(parameters) as Row[];
-    prepared.statement.run(parameters);
-    return [];
+    return statement(parameters) as Row[];
   }
 
   #failure(error: unknown): AgentServeError {
     const failure = sqliteFailure(this.place, error);
-    if (DAMAGED.test(systemCodeOf(error))) this.#refusal = failure;
+    if (DAMAGED.test(codeOf(error))) this.#refusal = failure;
     return failure;
   }
 }
 
 export function isBusy(error: unknown): boolean {
-  return systemCodeOf(error).startsWith("SQLITE_BUSY");
+  return codeOf(error).startsWith("SQLITE_BUSY");
 }
 
 export function damaged(file: string, detail: string): AgentServeError {
@@ -203,7 +200,7 @@ export function damaged(file: string, detail: string): AgentServeError {
 
 export function sqliteFailure(file: string, error: unknown): AgentServeError {
   if (error instanceof AgentServeError) return error;
-  const code = systemCodeOf(error);
+  const code = codeOf(error);
   if (DAMAGED.test(code)) return damaged(file, messageOf(error));
   if (isBusy(error))
     return storeFailed(file, `Another process has kept the store busy for ${BUSY_PATIENCE_MS / 1000} s.`);
