@@ -68,6 +68,7 @@ export function argumentsAsText(card: AgentCard, given: JsonObject): string {
 
 /** JSON with sorted keys and spaced separators, as cards written for fast-agent expect to see it. */
 export function sortedJson(value: unknown): string {
+  if (typeof value === "bigint") return String(value);
   if (Array.isArray(value)) return `[${value.map(sortedJson).join(", ")}]`;
   if (!isJsonObject(value)) return JSON.stringify(value) ?? "null";
   const keys = Object.keys(value).filter((key) => value[key] !== undefined);

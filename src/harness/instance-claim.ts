@@ -29,6 +29,13 @@ export class InstanceClaim {
     this.#tickets = [instance.queue.join(conversations)];
     this.ready = this.#tickets[0]?.ready;
     instance.busy++;
+    instance.runs++;
+  }
+
+  /** Whether a run that succeeds will leave a turn in the store. */
+  get keepsTurn(): boolean {
+    const { info } = this.instance;
+    return info !== undefined && (info.kind === "conversation" || this.conversations.length > 0);
   }
 
   /** Whether the store may have turns that this process has not seen. */

@@ -16,6 +16,8 @@ export class Instance implements InstanceResources {
   stored = false;
   /** Runs that are using it or waiting to. */
   busy = 0;
+  /** How many runs it has had in this process. */
+  runs = 0;
   lastUsed = Date.now();
   #state: State | undefined;
   #closed = false;
@@ -32,6 +34,10 @@ export class Instance implements InstanceResources {
 
   get id(): string {
     return this.info?.id ?? "";
+  }
+
+  get isOneOff(): boolean {
+    return this.info?.kind === "conversation" && this.runs <= 1 && !this.#state?.seen;
   }
 
   get queue(): TurnQueue {

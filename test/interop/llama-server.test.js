@@ -1,12 +1,7 @@
-import { spawn } from "node:child_process";
-import { fileURLToPath } from "node:url";
-import { expect, onTestFinished, test, vi } from "vitest";
-import { freePort } from "../support/loopback.js";
+import { expect, test } from "vitest";
 import { connectStdio, textOf } from "../support/mcp-clients.js";
-import { smallModel } from "../support/small-model.js";
+import { llamaServer } from "../support/small-model.js";
 import { card, workspace } from "../support/workspace.js";
-
-const TEMPLATE = fileURLToPath(new URL("../support/tools-template.jinja", import.meta.url));
 
 const TOOL = `export const weather = {
   description: "Gives the weather in a city.",
@@ -18,19 +13,6 @@ const INSTRUCTION = `You call tools. Reply only with a call, like this:
 <tool_call>
 {"name": "weather", "arguments": {"city": "Rome"}}
 </tool_call>`;
-
-async function llamaServer() {
-  const port = await freePort();
-  const flags = ["--jinja", "--chat-template-file", TEMPLATE, "--threads", "1", "--ctx-size", "2048", "--port", port];
-  const server = spawn("llama-server", ["--model", smallModel(), ...flags], { stdio: "ignore" });
-  onTestFinished(() => server.kill());
-  const url = `http://127.0.0.1:${port}`;
-  await vi.waitFor(async () => expect((await fetch(`${url}/health`)).status).toBe(200), {
-    timeout: 120_000,
-    interval: 250,
-  });
-  return `${url}/v1`;
-}
 
 test("a real model behind llama.cpp's server answers, keeps to a schema and calls a tool", async () => {
   // A model this small does not stop by itself after a call.

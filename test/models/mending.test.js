@@ -132,7 +132,7 @@ describe("a call that a server leaves in the text", () => {
     [`I will save it:\n${fenced(JSON_CALL, "json")}`, "stray_call"],
     [`${fenced(JSON_CALL, "json")}\nI have saved it.`, "possible_call"],
     [`For example:\n${fenced(`<tool_call>${JSON_CALL}</tool_call>`)}\nThat is the format.`, "possible_call"],
-    [`The page says <tool_call>${JSON_CALL}</tool_call> which I ignored.`, "possible_call"],
+    [`The page says <tool_call>${JSON_CALL}</tool_call> which I ignored.`, "stray_call"],
   ])("is marked, not made, if it is broken or may be a quotation: %s", async (written, slip) => {
     expect(await saying(written)).toMatchObject({ calls: [], text: written, slip });
   });

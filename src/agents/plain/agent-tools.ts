@@ -23,6 +23,7 @@ export async function childTool(parent: PlainCard, child: AgentCard): Promise<Of
     inputSchema: selectable ? withResponseMode(schema) : schema,
     source: AGENT_SOURCE,
     target: cardHash(child),
+    takesBigInt: true,
     annotations: {},
     async call(args, context) {
       const { response_mode: mode, ...rest } = args;
@@ -52,6 +53,7 @@ export function taskTool(parent: PlainCard): OfferedTool {
     instruction: [SUBAGENT_INSTRUCTION, "\n\n", { slot: "agentSkills" }],
     builtinTools: parent.builtinTools.filter((name) => name !== "task"),
     hooks: { before_tool_call, after_tool_call, before_llm_call, after_llm_call },
+    requestParams: { ...parent.requestParams, toolChoice: undefined },
     outputSchema: undefined,
     historyMergeTarget: "none",
     budget: {},

@@ -1,7 +1,9 @@
 import { untilAborted } from "../../base/abort.ts";
 import { digest } from "../../base/digest.ts";
 import { choiceHint, messageOf } from "../../base/errors.ts";
+import { holdsBigInt, stringifyExact } from "../../base/exact-json.ts";
 import { clip, visibleText } from "../../base/text.ts";
+import { exactArguments, lostDigits } from "../../messages/call-arguments.ts";
 import { type Message, type ToolCall, type ToolMessage, textBlocks } from "../../messages/messages.ts";
 import { hasEnded, step } from "../../run/step.ts";
 import type { ToolResult } from "../../tools/tool.ts";
@@ -13,32 +15,51 @@ import { cutResultsOf, shownContent } from "./tool-output.ts";
 import { offeredTools, type TurnContext } from "./turn.ts";
 
 /** A call that may run, with its arguments checked, or the reason that the model is given why it may not. */
-type Vetted = { request: ToolCall; stepId: string } & ({ tool: OfferedTool } | { refusal: string });
+type Vetted = { request: ToolCall; stepId: string } & ({ tool: OfferedTool } | { refusal: string; isSound?: true });
 
 /** What the model is shown of a result, and the result itself if that is more. */
 type ToolOutput = Pick<ToolResult, "content" | "isError" | "sources"> & { readonly whole?: ToolResult };
 
+/** The calls to one server. A read waits for the last write, and a write for that and the reads since. */
+interface Lane {
+  lastWrite?: Promise<unknown>;
+  pending: Promise<unknown>[];
+}
+
 const UNKNOWN_OUTCOME =
   "The server restarted while this call was running, so its outcome is unknown. It may have taken effect: check before you repeat it.";
 
-/** Answers every call of one model reply. None starts until all that need approval have their answer. */
+/**
+ * Answers every call of one model reply. None starts until all that need approval have their answer. `anySound` if
+ * one of them named a tool and had fit arguments.
+ */
 export async function callTools(
   requests: readonly ToolCall[],
   key: string,
   conversation: readonly Message[],
   turn: TurnContext,
-): Promise<ToolMessage[]> {
+): Promise<{ results: ToolMessage[]; anySound: boolean }> {
   const offered = new Map(offeredTools(turn, conversation).map((tool) => [tool.name, tool]));
   const vetted: Vetted[] = [];
   for (const [index, request] of requests.entries()) {
     vetted.push(await vet(request, `${turn.call.stepId}.${key}-${index}`, offered, turn));
   }
-  if (turn.card.requestParams.parallelToolCalls !== false) {
-    return Promise.all(vetted.map((call) => callOnce(call, conversation, turn)));
-  }
-  const results: ToolMessage[] = [];
-  for (const call of vetted) results.push(await callOnce(call, conversation, turn));
-  return results;
+  const oneByOne = turn.card.requestParams.parallelToolCalls === false;
+  const lanes = new Map<string | undefined, Lane>();
+  const results = vetted.map((call) => {
+    const tool = "tool" in call ? call.tool : undefined;
+    const start = (): Promise<ToolMessage> => callOnce(call, conversation, turn);
+    if (!oneByOne && tool?.lane === undefined) return start();
+    const name = oneByOne ? undefined : tool?.lane;
+    const lane = lanes.get(name) ?? { pending: [] };
+    lanes.set(name, lane);
+    const mayWrite = oneByOne || !tool?.annotations.readOnlyHint;
+    const result = Promise.all(mayWrite ? lane.pending : [lane.lastWrite]).then(start);
+    if (mayWrite) Object.assign(lane, { lastWrite: result, pending: [] });
+    lane.pending.push(result);
+    return result;
+  });
+  return { results: await Promise.all(results), anySound: vetted.some((call) => "tool" in call || call.isSound) };
 }
 
 async function vet(
@@ -52,15 +73,21 @@ async function vet(
   const refuse = (refusal: string): Vetted => ({ request, stepId, refusal });
   const tool = offered.get(asked.name) ?? toolset.byName.get(asked.name) ?? toolset.byOtherName.get(asked.name);
   if (!tool) return refuse(`There is no tool "${asked.name}". ${choiceHint(asked.name, [...offered.keys()])}`);
-  if (hasEnded(call.run, stepId)) return { request, stepId, tool };
   if (request.malformed !== undefined)
     return refuse(`The arguments are not a JSON object: ${clip(request.malformed, 200)}`);
+  if (lostDigits(asked) || (!tool.takesBigInt && holdsBigInt(exactArguments(asked)))) {
+    return refuse(
+      "The call was not made: an integer in it is too long to reach this tool with all of its digits. Give it as a string, if the tool takes one.",
+    );
+  }
   if (!tool.source.startsWith("upstream:")) {
     const fault = (await call.roster.checks(tool.inputSchema))(request.arguments);
     if (fault) return refuse(`Invalid arguments: ${fault}.`);
   }
-  if (await isApproved(tool, request, `${stepId}.approval`, turn)) return { request, stepId, tool };
-  return refuse("The user did not approve this call, so it was not made.");
+  if (hasEnded(call.run, stepId) || (await isApproved(tool, request, `${stepId}.approval`, turn))) {
+    return { request, stepId, tool };
+  }
+  return { request, stepId, refusal: "The user did not approve this call, so it was not made.", isSound: true };
 }
 
 async function isApproved(tool: OfferedTool, request: ToolCall, id: string, turn: TurnContext): Promise<boolean> {
@@ -70,7 +97,7 @@ async function isApproved(tool: OfferedTool, request: ToolCall, id: string, turn
   const acts = source !== LOOP_SOURCE && source !== AGENT_SOURCE && name !== "write_todos";
   // A question that was put stands, also if the card has since stopped asking it.
   if (!isGuarded && !(run.started.approveAll && acts) && !run.wasAsked(id)) return true;
-  const message = visibleText(`Allow ${agent} to call ${name} with ${JSON.stringify(request.arguments)}?`);
+  const message = visibleText(`Allow ${agent} to call ${name} with ${stringifyExact(exactArguments(request))}?`);
   const question = { id, agent, kind: "approval", message, tool: name, source, arguments: request.arguments } as const;
   const target = tool.target ?? reachOf(turn);
   return (await run.ask({ ...question, ...(!isGuarded && { routine: true }) }, signal, target)).action === "accept";
@@ -99,7 +126,7 @@ async function callOnce(vetted: Vetted, conversation: readonly Message[], turn: 
     if ("refusal" in vetted) return failure(vetted.refusal);
     // The tool gets its own copy, so that it cannot change the record.
     const calling = async (): Promise<ToolResult> =>
-      vetted.tool.call(structuredClone(request.arguments), contextFor(id, conversation, turn));
+      vetted.tool.call(structuredClone(exactArguments(request)), contextFor(id, conversation, turn));
     const result = await untilAborted(calling(), signal).catch((error) => failure(messageOf(error)));
     signal.throwIfAborted();
     return outputOf(result);

@@ -31,6 +31,10 @@ export interface TurnState {
   readonly compacted?: Message[];
   readonly rounds: number;
   readonly repairs: number;
+  /** The replies that were turned down for a slip: in all, and since the last round of tools. */
+  readonly slips?: { readonly total: number; readonly inRow: number } | undefined;
+  /** Whether a call has come as far as its tool, or the person who approves it. */
+  readonly hasCalled?: boolean;
   readonly structured?: unknown;
   readonly next: "model" | "tools" | "end";
 }

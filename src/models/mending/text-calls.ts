@@ -1,6 +1,6 @@
 import { parseExact, stringifyExact } from "../../base/exact-json.ts";
 import { isJsonObject, propertiesOf } from "../../base/json.ts";
-import type { ToolCall } from "../../messages/messages.ts";
+import { type ToolCall, textOf } from "../../messages/messages.ts";
 import type { ModelRequest, Slip, ToolSpec } from "../model.ts";
 import { toolCall } from "../reply-parts.ts";
 import { ARGUMENT_KEYS } from "./arguments.ts";
@@ -43,10 +43,10 @@ export function callsInText(whole: string, request: ModelRequest): Found | undef
   }
   // A mark within JSON is data.
   if (readLooseJson(text)?.end === text.trimEnd().length) return unmarkedCall(text, request);
-  return markedCalls(text, request.tools) ?? unmarkedCall(text, request);
+  return markedCalls(text, request) ?? unmarkedCall(text, request);
 }
 
-function markedCalls(text: string, tools: readonly ToolSpec[]): Found | undefined {
+function markedCalls(text: string, { tools, messages }: ModelRequest): Found | undefined {
   const marks = new RegExp(CALL_MARK, "gi");
   const calls: ToolCall[] = [];
   let first: number | undefined;
@@ -69,7 +69,11 @@ function markedCalls(text: string, tools: readonly ToolSpec[]): Found | undefine
       /\S/.test(before.slice(before.lastIndexOf("\n") + 1)) &&
       end < text.length &&
       !text.slice(read.end, end).includes("\n");
-    if (!isAll && (quoting || isWithinSentence)) return { slip: "possible_call" };
+    if (!isAll && (quoting || isWithinSentence)) {
+      const [tag] = mark;
+      const hasRead = messages.some(({ role, content }) => role !== "assistant" && textOf(content).includes(tag));
+      return { slip: quoting || hasRead ? "possible_call" : "stray_call" };
+    }
     first ??= isAll ? 0 : mark.index;
     calls.push(...read.calls);
     if (INVENTED_RESULT.test(text.slice(end, end + 20))) break;
