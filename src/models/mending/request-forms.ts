@@ -17,7 +17,7 @@ interface Form {
 const FORMS: readonly Form[] = [
   {
     refusal: /tool[_ ]?choice|"(auto|required)" tool choice|function calling (mode|config)/i,
-    warning: "The provider refuses tool_choice, so the model is asked in words to call a tool.",
+    warning: "The provider refuses tool_choice, so it is left out. An answer with no tool call is still turned down.",
     rewrite: (request) => request.toolChoice && { ...request, toolChoice: undefined },
   },
   {
