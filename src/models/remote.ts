@@ -11,9 +11,11 @@ import { openEndpoint } from "./endpoint.ts";
 import { SILENCE_SECONDS, Silence, TransientFailure } from "./failure.ts";
 import { emitTo, type Meter } from "./meter.ts";
 import type { ModelRequest } from "./model.ts";
+import { withOllamaWindow } from "./ollama-window.ts";
 import { shapeOutput } from "./output-schema.ts";
 import { type Accepts, NO_MEDIA, requireSeen } from "./parts.ts";
 import { explainRefusal, Refusal } from "./provider-errors.ts";
+import { baseUrl } from "./provider-settings.ts";
 import type { Backend, ModelsOptions, Target } from "./target.ts";
 import { toolAdapter } from "./tool-schemas.ts";
 import type { Outcome, Transport } from "./transport.ts";
@@ -45,9 +47,20 @@ type Ask = (request: ModelRequest, meter: Meter, credential: Credential, final?:
 
 /** A model behind an HTTP API. */
 export async function remoteBackend(target: Target, entry: RemoteProvider, context: RemoteContext): Promise<Backend> {
+  const { provider, settings, options } = target;
+  const backend = overWire(await WIRES[entry.api](entry), target, entry, context);
+  if (provider !== "generic" || entry.api !== "chat") return backend;
+  const base = new URL(baseUrl(provider, entry, settings, context.env));
+  if (!base.pathname.endsWith("/v1")) return backend;
+  return withOllamaWindow(target, base, backend, async (window) => {
+    const { ollama } = await import("./wire/ollama.ts");
+    return overWire(ollama, { ...target, options: { ...options, context: window } }, entry, context);
+  });
+}
+
+function overWire(ownWire: Wire, target: Target, entry: RemoteProvider, context: RemoteContext): Backend {
   const { options, settings } = target;
   const { transport, warn } = context;
-  const ownWire = await WIRES[entry.api](entry);
   const endpoint = openEndpoint(target, entry, ownWire.headers?.(target), context);
   const lacksVersion = entry.baseUrl?.endsWith("/v1") && !new URL(endpoint.base).pathname.endsWith("/v1");
   const checkBase = `Check the model's name and the base URL${lacksVersion ? ", which usually ends in /v1" : ""}.`;

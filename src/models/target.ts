@@ -43,8 +43,8 @@ export interface Reply {
 export interface Backend {
   /** One attempt. It may throw a `TransientFailure`. A reply with no usage is counted by the meter. */
   generate(request: ModelRequest, meter: Meter): Promise<Pick<Reply, "message"> & Partial<Reply>>;
-  /** One attempt at another route of the same API, such as that for embeddings. */
-  post?(path: string, body: JsonObject, signal: AbortSignal): Promise<JsonObject>;
+  /** One attempt at another route of the same API, such as that for embeddings. With no body, it is a GET. */
+  post?(path: string, body: JsonObject | undefined, signal: AbortSignal): Promise<JsonObject>;
   /** Throws what a call would. */
   check?(connect: boolean): Promise<void>;
 }
