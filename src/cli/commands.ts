@@ -6,6 +6,11 @@ export interface CommandRow {
   readonly summary: string;
   /** Said in its help, and when it gets the wrong number of operands. */
   readonly note?: string;
+  /**
+   * In a program of the user's own, a first word may be an agent or a message. There, this is a command only before one
+   * of these words, and only if no agent has its name.
+   */
+  readonly inCodeBefore?: readonly string[];
   readonly own?: readonly (keyof typeof OWN)[];
   readonly groups: readonly GroupName[];
   readonly examples: readonly string[];
@@ -28,7 +33,7 @@ const ROWS = {
   run: {
     operands: "[agent] [message...]",
     summary: "call one agent; with no message, chat",
-    own: ["input", "attach", "json"],
+    own: ["input", "attach", "outputDir", "json"],
     groups: [...PROJECT, "Store"],
     examples: [
       'run assistant "What is MCP?"',
@@ -62,6 +67,15 @@ const ROWS = {
     groups: ["Store", "Files", "Output"],
     examples: ["runs --state failed --since 1d", "runs show <id> --step 0.m0", "runs approve <id>"],
     load: async () => (await import("./runs.ts")).runs,
+  },
+  memory: {
+    operands: "[action] [agent] [file]",
+    summary: "list, show or clear what agents remember",
+    inCodeBefore: ["list", "show", "clear"],
+    own: ["json", "agent", "principal", "all"],
+    groups: [...PROJECT, "Store"],
+    examples: ["memory list", "memory show assistant", "memory clear assistant --principal ann"],
+    load: async () => (await import("./memory.ts")).memory,
   },
   login: {
     operands: "<server>",

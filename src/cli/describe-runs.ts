@@ -50,6 +50,7 @@ export function runStory(run: RunView): string {
     table([["STEP", "KIND", "STATE", "TIME", "TOKENS", "COST", "ID", "ARGUMENTS"], ...steps]),
     ...run.questions.map((question) => `Waiting: ${describeQuestion(question)} (question ${question.id})`),
     run.result ? textOf(run.result.content) : "",
+    ...(run.result?.files ?? []).map(({ name, mimeType, size }) => `File: ${name} (${mimeType}, ${size} bytes)`),
   ];
   return printable(lines.join("\n").trimEnd());
 }

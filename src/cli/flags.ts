@@ -154,6 +154,8 @@ export const OWN = {
   json: flag("--json", on, "print JSON"),
   input: flag("--input <json>", text, "arguments for the agent's schema; - reads stdin"),
   attach: flag("--attach <file>", each, "a file for the model to read; repeatable"),
+  outputDir: flag("--output-dir <folder>", text, "save the files of the result there"),
+  all: flag("--all", on, "clear for every caller and workspace"),
   connect: flag("--connect", on, "also try upstream servers and keys"),
   format: flag("--format <format>", oneOf("table", "json", "openai"), "table (default), json or openai"),
   limit: flag("--limit <number>", wholeNumber(1), "how many to list (20)"),

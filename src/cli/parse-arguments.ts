@@ -18,7 +18,8 @@ const FIRST_STEPS = ["init", 'run assistant "Hello"', "install claude-code", "--
 const OPERAND_ERRORS = ["commander.missingArgument", "commander.excessArguments"];
 
 /** Gives nothing when the help or the version was asked for, and has been printed. */
-export function parseArguments(argv: readonly string[], { inCode = false } = {}): CommandLine | undefined {
+export function parseArguments(argv: readonly string[], agentsInCode?: readonly string[]): CommandLine | undefined {
+  const inCode = agentsInCode !== undefined;
   refuseExpandedGlob(argv);
   const typed: GivenFlag[] = [];
   let parsed: CommandLine | undefined;
@@ -37,6 +38,8 @@ export function parseArguments(argv: readonly string[], { inCode = false } = {})
     });
 
   for (const [name, row] of Object.entries(COMMANDS) as [CommandName, CommandRow][]) {
+    const isMeant = row.inCodeBefore?.includes(argv[argv.indexOf(name) + 1] ?? "") && !agentsInCode?.includes(name);
+    if (inCode && row.inCodeBefore && !isMeant) continue;
     const command = program.command(`${name} ${row.operands}`).description(row.summary);
     // `serve a2a` names a transport.
     command.allowExcessArguments(name === "serve").usage(`${row.operands} [flags]`.trim());

@@ -20,7 +20,10 @@ export async function runCommand(argv: readonly string[], { definitions }: Comma
   let log: Log | undefined;
   try {
     const inCode = definitions !== undefined;
-    const parsed = parseArguments(argv, { inCode });
+    const parsed = parseArguments(
+      argv,
+      definitions?.map(({ name }) => String(name)),
+    );
     claimed = claimStdout();
     if (!parsed) return 0;
     const flags = readFlags(parsed.typed);

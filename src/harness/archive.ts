@@ -1,6 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { messageOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
+import type { OutputFile } from "../run/output-files.ts";
 import { type Entry, type RecordLevel, withoutText } from "../run/record.ts";
 import { Fold, type RunSummary, type RunView } from "../run/view.ts";
 import { matchesFilter, type RunFilter, type RunWrite, type Store } from "../store/store.ts";
@@ -49,16 +50,25 @@ export class Archive {
     return this.#options.level !== "off" && !this.#options.isApart;
   }
 
+  /** Whether what a run says and gives is kept. */
+  get keepsContent(): boolean {
+    return this.#options.level === "content";
+  }
+
   /** A finished record as the store is to have it. */
-  writeOf(record: readonly Entry[], summary: RunSummary, from: number): RunWrite {
+  writeOf(record: readonly Entry[], summary: RunSummary, from: number, files?: readonly OutputFile[]): RunWrite {
     const { keepMs } = this.#options;
-    if (record[0]?.type !== "started" || !record[0].dropsText) return { record, summary, from, keepMs };
+    if (record[0]?.type !== "started" || !record[0].dropsText) return { record, summary, from, keepMs, files };
     return { record: record.map(withoutText), summary: { ...summary, input: "" }, from, keepMs };
   }
 
-  add({ record, fold }: { record: readonly Entry[]; fold: Fold }, isCommitted: boolean): void {
+  add(
+    { record, fold }: { record: readonly Entry[]; fold: Fold },
+    isCommitted: boolean,
+    files?: readonly OutputFile[],
+  ): void {
     const view = fold.view();
-    const write = this.writeOf(record, fold.summary(), 0);
+    const write = this.writeOf(record, fold.summary(), 0, files);
     const ends = [write.record[0], write.record.at(-1)] as Entry[];
     this.#recent.set(view.id, { view: write.record === record ? view : new Fold(write.record).view(), ends });
     const { level, isApart } = this.#options;

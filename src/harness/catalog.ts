@@ -96,6 +96,7 @@ export class Catalog {
       annotations: annotationsOf(card, (name) => this.#cards.get(name)),
       canPause: reached.some(canPause),
       needsConversation: usesHistory(card, true) && !usesHistory(card, false),
+      givesFiles: reached.some(givesFiles),
       ui: card.ui,
     };
     let hash: string | undefined;
@@ -123,6 +124,13 @@ export class Catalog {
       .filter((member) => member.type === "a2a" || usesHistory(member, inConversation))
       .map(({ name }) => name);
   }
+}
+
+function givesFiles(card: AgentCard): boolean {
+  if (card.type !== "agent") return false;
+  const { memory, builtinTools, servers, functionTools, codeTools, httpTools } = card;
+  const writes = memory !== undefined || builtinTools.includes("write_file") || builtinTools.includes("edit_file");
+  return writes || (card.returnsToolFiles && [servers, functionTools, codeTools, httpTools].flat().length > 0);
 }
 
 function canPause(card: AgentCard): boolean {

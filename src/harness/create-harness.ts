@@ -3,6 +3,7 @@ import { messageOf } from "../base/errors.ts";
 import { once } from "../base/once.ts";
 import { type Redact, redactor, secretsIn } from "../base/redact.ts";
 import type { AppCard } from "../project/cards/card.ts";
+import { warnOfSharedMemory } from "../project/memory-warnings.ts";
 import type { Project } from "../project/project.ts";
 import type { Store, StoreSource } from "../store/store.ts";
 import { storeSource } from "../store/store-source.ts";
@@ -11,8 +12,10 @@ import { Catalog } from "./catalog.ts";
 import { conversationsOf } from "./conversations.ts";
 import { Dispatcher, type DispatcherServices } from "./dispatcher.ts";
 import type { Engine } from "./engine.ts";
+import type { FileCopies } from "./file-copies.ts";
 import type { Harness, HarnessOptions } from "./harness.ts";
 import { Instances } from "./instances.ts";
+import { StoredMemories } from "./memories.ts";
 import { ShownQuestions } from "./questions.ts";
 import { runsOf } from "./runs.ts";
 import { sessionsOf } from "./sessions.ts";
@@ -36,6 +39,7 @@ export function createHarness(options: HarnessOptions): Harness {
   let catalog = new Catalog(options.project);
   let app: readonly AppCard[] = [];
   let loadedEngine: Engine | undefined;
+  let loadedCopies: FileCopies | undefined;
 
   const engine = once(async () => {
     const { Engine } = await import("./engine.ts");
@@ -51,8 +55,17 @@ export function createHarness(options: HarnessOptions): Harness {
   const instances = new Instances({ scope, source, log, resume, idleMs, retentionMs, most });
   const level = asked ?? (scope === "request" ? "off" : "content");
   const archive = new Archive({ level, keepMs: retentionMs, log, store: records.open, isApart: source !== records });
+  const memories = new StoredMemories(records, source !== records);
+  const copies = once(async () => {
+    loadedCopies = new (await import("./file-copies.ts")).FileCopies(
+      named.kind === "memory" ? undefined : options.project.home,
+      log,
+    );
+    return loadedCopies;
+  });
   const services: DispatcherServices = {
-    ...{ log, instances, archive, retentionMs, engine },
+    copies: options.copiesFiles ? copies : undefined,
+    ...{ log, instances, archive, memories, retentionMs, engine },
     observers: options.observers ?? [],
     shown: new ShownQuestions(source),
     // A stateless host that asks for nothing keeps the answers of its detached runs, which any replica may be asked for.
@@ -81,6 +94,7 @@ export function createHarness(options: HarnessOptions): Harness {
     const now = (): void => {
       store
         .prune({ before: Date.now() - retentionMs, sessionsBefore: instances.sessionCutoff, sparesUndated })
+        .then(async () => (await copies()).prune(store, retentionMs))
         .catch((error) => {
           if (!closing.signal.aborted) log.warn(`Old conversations and runs could not be removed: ${messageOf(error)}`);
         });
@@ -122,7 +136,7 @@ export function createHarness(options: HarnessOptions): Harness {
     await archive.flush();
     closing.abort();
     for (const timer of timers) clearTimeout(timer);
-    await Promise.all([instances.close(), loadedEngine?.close()]);
+    await Promise.all([instances.close(), loadedEngine?.close(), loadedCopies?.close()]);
     await Promise.all([source.close(), records.close()]);
   });
 
@@ -137,6 +151,7 @@ export function createHarness(options: HarnessOptions): Harness {
     runsCommand: services.runsCommand,
     sessions: sessionsOf(instances, source),
     conversations: conversationsOf(instances, source),
+    memories,
     agents: (principal) => catalog.visibleTo(principal),
     run: (request) => dispatcher.start(request),
 
@@ -156,6 +171,7 @@ export function createHarness(options: HarnessOptions): Harness {
       }
       await records.check();
       if (options.store !== undefined && source.exists()) await source.open();
+      if (!options.attended) warnOfSharedMemory(catalog.project, log);
       await startHooks(catalog.project);
       const warn = (error: unknown): void => log.warn(messageOf(error));
       const later = (): void => {

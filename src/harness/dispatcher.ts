@@ -186,6 +186,7 @@ export class Dispatcher {
       ...{ principal: principal.name, scopes: principal.scopes, front, ...input },
       ...{ instance: instance.info, conversationId, data, key, trace, clientWorkspace, approveAll },
       borrows: request.host && true,
+      embedsFiles: request.embedsFiles || !this.#services.archive.keepsContent || undefined,
       dropsText: this.#services.dropsText || undefined,
     };
     const claim = new InstanceClaim(instance, conversations, instances, store);
@@ -205,6 +206,7 @@ export class Dispatcher {
     return {
       ...{ id, conversationId, result },
       view: () => run.fold.view(),
+      files: () => execution.files,
       detach: () =>
         execution.detach().catch(async (error: unknown) => {
           run.abort(cancelled());

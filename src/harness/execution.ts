@@ -4,18 +4,22 @@ import { AgentServeError, hasCode, messageOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
 import { ROOT_STEP } from "../run/budget.ts";
 import type { Change } from "../run/draft.ts";
+import type { Files } from "../run/file-draft.ts";
 import { type Keeper, LiveRun } from "../run/live-run.ts";
-import type { Entry, RunResult } from "../run/record.ts";
+import type { OutputFile } from "../run/output-files.ts";
+import type { Entry, MemoryKey, RunResult } from "../run/record.ts";
 import type { RunRequest } from "../run/request.ts";
 import { sourcesIn } from "../run/view.ts";
-import type { Store } from "../store/store.ts";
+import type { Commit, Store } from "../store/store.ts";
 import type { Answer } from "../tools/tool.ts";
 import type { Archive } from "./archive.ts";
 import type { Catalog, PublishedAgent } from "./catalog.ts";
 import type { Engine } from "./engine.ts";
+import type { FileCopies } from "./file-copies.ts";
 import type { RunObserver } from "./harness.ts";
 import type { Instance } from "./instance.ts";
 import type { InstanceClaim } from "./instance-claim.ts";
+import type { MemoryClaim, StoredMemories } from "./memories.ts";
 import { type Held, RecordWriter, retryWhileAway } from "./record-writer.ts";
 import type { Seat } from "./run-pool.ts";
 import { cancelled, completedResult, failedResult } from "./run-result.ts";
@@ -26,12 +30,14 @@ const BILLING_MS = 250;
 export interface Services {
   readonly log: Log;
   readonly archive: Archive;
+  readonly memories: StoredMemories;
   readonly observers: readonly RunObserver[];
   /** Fires when the harness closes. */
   readonly closing: AbortSignal;
   readonly retentionMs: number;
   store(): Promise<Store>;
   engine(): Promise<Engine>;
+  readonly copies: (() => Promise<FileCopies>) | undefined;
 }
 
 /** A run that has been let in, and its places in the queues. */
@@ -49,6 +55,13 @@ export interface Admission {
   readonly notice?: string | undefined;
 }
 
+/** What a run that succeeded leaves behind. */
+interface Changes {
+  readonly change?: Change | undefined;
+  readonly memories?: Pick<Commit, "memories" | "locks"> | undefined;
+  readonly files?: readonly OutputFile[] | undefined;
+}
+
 /** Takes one run from its place in the queue to its result in the store. */
 export class Execution implements Keeper {
   readonly run: LiveRun;
@@ -58,6 +71,8 @@ export class Execution implements Keeper {
   readonly result: Promise<RunResult>;
   /** Set when the run goes on in another process, so that its result here is not the last word. */
   handedOver = false;
+  /** Those of its result. */
+  files: readonly OutputFile[] = [];
   readonly #seat: Seat;
   readonly #services: Services;
   readonly #writer: RecordWriter;
@@ -65,6 +80,7 @@ export class Execution implements Keeper {
   readonly #unlink: () => void;
   #stage: "queued" | "working" | "finishing" = "queued";
   #committed = false;
+  #memories: MemoryClaim | undefined;
 
   /** `onEnd` is called before anybody hears that the run has finished, so that they find it as it ended. */
   constructor(admission: Admission, services: Services, onEnd: () => void) {
@@ -94,6 +110,11 @@ export class Execution implements Keeper {
 
   appended(): void {
     this.#writer.flushSoon();
+  }
+
+  readMemory(key: MemoryKey): Promise<Files> {
+    const mayWait = (): boolean => this.isStored && !this.run.signal.aborted;
+    return retryWhileAway(() => this.#services.memories.filesOf(key), mayWait);
   }
 
   traceOf(stepId: string): Readonly<Record<string, string>> {
@@ -153,11 +174,11 @@ export class Execution implements Keeper {
     const { run } = this;
     const { archive } = this.#services;
     let result: RunResult;
-    let change: Change | undefined;
+    let changes: Changes = {};
     try {
       // The front gets hold of the run before it hears any event of it.
       await nextTurn();
-      ({ result, change } = await untilAborted(this.#work(admission), run.signal));
+      ({ result, ...changes } = await untilAborted(this.#work(admission), run.signal));
     } catch (error) {
       run.abort(error);
       if (run.billing.size > 0) await Promise.race([Promise.allSettled(run.billing), sleep(BILLING_MS)]);
@@ -168,23 +189,25 @@ export class Execution implements Keeper {
     run.seal();
     let finished = { type: "finished", at: Date.now(), result } as const;
     try {
-      await this.#commit(finished, change);
+      await this.#commit(finished, changes);
+      this.files = changes.files ?? [];
     } catch (error) {
       if (result.state === "completed" || hasCode(error, "lease_lost")) {
         finished = { ...finished, result: this.#failure(error) };
       } else this.#warn("The failure of a run could not be stored", error);
     }
+    if (this.#memories) await this.#memories.release();
     await this.claim.release();
     this.#seat.leave();
     run.finish(finished, () => {
-      if (!this.handedOver) archive.add(run, this.#committed || this.isStored);
+      if (!this.handedOver) archive.add(run, this.#committed || this.isStored, this.#linked(this.files));
       if (!this.handedOver && (this.isStored || run.request?.revisits)) archive.keepAnswer(run.fold);
       onEnd();
     });
     return finished.result;
   }
 
-  async #work({ catalog, agent, notice }: Admission): Promise<{ result: RunResult; change: Change | undefined }> {
+  async #work({ catalog, agent, notice }: Admission): Promise<Changes & { result: RunResult }> {
     const { run, claim } = this;
     if (agent instanceof AgentServeError) throw agent;
     if (notice) run.emit({ type: "progress", stepId: ROOT_STEP, message: notice });
@@ -199,30 +222,54 @@ export class Execution implements Keeper {
     this.#stage = "working";
     const reply = await engine.answer(catalog, agent, run);
     const change = await retryWhileAway(() => claim.change(run), mayWait);
+    run.signal.throwIfAborted();
+    const writing = this.#services.memories.claim(run.draft);
+    this.#memories = writing;
+    const memories = writing && (await retryWhileAway(() => writing.merge(run.signal), mayWait));
     const sources = sourcesIn(run.record);
-    return {
-      result: { ...completedResult(reply, run.fold.usageUnder()), ...(sources.length > 0 && { sources }) },
-      change,
-    };
+    const answer = { ...completedResult(reply, run.fold.usageUnder()), ...(sources.length > 0 && { sources }) };
+    return { change, memories, ...(await this.#withFiles(answer)) };
+  }
+
+  async #withFiles(answer: RunResult): Promise<{ result: RunResult; files?: readonly OutputFile[] }> {
+    const { id, draft, started } = this.run;
+    if (draft.handed.size === 0 && draft.scratch.edits.size === 0) return { result: answer };
+    const { outputsOf, withFiles } = await import("../run/output-files.ts");
+    const outputs = outputsOf(draft, answer.content);
+    const linked = this.#linked(outputs.files);
+    const paths = linked && (await (await this.#services.copies?.())?.save(id, linked));
+    return { result: withFiles(answer, outputs, { id, embeds: started.embedsFiles, paths }), files: outputs.files };
+  }
+
+  /** The files that the store has to keep beside the record. */
+  #linked(files: readonly OutputFile[] = []): readonly OutputFile[] | undefined {
+    return files.length === 0 || this.run.started.embedsFiles ? undefined : files;
   }
 
   /** The turn and the end of the record are written together, before the caller hears of either. */
-  async #commit(finished: Extract<Entry, { type: "finished" }>, change: Change | undefined): Promise<void> {
+  async #commit(finished: Extract<Entry, { type: "finished" }>, changes: Changes): Promise<void> {
     const { run } = this;
     const { archive, closing, store } = this.#services;
     const { state, usage, error } = finished.result;
     await this.#writer.stop();
     const lease = this.#writer.held?.lease;
     if (lease && this.handedOver) return error?.code === "lease_lost" ? undefined : this.#writer.release();
-    const turn = this.claim.commitOf(change);
-    if (!lease && !turn) return;
+    const turn = this.claim.commitOf(changes.change);
+    const files = this.#linked(changes.files);
+    let { memories } = changes;
+    if (memories && this.#services.memories.isApart) {
+      await this.#services.memories.commit({ id: run.id, ...memories });
+      memories = undefined;
+    }
+    if (!lease && !turn && !memories && !files) return;
+    const locks = [...(turn?.locks ?? []), ...(memories?.locks ?? [])];
     const summary = { ...run.fold.summary(), state, usage, updatedAt: finished.at, questions: [] };
     const write =
-      lease || archive.joinsCommits
-        ? archive.writeOf([...run.record, finished], summary, this.#writer.written)
+      lease || files || archive.joinsCommits
+        ? archive.writeOf([...run.record, finished], summary, this.#writer.written, files)
         : undefined;
     await retryWhileAway(
-      async () => (await store()).commit({ id: run.id, ...turn, run: write, lease }),
+      async () => (await store()).commit({ id: run.id, ...turn, ...memories, locks, run: write, lease }),
       () => lease !== undefined && !closing.aborted,
     );
     this.#committed = write !== undefined;

@@ -4,14 +4,15 @@ import type { Message } from "../messages/messages.ts";
 import type { Caller, ToolSpec } from "../models/model.ts";
 import type { AgentCard, Annotations } from "../project/cards/card.ts";
 import type { Project } from "../project/project.ts";
-import type { Entry, Question, RecordLevel, RunResult } from "../run/record.ts";
+import type { OutputFile } from "../run/output-files.ts";
+import type { Entry, MemoryKey, Question, RecordLevel, RunResult } from "../run/record.ts";
 import type { InstanceRef, Principal, RunRequest } from "../run/request.ts";
 import type { RunEvent, RunSummary, RunView, WholeStep } from "../run/view.ts";
-import type { RunFilter } from "../store/store.ts";
+import type { Memory, RunFilter } from "../store/store.ts";
 import type { UpstreamState } from "../tools/sources.ts";
 import type { Answer, Ask, Host } from "../tools/tool.ts";
 
-export type { Answer, Ask, Caller, Host, InstanceRef, Principal, RunRequest };
+export type { Answer, Ask, Caller, Host, InstanceRef, Memory, Principal, RunRequest };
 
 export type InstanceScope = "shared" | "connection" | "request";
 
@@ -31,6 +32,8 @@ export interface HarnessOptions {
   readonly record?: RecordLevel | undefined;
   /** Only the records of finished runs go to the store. Conversations and waiting runs end with the process. */
   readonly recordsOnly?: boolean | undefined;
+  /** Callers are on this machine, so a file that a result links to is also copied to a real path. */
+  readonly copiesFiles?: boolean | undefined;
   /** Go on with the last `shared` history. */
   readonly resume?: boolean | undefined;
   /** Take up the stored runs of dead processes. For servers, not for one-off commands. */
@@ -74,6 +77,8 @@ export interface AgentInfo {
   readonly canPause: boolean;
   /** It remembers earlier turns only in a conversation that its caller named or opened. */
   readonly needsConversation: boolean;
+  /** Whether its result may have files. */
+  readonly givesFiles: boolean;
   readonly ui: string | undefined;
 }
 
@@ -105,6 +110,8 @@ export interface RunHandle {
   /** Never rejects. When it resolves, the turn is stored. */
   readonly result: Promise<RunResult>;
   view(): RunView;
+  /** The files of its result, once it has one. */
+  files(): readonly OutputFile[];
   /**
    * Stores the run and unties it from its signal. Once this resolves, it survives a crash. If it rejects, the run has
    * been cancelled: a caller who is told of a failure never learns its id, so it must not go on.
@@ -140,6 +147,8 @@ export interface Runs {
   step(id: string, stepId: string, asker: Asker): Promise<WholeStep>;
   /** The whole record. Also rejects with `not_recorded`. */
   record(id: string, asker: Asker): Promise<readonly Entry[]>;
+  /** A file of its result. One that is not there is `unknown_run` too. */
+  file(id: string, name: string, asker: Asker): Promise<OutputFile>;
   /** Newest first: stored ones, and the latest of this process. Only the operator can name another `principal`. */
   list(asker: Asker, query?: RunQuery): Promise<{ runs: RunSummary[]; nextCursor: string | undefined }>;
   /** The run once it has finished or waits for a person, or as it stands when the time is up or the signal fires. */
@@ -191,6 +200,12 @@ export interface Conversations {
   clear(id: string, principal: Principal): Promise<void>;
 }
 
+/** What agents keep under `/memories/`. Only the operator reaches another principal's, or one that all share. */
+export interface Memories {
+  read(asker: Asker, filter: Partial<MemoryKey>): AsyncIterable<Memory>;
+  clear(asker: Asker, key: MemoryKey): Promise<void>;
+}
+
 export interface HarnessStats {
   readonly running: number;
   readonly queued: number;
@@ -221,6 +236,7 @@ export interface Harness {
   runsCommand(words: string): string;
   readonly sessions: Sessions;
   readonly conversations: Conversations;
+  readonly memories: Memories;
   /**
    * For servers, before they serve: loads `harness_app`, runs `on_start` hooks and checks a store that was named,
    * rejecting if any fails. Then, in the background, it warns of missing models and keys, and adopts runs.

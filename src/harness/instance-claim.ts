@@ -66,7 +66,7 @@ export class InstanceClaim {
 
   /** What the run adds. Runs of other agents may have written files meanwhile, so writers take turns from here on. */
   async change({ draft, signal }: LiveRun): Promise<Commit["change"]> {
-    if (draft.hasFiles && this.instance.info) {
+    if (draft.scratch.edits.size > 0 && this.instance.info) {
       const ticket = this.instance.queue.join([FILES]);
       if (this.#released) ticket.release();
       this.#tickets.push(ticket);

@@ -118,6 +118,18 @@ export function runsOf(dispatcher: Dispatcher, services: DispatcherServices, sou
       throw new AgentServeError("unknown_run", reason, { hint: choiceHint(stepId, ids) });
     },
 
+    async file(id, name, asker) {
+      const { result } = await reader(id, asker).view();
+      const { embeddedFile } = await import("../run/output-files.ts");
+      const names = result?.files?.map((file) => file.name) ?? [];
+      const isListed = result !== undefined && names.includes(name);
+      const file = isListed && (embeddedFile(result, name) ?? (await (await source.open()).readRunFile(id, name)));
+      if (file) return file;
+      const reason = `Run ${id} has no file ${JSON.stringify(name.slice(0, 100))}.`;
+      const hint = isListed ? "It may have expired." : names.length > 0 ? choiceHint(name, names) : undefined;
+      throw new AgentServeError("unknown_run", reason, { hint });
+    },
+
     async list(asker, { cursor, limit = LISTED, shows = false, ...query } = {}) {
       const principal = asker === "operator" ? query.principal : asker.name;
       const filter: RunFilter = {

@@ -15,6 +15,8 @@ export interface RunAnswer<Output = unknown> {
   readonly content: readonly Block[];
   /** The passages of `knowledge` that the agent was shown, if there are any. */
   readonly sources?: readonly Source[];
+  /** What the agent wrote under `/outputs/`, and its tools' binary results. Unset if there are none. */
+  readonly files?: readonly { readonly name: string; readonly mimeType: string; readonly bytes: Uint8Array }[];
   readonly usage: RunUsage;
 }
 
@@ -52,7 +54,13 @@ export function startRun<Output>({ harness, log, outputSchema }: Setting, reques
     // The harness has checked it as JSON. Only the schema can give it the type that it promises.
     const parsed = await outputSchema?.["~standard"]?.validate(structured);
     const output = parsed && !parsed.issues ? parsed.value : structured;
-    return { text: textOf(content), output: output as Output, content, ...(sources && { sources }), usage };
+    const answer = { text: textOf(content), output: output as Output, content, ...(sources && { sources }), usage };
+    if (run.files().length === 0) return answer;
+    const { bytesOf } = await import("../run/output-files.ts");
+    return {
+      ...answer,
+      files: run.files().map((file) => ({ name: file.name, mimeType: file.mimeType, bytes: bytesOf(file) })),
+    };
   });
   // A program that only reads the events finds a failure in the last of them.
   result.catch(() => {});

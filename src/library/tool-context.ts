@@ -44,6 +44,7 @@ export function callOfContext(given: object, { conversation, principal }: Caller
   const call = {
     principal: { name, scopes: authInfo?.scopes },
     instance: { key: conversation, connection: sessionId ?? (http ? undefined : "stdio") },
+    embedsFiles: true,
     signal: mcpReq.signal,
     progress: progressOf(mcpReq),
   };

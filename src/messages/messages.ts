@@ -5,7 +5,7 @@ export type Block =
   | { type: "text"; text: string }
   | ({ type: "image"; data: string; mimeType: string } & FileFacts)
   | ({ type: "audio"; data: string; mimeType: string } & FileFacts)
-  | { type: "resource_link"; uri: string; name: string; description?: string; mimeType?: string }
+  | { type: "resource_link"; uri: string; name: string; description?: string; mimeType?: string; size?: number }
   | ({
       type: "resource";
       resource: { uri: string; mimeType?: string } & ({ text: string } | { blob: string });

@@ -1,13 +1,12 @@
 import { digest } from "../base/digest.ts";
-import { AgentServeError } from "../base/errors.ts";
 import type { Message } from "../messages/messages.ts";
-import type { Scratch } from "../tools/tool.ts";
-import type { Entry, FileEdit, Turn } from "./record.ts";
+import { FileDraft, type Files } from "./file-draft.ts";
+import type { Entry, Handed, MemoryKey, Turn } from "./record.ts";
 
 /** An instance's histories and scratch files, as the runs that succeeded left them. */
 export interface InstanceContents {
   readonly histories: ReadonlyMap<string, readonly Message[]>;
-  readonly files: ReadonlyMap<string, string>;
+  readonly files: Files;
 }
 
 /** What one run adds to its instance. */
@@ -17,32 +16,66 @@ export interface Change {
   readonly files: Readonly<Record<string, string | null>>;
 }
 
+/** One string for each memory. */
+export function memoryId({ principal, agent, workspace }: MemoryKey): string {
+  return JSON.stringify([principal, agent, workspace]);
+}
+
 /**
- * The instance as one run sees it: with the turns and files in the run's record. Those count only if the run succeeds,
- * and then all at once, so a failure or a crash cannot leave half a turn behind.
+ * The instance and the memories as one run sees them: with the turns and files in the run's record. Those count only if
+ * the run succeeds, and then all at once, so a failure or a crash cannot leave half a turn behind.
  */
-export class Draft implements Scratch {
+export class Draft {
+  readonly scratch: FileDraft;
+  /** By `memoryId`. */
+  readonly memories = new Map<string, { readonly key: MemoryKey; readonly files: FileDraft }>();
+  /** The files in tools' results that go to the caller, by the tool's step. */
+  readonly handed = new Map<string, Handed>();
   readonly #instance: InstanceContents;
   readonly #append: (entry: Entry) => void;
   readonly #turns = new Map<string, Turn>();
-  readonly #edits = new Map<string, FileEdit>();
-  /** Each file as the run first read it. */
-  readonly #read = new Map<string, string | null>();
 
   constructor(instance: InstanceContents, append: (entry: Entry) => void) {
     this.#instance = instance;
     this.#append = append;
-  }
-
-  get hasFiles(): boolean {
-    return this.#edits.size > 0;
+    this.scratch = new FileDraft(
+      () => instance.files,
+      (path, edit) => append({ type: "wrote", at: Date.now(), path, ...edit }),
+    );
   }
 
   add(entry: Entry): void {
     if (entry.type === "remembered") this.#turns.set(entry.id, entry.turn);
-    if (entry.type === "wrote") {
-      this.#edits.set(entry.path, { text: entry.text, base: (this.#edits.get(entry.path) ?? entry).base });
+    else if (entry.type === "handed") this.handed.set(entry.id, entry);
+    else if (entry.type === "wrote") {
+      (entry.memory ? this.memories.get(memoryId(entry.memory))?.files : this.scratch)?.add(entry.path, entry);
+    } else if (entry.type === "recalled") {
+      const { memory } = entry;
+      const found = new Map(entry.content.map(({ path, text }) => [path, text]));
+      // Part of a memory is in the prompt, so every write has a base, whether or not the run read the file.
+      const files = new FileDraft(
+        () => found,
+        (path, { text }) =>
+          this.#append({ type: "wrote", at: Date.now(), memory, path, text, base: found.get(path) ?? null }),
+      );
+      this.memories.set(memoryId(memory), { key: memory, files });
     }
+  }
+
+  /** A memory as the run first found it, with its edits. That is recorded, so a resumed run merges against the same. */
+  async recall(memory: MemoryKey, read: () => Promise<Files>): Promise<FileDraft | undefined> {
+    const id = memoryId(memory);
+    const found = this.memories.has(id) ? undefined : await read();
+    if (found && !this.memories.has(id)) {
+      const content = [...found].map(([path, text]) => ({ path, text }));
+      this.#append({ type: "recalled", at: Date.now(), memory, content });
+    }
+    return this.memories.get(id)?.files;
+  }
+
+  /** A second time under one `stepId` does nothing. */
+  hand(stepId: string, files: Handed): void {
+    if (!this.handed.has(stepId)) this.#append({ type: "handed", at: Date.now(), id: stepId, ...files });
   }
 
   /** The agent's conversation as the step `stepId` finds it, also when it is resumed and has added to it. */
@@ -58,32 +91,10 @@ export class Draft implements Scratch {
     if (!this.#turns.has(stepId)) this.#append({ type: "remembered", at: Date.now(), id: stepId, turn });
   }
 
-  get(path: string): string | undefined {
-    const edit = this.#edits.get(path);
-    if (edit) return edit.text ?? undefined;
-    if (!this.#read.has(path)) this.#read.set(path, this.#instance.files.get(path) ?? null);
-    return this.#read.get(path) ?? undefined;
-  }
-
-  set(path: string, text: string | null): void {
-    const base = this.#edits.has(path) ? undefined : this.#read.get(path);
-    this.#append({ type: "wrote", at: Date.now(), path, text, base });
-  }
-
-  delete(path: string): void {
-    this.set(path, null);
-  }
-
-  paths(): string[] {
-    const seen = (path: string): unknown =>
-      this.#edits.has(path) ? this.#edits.get(path)?.text : this.#read.get(path);
-    return [...new Set([...this.#instance.files.keys(), ...this.#edits.keys()])].filter((path) => seen(path) !== null);
-  }
-
   /** What to add to the instance as it is now. Throws if another run has since changed the same lines of a file. */
   change(): Change | undefined {
-    if (this.#turns.size === 0 && this.#edits.size === 0) return undefined;
-    const files = [...this.#edits].map(([path, edit]) => [path, merge(path, edit, this.#instance.files.get(path))]);
+    if (this.#turns.size === 0 && this.scratch.edits.size === 0) return undefined;
+    const files = this.scratch.mergedWith(this.#instance.files);
     return { turns: this.#settle([...this.#turns.values()]).turns, files: Object.fromEntries(files) };
   }
 
@@ -99,34 +110,4 @@ export class Draft implements Scratch {
     });
     return { turns, histories };
   }
-}
-
-/** Keeps both this run's edit and that of a run that ended meanwhile, if they are in different parts of the file. */
-function merge(path: string, { text, base }: FileEdit, theirs: string | null = null): string | null {
-  if (base === undefined || base === theirs || text === theirs) return text;
-  if (base !== null && text !== null && theirs !== null) {
-    const lines = linesOf(base);
-    const [first, second] = [changedPart(lines, text), changedPart(lines, theirs)].sort((a, b) => a.from - b.from);
-    if (first && second && first.to <= second.from && first.from < second.from) {
-      const between = lines.slice(first.to, second.from);
-      return [lines.slice(0, first.from), first.lines, between, second.lines, lines.slice(second.to)].flat().join("");
-    }
-  }
-  throw new AgentServeError("tool_failed", `Another run changed ${path} while this one was editing it.`, {
-    hint: "Nothing of this run was kept. Call again.",
-  });
-}
-
-/** The one range of `base` outside which `text` is the same, and the lines that take its place. */
-function changedPart(base: readonly string[], text: string): { from: number; to: number; lines: string[] } {
-  const lines = linesOf(text);
-  const shorter = Math.min(base.length, lines.length);
-  let [from, kept] = [0, 0];
-  while (from < shorter && base[from] === lines[from]) from++;
-  while (from + kept < shorter && base.at(-1 - kept) === lines.at(-1 - kept)) kept++;
-  return { from, to: base.length - kept, lines: lines.slice(from, lines.length - kept) };
-}
-
-function linesOf(text: string): string[] {
-  return text.split(/(?<=\n)/);
 }

@@ -5,7 +5,8 @@ import type { JsonObject } from "../base/json.ts";
 import type { Log } from "../base/log.ts";
 import type { Answer, InstanceResources, PlanEntry } from "../tools/tool.ts";
 import { Draft, type InstanceContents } from "./draft.ts";
-import type { Asked, Began, Ended, Entry, Question, Started } from "./record.ts";
+import type { Files } from "./file-draft.ts";
+import type { Asked, Began, Ended, Entry, MemoryKey, Question, Started } from "./record.ts";
 import type { RunRequest } from "./request.ts";
 import { Fold, type RunEvent, type Step } from "./view.ts";
 
@@ -19,6 +20,7 @@ export interface Keeper {
   appended(): void;
   /** Does `wait` for a person: the run is stored first, and gives up its slot meanwhile. */
   whileWaiting(wait: () => Promise<Answer>): Promise<Answer>;
+  readMemory(key: MemoryKey): Promise<Files>;
   /** The trace context to pass to an upstream that this step calls. */
   traceOf(stepId: string): Readonly<Record<string, string>>;
 }

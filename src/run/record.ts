@@ -33,6 +33,8 @@ export interface Started {
   readonly approveAll?: boolean | undefined;
   /** It uses what an editor lends, which cannot be had again after a restart. */
   readonly borrows?: boolean | undefined;
+  /** Its files come in the result, as nothing is kept or the caller could follow no link. */
+  readonly embedsFiles?: boolean | undefined;
   /** Its text is to be dropped when it ends. */
   readonly dropsText?: boolean | undefined;
 }
@@ -90,9 +92,16 @@ export type Entry =
   | ({ readonly at: number } /** With no answer, the question was withdrawn. */ & (
       | { readonly type: "answered"; readonly questionId: string; readonly answer?: Answer; readonly by?: string }
       | { readonly type: "planned"; readonly entries: readonly PlanEntry[] }
-      /** What the step adds to a conversation, and to the scratch files, if the run succeeds. */
+      /** What the step adds to a conversation, to the scratch files or a memory, and to the result, if the run succeeds. */
       | { readonly type: "remembered"; readonly id: string; readonly turn: Turn }
-      | ({ readonly type: "wrote"; readonly path: string } & FileEdit)
+      | ({ readonly type: "wrote"; readonly path: string; readonly memory?: MemoryKey } & FileEdit)
+      | ({ readonly type: "handed"; readonly id: string } & Handed)
+      /** A memory's files, as the run found them. */
+      | {
+          readonly type: "recalled";
+          readonly memory: MemoryKey;
+          readonly content: readonly { readonly path: string; readonly text: string }[];
+        }
       /** The state of an agent's graph. Only a run that was unfinished in store format 1 has these. */
       | { readonly type: "checkpoint"; readonly id: string; readonly state: JsonObject }
       | { readonly type: "finished"; readonly result: RunResult }
@@ -136,6 +145,32 @@ export interface FileEdit {
   readonly base?: string | null | undefined;
 }
 
+/** Whose memory it is. The principal is empty for one that all share, and the workspace for one that holds in all. */
+export interface MemoryKey {
+  readonly principal: string;
+  readonly agent: string;
+  readonly workspace: string;
+}
+
+/** The binary blocks of a tool's result. */
+export interface Handed {
+  readonly tool: string;
+  readonly content: readonly Block[];
+}
+
+/** A file that a run gives its caller. */
+export interface FileInfo {
+  /** Its path below `/outputs/`. */
+  readonly name: string;
+  readonly mimeType: string;
+  /** In bytes. */
+  readonly size: number;
+  /** That of its link or embedded resource in the result's content. */
+  readonly uri: string;
+  /** A copy on this machine, for a caller who is on it too. */
+  readonly path?: string | undefined;
+}
+
 export type Question = { readonly id: string; readonly agent: string } & (
   | Ask
   | {
@@ -170,6 +205,8 @@ export interface RunResult {
   readonly structured?: unknown;
   /** The passages of `knowledge` that its agents were shown, if there are any. */
   readonly sources?: readonly Source[];
+  /** Unset if there are none. */
+  readonly files?: readonly FileInfo[];
   readonly error?: RunError;
   readonly usage: RunUsage;
 }
@@ -205,6 +242,10 @@ export function withoutText(entry: Entry): Entry {
       return { ...entry, turn: { agent: entry.turn.agent, messages: [] } };
     case "wrote":
       return { type: "wrote", at, path: "", text: null };
+    case "handed":
+      return { ...entry, content: [] };
+    case "recalled":
+      return { ...entry, memory: { ...entry.memory, workspace: "" }, content: [] };
     case "checkpoint":
       return { ...entry, state: {} };
     case "finished": {

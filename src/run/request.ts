@@ -28,7 +28,7 @@ export interface InstanceRef {
 }
 
 /** A call, as a front makes it and as the agents see it. What lasts of it is the record's first entry. */
-export interface RunRequest extends Pick<Started, "data" | "key" | "trace" | "clientWorkspace"> {
+export interface RunRequest extends Pick<Started, "data" | "key" | "trace" | "clientWorkspace" | "embedsFiles"> {
   /** The default agent if unset. */
   readonly agent?: string | undefined;
   /** Arguments for the agent's input schema, or a user message as it is. */

@@ -1,6 +1,8 @@
 import { LRUCache } from "lru-cache";
-import type { Change } from "../run/draft.ts";
-import type { Entry, InstanceInfo } from "../run/record.ts";
+import { AgentServeError } from "../base/errors.ts";
+import { type Change, memoryId } from "../run/draft.ts";
+import type { OutputFile } from "../run/output-files.ts";
+import type { Entry, InstanceInfo, MemoryKey } from "../run/record.ts";
 import type { RunSummary } from "../run/view.ts";
 import type { Collection } from "../tools/knowledge/collection.ts";
 import { MemoryLedger } from "./memory-ledger.ts";
@@ -11,6 +13,7 @@ import {
   type IdempotencyKey,
   type Lease,
   leaseLost,
+  type Memory,
   matchesFilter,
   newestFirst,
   type ReadOptions,
@@ -31,7 +34,10 @@ const MOST_KEYS = 100_000;
 /** The log is kept as JSON text: it can be measured, and no caller can change it afterwards. */
 interface KeptInstance {
   readonly info: InstanceInfo;
+  /** The turns of each entry. */
   readonly changes: string[];
+  /** Each as the last entry to write it left it. */
+  readonly files: Map<string, { readonly place: number; readonly text: string | null }>;
   readonly size: number;
 }
 
@@ -49,6 +55,9 @@ export class MemoryStore implements Store {
   readonly #keys = new LRUCache<string, IdempotencyKey>({ maxSize: MOST_KEYS, sizeCalculation: () => 1 });
   readonly #instances: LRUCache<string, KeptInstance>;
   readonly #finished: LRUCache<string, RunWrite>;
+  /** Never forgotten. */
+  readonly #memories = new Map<string, Memory>();
+  #memoryChars = 0;
   readonly #openRuns = new Map<string, OpenRun>();
   readonly #commits = new LRUCache<string, true>({ max: COMMITS_REMEMBERED });
   #index: Promise<MemoryIndex> | undefined;
@@ -75,12 +84,20 @@ export class MemoryStore implements Store {
 
   /** This counts as use, since a run is about to add to it. */
   async readChanges(instanceId: string, skip: number): Promise<Change[]> {
-    return (this.#instances.get(instanceId)?.changes ?? []).slice(skip).map((change) => JSON.parse(change));
+    const kept = this.#instances.get(instanceId);
+    const files = [...(kept?.files ?? [])].filter(([, { place }]) => place >= skip);
+    return (kept?.changes ?? []).slice(skip).map((turns, at) => ({
+      turns: JSON.parse(turns),
+      files: Object.fromEntries(
+        files.flatMap(([path, { place, text }]) => (place === skip + at ? [[path, text]] : [])),
+      ),
+    }));
   }
 
-  async commit({ id, instance, hasNewData, change, run, lease }: Commit): Promise<void> {
+  async commit({ id, instance, hasNewData, change, memories = [], run, lease }: Commit): Promise<void> {
     if (this.#commits.has(id)) return;
     if (lease) this.#leased(lease);
+    if (memories.length > 0) this.#writeMemories(memories);
     if (instance) this.#writeInstance(instance, change, hasNewData);
     this.#commits.set(id, true);
     if (run) await this.addRuns([run]);
@@ -125,6 +142,25 @@ export class MemoryStore implements Store {
       .map(({ summary }) => summary)
       .sort(newestFirst)
       .slice(0, filter.limit);
+  }
+
+  async readRunFile(id: string, name: string): Promise<OutputFile | undefined> {
+    return this.#finished.peek(id)?.files?.find((file) => file.name === name);
+  }
+
+  async *readMemories(filter: Partial<MemoryKey>): AsyncIterable<Memory> {
+    const { principal, agent, workspace } = filter;
+    const isOne = principal !== undefined && agent !== undefined && workspace !== undefined;
+    for (const id of isOne ? [memoryId({ principal, agent, workspace })] : [...this.#memories.keys()]) {
+      const kept = this.#memories.get(id);
+      const fields = ["principal", "agent", "workspace"] as const;
+      if (kept && fields.every((field) => (filter[field] ?? kept[field]) === kept[field])) yield kept;
+    }
+  }
+
+  async deleteMemory(key: MemoryKey): Promise<void> {
+    this.#memoryChars -= charsOf(this.#memories.get(memoryId(key)));
+    this.#memories.delete(memoryId(key));
   }
 
   async markShown(runId: string, questionId: string): Promise<void> {
@@ -188,16 +224,35 @@ export class MemoryStore implements Store {
     this.#watcher = undefined;
   }
 
+  #writeMemories(given: readonly Memory[]): void {
+    const before = (memory: Memory): Memory | undefined => this.#memories.get(memoryId(memory));
+    const memories = given.filter((memory) => memory.version === (before(memory)?.version ?? 0) + 1);
+    const chars = memories.reduce((sum, memory) => sum + charsOf(memory) - charsOf(before(memory)), this.#memoryChars);
+    if (chars > this.#instances.maxSize) {
+      throw new AgentServeError("limit_reached", "The memory store has no room for more memories.", {
+        hint: "Name a database with --store.",
+      });
+    }
+    this.#memoryChars = chars;
+    for (const memory of memories) this.#memories.set(memoryId(memory), structuredClone(memory));
+  }
+
   #writeInstance(given: InstanceInfo, change: Change | undefined, hasNewData = false): void {
     const kept = this.#instances.peek(given.id);
     const times = kept && kept.info.updatedAt > given.updatedAt ? kept.info : given;
     const info = kept && !hasNewData ? kept.info : structuredClone(given);
     const changes = kept?.changes ?? [];
     let size = kept?.size ?? JSON.stringify(info).length + OVERHEAD;
-    if (change) size += Number(changes[changes.push(JSON.stringify(change)) - 1]?.length) + OVERHEAD;
+    const files: KeptInstance["files"] = kept?.files ?? new Map();
+    for (const [path, text] of Object.entries(change?.files ?? {})) {
+      size += (text?.length ?? 0) - (files.get(path)?.text?.length ?? 0) + (files.has(path) ? 0 : path.length);
+      files.set(path, { place: changes.length, text });
+    }
+    if (change) size += Number(changes[changes.push(JSON.stringify(change.turns)) - 1]?.length) + OVERHEAD;
     this.#instances.set(given.id, {
       info: { ...info, updatedAt: times.updatedAt, expiresAt: times.expiresAt },
       changes,
+      files,
       size,
     });
   }
@@ -223,9 +278,13 @@ export class MemoryStore implements Store {
   }
 }
 
+function charsOf(memory: Memory | undefined): number {
+  return memory ? JSON.stringify(memory).length : 0;
+}
+
 /** A record's entries share their messages, so each is counted where it was made, and elsewhere as a pointer. */
-function sizeOf({ record }: RunWrite): number {
-  let size = 0;
+function sizeOf({ record, files = [] }: RunWrite): number {
+  let size = files.reduce((sum, file) => sum + file.size, 0);
   for (const entry of record) {
     const isEcho = entry.type === "remembered" || (entry.type === "began" && entry.kind !== "tool");
     const shared = entry.type === "began" && Array.isArray(entry.input?.messages) ? entry.input.messages.length : 0;

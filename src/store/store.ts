@@ -4,7 +4,8 @@ import type { Log } from "../base/log.ts";
 import type { Redact } from "../base/redact.ts";
 import { textOf } from "../messages/messages.ts";
 import type { Change } from "../run/draft.ts";
-import type { Entry, InstanceInfo } from "../run/record.ts";
+import type { OutputFile } from "../run/output-files.ts";
+import type { Entry, InstanceInfo, MemoryKey } from "../run/record.ts";
 import type { RunState, RunSummary } from "../run/view.ts";
 import type { Collection } from "../tools/knowledge/collection.ts";
 import type { Answer } from "../tools/tool.ts";
@@ -18,6 +19,16 @@ export interface RunWrite {
   readonly summary: RunSummary;
   /** For this long after its last entry it is kept, whatever the settings of another process on the store. */
   readonly keepMs: number;
+  /** The files that its result links to. They go when the run does. */
+  readonly files?: readonly OutputFile[] | undefined;
+}
+
+export interface Memory extends MemoryKey {
+  /** Counts its writes. */
+  readonly version: number;
+  readonly updatedAt: number;
+  /** Texts by absolute path. */
+  readonly files: Readonly<Record<string, string>>;
 }
 
 export interface ReadOptions {
@@ -108,6 +119,8 @@ export interface Commit {
   readonly hasNewData?: boolean | undefined;
   /** Appended to the log of `instance`. */
   readonly change?: Change | undefined;
+  /** Each replaces the version before it, under a lock. One that has been deleted since it was read stays so. */
+  readonly memories?: readonly Memory[] | undefined;
   /** A finished run. */
   readonly run?: RunWrite | undefined;
   readonly lease?: Lease | undefined;
@@ -153,7 +166,7 @@ export interface Store {
   listInstances(filter: { kind: InstanceInfo["kind"]; principal: string; limit: number }): Promise<InstanceInfo[]>;
   /** With its log. */
   deleteInstance(id: string): Promise<void>;
-  /** The entries of an instance's log, without the first `skip`. */
+  /** The entries of an instance's log, without the first `skip`. A file is only in the last entry that wrote it. */
   readChanges(instanceId: string, skip: number): Promise<Change[]>;
   commit(commit: Commit): Promise<void>;
   /**
@@ -174,6 +187,7 @@ export interface Store {
   readRun(id: string, options?: ReadOptions): Promise<Entry[]>;
   /** Newest first. */
   listRuns(filter: RunFilter): Promise<RunSummary[]>;
+  readRunFile(id: string, name: string): Promise<OutputFile | undefined>;
   /** Notes that a caller has seen this question of an unfinished run. */
   markShown(runId: string, questionId: string): Promise<void>;
   wasShown(runId: string, questionId: string): Promise<boolean>;
@@ -185,6 +199,10 @@ export interface Store {
   releaseKey(key: IdempotencyKey): Promise<void>;
   /** Starts adopting runs and delivering signals, until `close`. It keeps no process alive. */
   watchRuns(watcher: RunWatcher): void;
+
+  /** Those that match each field that is given, one at a time. `prune` leaves them. */
+  readMemories(filter: Partial<MemoryKey>): AsyncIterable<Memory>;
+  deleteMemory(key: MemoryKey): Promise<void>;
 
   /** Removes what is old by these times and has also lasted as long as its writer said. A run that is held stays. */
   prune(cutoff: Cutoff): Promise<void>;

@@ -65,6 +65,7 @@ function toolHints(card: PlainCard): Annotations[] {
   return [
     doesAnything ? UNKNOWN : READS,
     writes ? OVERWRITES : READS,
+    card.memory ? { ...READS, readOnlyHint: false } : READS,
     WEB_TOOLS.some((name) => card.builtinTools.includes(name)) ? READS_WEB : READS,
     ...card.httpTools.map((spec) => httpAnnotations(spec.method)),
     ...card.codeTools.map((tool) => (isToolDefinition(tool) && tool.annotations) || UNKNOWN),

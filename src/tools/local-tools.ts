@@ -28,7 +28,7 @@ export function createLocalTools({ project, log, reader, knowledge }: LocalTools
       tools.push(...(await (await import("./functions/function-tools.ts")).functionTools(card)));
     }
     if (card.httpTools.length > 0) tools.push(...(await import("./http/http-tools.ts")).httpTools(card, project.env));
-    if (card.builtinTools.some((name) => !NOT_FILE_TOOLS.includes(name))) {
+    if (card.memory || card.builtinTools.some((name) => !NOT_FILE_TOOLS.includes(name))) {
       tools.push(...(await import("./files/file-tools.ts")).fileTools(card, project, edits, reader));
     }
     if (card.builtinTools.includes("execute")) {

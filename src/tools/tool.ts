@@ -94,6 +94,8 @@ export interface ToolContext {
   readonly principal: string;
   readonly instance: InstanceResources;
   readonly scratch: Scratch;
+  /** The files under `/memories/`, for an agent that has a memory. */
+  readonly memory?: Scratch | undefined;
   readonly caller: Caller | undefined;
   readonly host: Host | undefined;
   /** With `--client-workspace`, the client's project, or null if it has none. Read it through `workspaceOf`. */

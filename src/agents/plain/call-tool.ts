@@ -157,7 +157,8 @@ function contextFor(stepId: string, conversation: readonly Message[], turn: Turn
   return {
     ...{ call, conversation, signal, agent, principal, clientWorkspace, caller, host },
     instance: run.keeper.instance,
-    scratch: run.draft,
+    scratch: run.draft.scratch,
+    memory: turn.memory,
     runId: run.id,
     mcpMetadata: turn.card.requestParams.mcpMetadata,
     childLimit: turn.childLimit,

@@ -14,6 +14,7 @@ import { MOST_REPAIRS, readStructured, repairRequest } from "../structured-answe
 import { callTools } from "./call-tool.ts";
 import { isCrowded, shrink, tooLong } from "./compaction.ts";
 import { checkRepeats } from "./repeated-calls.ts";
+import { handOverFiles } from "./tool-files.ts";
 import { conversationOf, offeredTools, type TurnContext, type TurnState } from "./turn.ts";
 
 /** What the model is told of each slip, and what the caller is told if it persists. */
@@ -79,8 +80,14 @@ export async function answerCalls(before: TurnState, turn: TurnContext): Promise
   // A search for tools or the reading of a skill only prepares the call whose result is the answer.
   const prepares = (name: string): boolean =>
     turn.toolset.byName.get(name)?.source === "skill" || name === turn.search?.name;
-  if (!passthrough || results.some(({ isError, name }) => isError || prepares(name)))
-    return { ...state, messages: checkRepeats(messages, card.name), next: "model" };
+  if (!passthrough || results.some(({ isError, name }) => isError || prepares(name))) {
+    const shown = handOverFiles(messages.slice(state.messages.length), `t${state.rounds}`, turn);
+    return {
+      ...state,
+      messages: checkRepeats([...messages.slice(0, state.messages.length), ...shown], card.name),
+      next: "model",
+    };
+  }
   const content = messages.slice(state.messages.length).flatMap((message) => message.content);
   return judgeAnswer({ ...state, messages: [...messages, { role: "assistant", content }] }, turn);
 }

@@ -30,9 +30,12 @@ export async function plainAgent(card: PlainCard, roster: Roster): Promise<Agent
       const context = { signal, instance: run.keeper.instance, caller: run.request?.caller };
       const { toolset, system } = await equip(await profile(), context, run.request);
       const history = historyOf(card, input, call);
+      const memory = card.memory && (await (await import("./memory.ts")).recall(card.memory.scope, call));
+      const instruction = await system({ host: run.request?.host, clientWorkspace: run.started.clientWorkspace });
       const turn: TurnContext = {
         ...{ card, call, input, model, toolset, paging },
-        system: await system({ host: run.request?.host, clientWorkspace: run.started.clientWorkspace }),
+        system: memory ? `${instruction}\n\n${memory.prompt}` : instruction,
+        memory: memory?.files,
         seeds: input.history ? [] : card.seedMessages,
         history: input.history ?? history?.messages ?? [],
         search: card.toolSearch ? await searchIn(toolset) : undefined,

@@ -2,6 +2,7 @@ import type { LimitFunction } from "p-limit";
 import type { Message } from "../../messages/messages.ts";
 import type { Model } from "../../models/model.ts";
 import type { PlainCard } from "../../project/cards/card.ts";
+import type { Scratch } from "../../tools/tool.ts";
 import type { AgentInput, Call } from "../agent.ts";
 import type { OfferedTool } from "./offered-tool.ts";
 import { cutResultsOf } from "./tool-output.ts";
@@ -15,6 +16,7 @@ export interface TurnContext {
   readonly input: AgentInput;
   readonly model: Model;
   readonly system: string;
+  readonly memory: Scratch | undefined;
   readonly seeds: readonly Message[];
   readonly history: readonly Message[];
   readonly toolset: Toolset;

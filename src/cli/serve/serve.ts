@@ -45,6 +45,7 @@ export async function serve(invocation: Invocation): Promise<number> {
     record: flags.record,
     resume: flags.resume,
     adoptRuns: true,
+    copiesFiles: stdio !== undefined,
     idleTimeoutSeconds: flags.idleTimeout,
     retentionSeconds: flags.retention,
     maxRuns: flags.maxRuns,

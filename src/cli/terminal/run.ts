@@ -28,10 +28,14 @@ export async function run(invocation: Invocation): Promise<number> {
   const recordsOnly = !flags.store && !flags.resume;
   const stored = { store: namedStore(flags, project), recordsOnly, record: flags.record, resume: flags.resume };
 
+  // With no home, a copy would end with this process.
+  const copiesFiles = flags.outputDir === undefined && project.home !== undefined && stored.store !== "memory";
+  if (flags.outputDir !== undefined) await (await import("./save-files.ts")).prepareOutputDir(flags.outputDir);
+
   // Opened only when needed, so that the command can run in the background.
   let opened: Keyboard | undefined;
   const keyboard: OpenKeyboard = (onInterrupt) => (opened ??= new Keyboard(onInterrupt));
-  const options = { project, log: abovePrompt(log, () => opened), ...stored, observers };
+  const options = { project, log: abovePrompt(log, () => opened), ...stored, observers, copiesFiles };
 
   return withHarness(options, async (harness) => {
     warnOfShell(project, log, { remote: false });

@@ -56,7 +56,14 @@ export function showRun({ flags, log, stdout }: Invocation): RunDisplay {
       for (const line of describeSources(result)?.split("\n") ?? []) log.info(line);
       log.info(`· ${runId}: ${describeUsage(result.usage)}`);
       if (result.state !== "completed") return log.error(text);
-      const others = result.content.filter((block) => block.type !== "text").map((block) => block.type);
+      const { files = [] } = result;
+      for (const { name, size, path } of files) {
+        if (path) log.info(`Saved ${oneLine(path, 4096)} (${size} bytes)`);
+        else log.warn(`The file ${oneLine(name, 200)} was not saved. --output-dir names a folder for it.`);
+      }
+      const media = result.content.filter((block) => block.type !== "text");
+      // The files come last.
+      const others = media.slice(0, media.length - files.length).map((block) => block.type);
       if (others.length > 0) log.warn(`The answer also holds: ${others.join(", ")}. --json prints all of it.`);
     },
   };

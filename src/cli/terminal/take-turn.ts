@@ -64,6 +64,12 @@ export async function takeTurn(harness: Harness, invocation: Invocation, call: T
   const result = await run.result;
   for (const over of open.values()) over.abort();
   await asking;
-  display.result(result, run.id);
+  const folder = invocation.flags.outputDir;
+  let shown = result;
+  try {
+    if (folder && result.files) shown = await (await import("./save-files.ts")).saveInto(folder, result, run.files());
+  } finally {
+    display.result(shown, run.id);
+  }
   return result;
 }

@@ -67,6 +67,7 @@ function begin(
     instance: isOwn ? { key: context } : { connection: context, isChat: harness.scope === "connection" },
     principal,
     front: FRONT,
+    embedsFiles: true,
     signal,
     caller: response.locals.caller,
     trace: traceparent ? { traceparent, ...(tracestate && { tracestate }) } : undefined,

@@ -1,6 +1,7 @@
 import { type Artifact, type Message, type Part, Role, type Task, TaskState, type TaskStatus } from "@a2a-js/sdk";
 import { AgentServeError, hasCode } from "../../base/errors.ts";
 import { dataPart, partOf, textPart } from "../../messages/a2a-parts.ts";
+import type { Block } from "../../messages/messages.ts";
 import type { Question, RunResult } from "../../run/record.ts";
 import { describeSources, type RunState, type RunSummary, type RunView } from "../../run/view.ts";
 import type { A2aRequest } from "./a2a-request.ts";
@@ -40,7 +41,7 @@ export function taskOf(call: A2aRequest, run: RunView, historyLength?: number): 
     id: run.id,
     contextId: contextOf(run),
     status: statusOf(call, run),
-    artifacts: run.result?.state === "completed" ? [responseOf(answerParts(run.result)), ...sourcesOf(run.result)] : [],
+    artifacts: run.result?.state === "completed" ? [...artifactsOf(run.result), ...sourcesOf(run.result)] : [],
     history: historyLength === 0 ? [] : [asked],
     metadata: { agent: run.agent },
   };
@@ -57,6 +58,18 @@ export function responseOf(parts: Part[]): Artifact {
 export function messageIn(run: RunView, messageId: string, parts: Part[], metadata?: Message["metadata"]): Message {
   const place = { taskId: run.id, contextId: contextOf(run) };
   return { ...place, messageId, role: Role.ROLE_AGENT, parts, metadata, extensions: [], referenceTaskIds: [] };
+}
+
+/** The answer, then each file under its own name. */
+function artifactsOf(result: RunResult): Artifact[] {
+  const names = new Map(result.files?.map(({ uri, name }) => [uri, name]));
+  const nameOf = (block: Block): string | undefined =>
+    block.type === "resource" ? names.get(block.resource.uri) : undefined;
+  const files = result.content.flatMap((block) => {
+    const name = nameOf(block);
+    return name ? { ...responseOf([{ ...partOf(block), filename: name }]), artifactId: `files/${name}`, name } : [];
+  });
+  return [responseOf(answerParts({ ...result, content: result.content.filter((block) => !nameOf(block)) })), ...files];
 }
 
 function answerParts({ content, structured }: RunResult): Part[] {

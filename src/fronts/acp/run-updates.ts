@@ -1,3 +1,4 @@
+import { pathToFileURL } from "node:url";
 import type { ToolCall, ToolCallContent } from "@agentclientprotocol/sdk";
 import { textOf } from "../../messages/messages.ts";
 import type { RunResult } from "../../run/record.ts";
@@ -129,13 +130,17 @@ export class RunUpdates {
 
   /** Sends what streaming has not: media, and the answer of a workflow, a hook or a model that does not stream. */
   #answer(result: RunResult): void {
-    const { content, structured } = result;
+    const { content, structured, files } = result;
     const text = textOf(content);
     const squeezed = (words: string): string => words.replace(/\s+/g, "");
     if (structured !== undefined) this.say(fenced(JSON.stringify(structured, null, 2), "json"));
     else if (text && squeezed(text) !== squeezed(this.#said?.text ?? "")) this.say(text);
     for (const block of content) {
-      if (block.type !== "text") this.#session.send({ sessionUpdate: "agent_message_chunk", content: block });
+      if (block.type === "text") continue;
+      // An editor can open a real file, and no link of ours.
+      const path = block.type === "resource_link" && files?.find(({ uri }) => uri === block.uri)?.path;
+      const shown = path ? { ...block, uri: pathToFileURL(path).href } : block;
+      this.#session.send({ sessionUpdate: "agent_message_chunk", content: shown });
     }
     const sources = describeSources(result);
     if (sources) this.say(sources);

@@ -1,11 +1,10 @@
-import { type Resource, ResourceNotFoundError, type Server } from "@modelcontextprotocol/server";
+import type { Resource, TextResourceContents } from "@modelcontextprotocol/server";
 import type { JsonObject } from "../../base/json.ts";
 import type { AgentInfo } from "../../harness/harness.ts";
 
 const APP_MIME_TYPE = "text/html;profile=mcp-app";
 
 export const APPS_CAPABILITIES = {
-  resources: { listChanged: true },
   extensions: { "io.modelcontextprotocol/ui": {} },
 };
 
@@ -14,17 +13,16 @@ export function appMetaOf(agent: AgentInfo): JsonObject {
   return { ui: { resourceUri: uriOf(agent) }, "ui/resourceUri": uriOf(agent) };
 }
 
-/** Publishes the page of each agent that has one as a `ui://` resource. */
-export function serveApps(server: Server, agents: () => Iterable<AgentInfo>): void {
-  const withPages = (): AgentInfo[] => [...agents()].filter(({ ui }) => ui !== undefined);
-  server.setRequestHandler("resources/list", () => ({ resources: withPages().map(resourceOf) }));
-  server.setRequestHandler("resources/templates/list", () => ({ resourceTemplates: [] }));
-  server.setRequestHandler("resources/read", async ({ params: { uri } }) => {
-    const path = withPages().find((agent) => uriOf(agent) === uri)?.ui;
-    if (path === undefined) throw new ResourceNotFoundError(uri);
-    const { appPage } = await import("./app-page.ts");
-    return { contents: [{ uri, mimeType: APP_MIME_TYPE, text: await appPage(path) }] };
-  });
+/** The page of each agent that has one, as a `ui://` resource. */
+export function appResources(agents: readonly AgentInfo[]): Resource[] {
+  return agents.filter(({ ui }) => ui !== undefined).map(resourceOf);
+}
+
+export async function readApp(agents: readonly AgentInfo[], uri: string): Promise<TextResourceContents | undefined> {
+  const path = agents.find((agent) => uriOf(agent) === uri)?.ui;
+  if (path === undefined) return undefined;
+  const { appPage } = await import("./app-page.ts");
+  return { uri, mimeType: APP_MIME_TYPE, text: await appPage(path) };
 }
 
 function uriOf({ name }: AgentInfo): string {

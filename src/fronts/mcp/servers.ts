@@ -13,7 +13,7 @@ import type { JsonObject } from "../../base/json.ts";
 import { VERSION } from "../../base/version.ts";
 import type { AgentInfo, Principal } from "../../harness/harness.ts";
 import type { FrontOptions } from "../front.ts";
-import { APPS_CAPABILITIES, serveApps } from "./apps.ts";
+import { APPS_CAPABILITIES } from "./apps.ts";
 import { AgentCalls } from "./calls/agent-calls.ts";
 import type { Call, CallResult } from "./calls/call.ts";
 import { refusalResult } from "./calls/results.ts";
@@ -21,6 +21,7 @@ import { Catalog } from "./catalog.ts";
 import { coerceArguments } from "./coerce-arguments.ts";
 import { forRevision } from "./older-revisions.ts";
 import { callOf, hasRoots, type Peer } from "./peer.ts";
+import { serveResources } from "./resources.ts";
 import { withClientWorkspace } from "./roots.ts";
 import { runsAsTasks, workingTask } from "./tasks.ts";
 
@@ -62,7 +63,8 @@ export class Servers {
       const result = await this.#callTool(params, context, server, peer, catalog());
       return forRevision(result, peer.revision ?? server.getNegotiatedProtocolVersion());
     });
-    if (hasApps) serveApps(server, () => catalog().agents.values());
+    const hasFiles = !forOneCall && harness.agents(peer.principal).some(({ givesFiles }) => givesFiles);
+    if (hasApps || hasFiles) serveResources(server, harness, peer.principal);
     return mcp;
   }
 

@@ -87,7 +87,7 @@ export const AGENT_OPERATIONS: readonly Operation[] = [
   START_RUN,
 ];
 
-function findAgent({ harness, principal, target }: Call): AgentInfo {
+export function findAgent({ harness, principal, target }: Call): AgentInfo {
   const agents = harness.agents(principal);
   const agent = agents.find(({ name }) => name === target);
   if (agent) return agent;

@@ -5,10 +5,11 @@ import { AgentServeError } from "../../base/errors.ts";
 import { refuse } from "../../http/refusal.ts";
 import type { FrontOptions } from "../front.ts";
 import { AGENT_OPERATIONS } from "./agent-operations.ts";
+import { MEMORY_OPERATIONS } from "./memory-operations.ts";
 import type { Call, Operation } from "./operation.ts";
 import { RUN_OPERATIONS } from "./run-operations.ts";
 
-const DOCUMENTED: readonly Operation[] = [...AGENT_OPERATIONS, ...RUN_OPERATIONS];
+const DOCUMENTED: readonly Operation[] = [...AGENT_OPERATIONS, ...MEMORY_OPERATIONS, ...RUN_OPERATIONS];
 
 export const OPERATIONS: readonly Operation[] = [
   ...DOCUMENTED,
@@ -33,7 +34,7 @@ export function apiRouter(options: FrontOptions, closing: AbortSignal): Router {
   for (const path of new Set(OPERATIONS.map((operation) => operation.path))) {
     const operations = OPERATIONS.filter((operation) => operation.path === path);
     const allow = operations.map(({ method }) => ALLOWED[method]).join(", ");
-    const route = router.route(path.replace(/\{\w+\}/, ":target").replace(/\{(\w+)\}/g, ":$1"));
+    const route = router.route(routeOf(path));
     for (const operation of operations) route[operation.method](handlerOf(operation, options, closing));
     route.all((request, response) => {
       const detail = `${path} takes ${allow}, not ${request.method}.`;
@@ -41,6 +42,14 @@ export function apiRouter(options: FrontOptions, closing: AbortSignal): Router {
     });
   }
   return router;
+}
+
+/** A file's name may have slashes, whether or not the caller escapes them. */
+function routeOf(path: string): string {
+  return path
+    .replace(/\{\w+\}/, ":target")
+    .replace("files/{name}", "files/*name")
+    .replace(/\{(\w+)\}/g, ":$1");
 }
 
 function handlerOf(operation: Operation, options: FrontOptions, closing: AbortSignal): RequestHandler {

@@ -71,7 +71,7 @@ function describeRunOf({ name, description, outputSchema }: AgentInfo): JsonObje
   };
 }
 
-function responsesOf({ events, detaches }: Operation, json: JsonSchema | undefined): JsonObject {
+function responsesOf({ events, downloads, detaches }: Operation, json: JsonSchema | undefined): JsonObject {
   // OpenAPI 3.1 has no `itemSchema`, so tools take a stream's `schema` to be that of each event.
   const item = events && {
     type: "object",
@@ -79,11 +79,14 @@ function responsesOf({ events, detaches }: Operation, json: JsonSchema | undefin
   };
   const content = {
     ...(json && asJson(json)),
+    ...(downloads && { "*/*": {} }),
     ...(item && { "text/event-stream": { schema: item } }),
   };
   const problem = { content: { "application/problem+json": { schema: refTo(schemas.Problem) } } };
   return {
-    ...(json || events ? { 200: { description: "Success.", content } } : { 204: { description: "Done." } }),
+    ...(json || events || downloads
+      ? { 200: { description: "Success.", content } }
+      : { 204: { description: "Done." } }),
     ...(detaches && { 202: { description: "The run goes on, at `Location`.", content: asJson(refTo(schemas.Run)) } }),
     "4XX": { description: "The request was refused.", ...problem },
     "5XX": { description: "The run failed, or the server cannot take it now.", ...problem },

@@ -29,6 +29,8 @@ export interface Operation<Body = unknown, Query = unknown> {
   /** What 200 holds, as JSON or as events. With neither, success is 204. */
   readonly json?: z.ZodType;
   readonly events?: z.ZodType;
+  /** Whether 200 holds a file of any type. */
+  readonly downloads?: boolean;
   /** Whether it may answer 202, with a run that goes on. */
   readonly detaches?: boolean;
   /** Gives the JSON to send, unless it has answered by itself. */

@@ -4,6 +4,8 @@ import { type Call, type Operation, operation } from "./operation.ts";
 import * as schemas from "./schemas.ts";
 import { eventJson, runJson, summaryJson, type Wire, wholeStepJson } from "./wire.ts";
 
+const RUNS_IN_BROWSERS = /html|[/+]xml$|xsl|(java|ecma)script|^multipart/;
+
 export const RUN_OPERATIONS: readonly Operation[] = [
   operation({
     id: "listRuns",
@@ -41,6 +43,22 @@ export const RUN_OPERATIONS: readonly Operation[] = [
     json: schemas.WholeStep,
     handle: async ({ harness, principal, target, request }) =>
       wholeStepJson(await harness.runs.step(target, String(request.params.step), principal)),
+  }),
+  operation({
+    id: "getFile",
+    method: "get",
+    path: "/api/runs/{id}/files/{name}",
+    summary: "Download a file of a run's result.",
+    downloads: true,
+    async handle({ harness, principal, target, request, response }) {
+      const file = await harness.runs.file(target, [request.params.name].flat().join("/"), principal);
+      const { bytesOf } = await import("../../run/output-files.ts");
+      // A model wrote it, and on this origin a page could act as the caller.
+      response.attachment(file.name).set("Content-Security-Policy", "sandbox; default-src 'none'");
+      const type = RUNS_IN_BROWSERS.test(file.mimeType) ? "application/octet-stream" : file.mimeType;
+      response.setHeader("Content-Type", "text" in file && type === file.mimeType ? `${type}; charset=utf-8` : type);
+      response.send(bytesOf(file));
+    },
   }),
   operation({
     id: "followRun",

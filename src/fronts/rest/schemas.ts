@@ -83,6 +83,11 @@ export const Usage = Tokens.extend({ model_calls: count, tool_calls: count });
 
 export const Block = z.looseObject({ type: z.string() }).describe("A content block, as in MCP.");
 
+export const Memory = z.object({
+  scope: z.enum(["user", "project", "shared"]).optional().describe("Unset if the card has no memory."),
+  files: z.array(z.object({ path: z.string(), text: z.string(), workspace: z.string().optional() })),
+});
+
 export const Step = z.object({
   id: z.string(),
   parent_id: z.string().optional(),
@@ -117,6 +122,16 @@ export const Question = z.discriminatedUnion("kind", [
 export const Result = z.object({
   answer: z.string().describe("The text of `content`."),
   content: z.array(Block),
+  files: z
+    .array(
+      z.object({
+        name: z.string(),
+        mime_type: z.string(),
+        size: count,
+        url: z.string().describe("From the API's root."),
+      }),
+    )
+    .optional(),
   structured: z.unknown().optional().describe("The checked answer of an agent with an output schema."),
   sources: z
     .array(

@@ -53,8 +53,19 @@ export function runJson(run: RunView): Wire<"Run"> {
   };
 }
 
-export function resultJson({ content, structured, sources, error }: RunResult): Wire<"Result"> {
-  return { answer: textOf(content), content: [...content], structured, sources: sources && [...sources], error };
+export function resultJson({ content, structured, sources, files, error }: RunResult): Wire<"Result"> {
+  const listed = files?.map(({ name, mimeType, size, uri }) => ({
+    ...{ name, mime_type: mimeType, size },
+    url: uri.replace("agent-serve://", "/api/"),
+  }));
+  return {
+    answer: textOf(content),
+    content: [...content],
+    structured,
+    sources: sources && [...sources],
+    files: listed,
+    error,
+  };
 }
 
 export function eventJson(event: RunEvent): Wire<"RunEvent"> {

@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { AgentServeError, choiceHint } from "../../base/errors.ts";
 import { ANONYMOUS, type Principal } from "../../harness/harness.ts";
 import type { Env } from "../../project/config/config.ts";
+import { warnOfMemoryInHistory } from "../../project/memory-warnings.ts";
 import { isLoopback, listed } from "../addresses.ts";
 import type { GuardOptions } from "../http-options.ts";
 import { loadTokens, type StaticToken, staticToken } from "./static-tokens.ts";
@@ -39,6 +40,7 @@ export async function decideAccess(options: GuardOptions, publicUrl: string | un
   const several = oauth || huggingFace || new Set(tokens.map(({ principal }) => principal.name)).size > 1;
   if (several && harness.scope === "shared") {
     log.warn("In shared scope, callers see each other's history. Use --instance-scope connection or request.");
+    warnOfMemoryInHistory(harness.project, log);
   }
   return { tokens, oauth, huggingFace };
 }

@@ -100,6 +100,13 @@ const agent = z.object({
   http_tools: z.array(httpTool).default([]),
   builtin_tools: names.describe('"deep", or names such as read_file and grep.').default([]),
   filesystem: z.enum(["scratch", "workspace"]).describe("What the file tools work on.").optional(),
+  memory: z
+    .union([flag, z.enum(["user", "project", "local", "shared"])], {
+      error: "must be true, false, user, project, local or shared",
+    })
+    .describe("Gives files under /memories/ that last across conversations.")
+    .optional(),
+  return_tool_files: flag.describe("Gives the caller the images and other binary results of tools.").default(true),
   shell: flag.describe("Gives the execute tool.").optional(),
   shell_allow: names.describe("The only commands that execute runs. * is any text.").optional(),
   cwd: optionalText,

@@ -119,6 +119,9 @@ export const BUILTIN_TOOLS = [
 
 export type BuiltinTool = (typeof BUILTIN_TOOLS)[number];
 
+/** One memory for each principal, for each principal and workspace, or for all callers. */
+export type MemoryScope = "user" | "project" | "shared";
+
 export type HookName =
   | "before_llm_call"
   | "after_llm_call"
@@ -170,6 +173,10 @@ export interface PlainCard extends ModelCard {
   readonly httpTools: readonly HttpToolSpec[];
   readonly builtinTools: readonly BuiltinTool[];
   readonly filesystem: "scratch" | "workspace";
+  /** `tools` are the file tools that it has for `/memories/` alone, beside its built-in ones. */
+  readonly memory?: { readonly scope: MemoryScope; readonly tools: readonly BuiltinTool[] } | undefined;
+  /** Whether the binary results of its tools go to the caller. */
+  readonly returnsToolFiles: boolean;
   /** Lists of rules over commands. The strictest list decides. */
   readonly commandRules: readonly (readonly Rule[])[];
   /** The same, over the names of all tools but the built-in ones, whose rules are already applied. */

@@ -8,7 +8,8 @@ import type { CardContext, Restrictions } from "./draft.ts";
 import { withheldIn } from "./notices.ts";
 
 const WRITES: readonly BuiltinTool[] = ["write_file", "edit_file", "delete"];
-const DEEP: readonly BuiltinTool[] = ["ls", "read_file", ...WRITES, "glob", "grep", "task"];
+const FILE_TOOLS: readonly BuiltinTool[] = ["ls", "read_file", ...WRITES, "glob", "grep"];
+const DEEP: readonly BuiltinTool[] = [...FILE_TOOLS, "task"];
 
 export interface ToolWishes {
   /** The prompt asks for subagents. */
@@ -23,7 +24,7 @@ export function grantTools(
   fields: CardFields<"agent">,
   asked: ToolWishes,
   context: CardContext,
-): Pick<PlainCard, "builtinTools" | "filesystem" | "cwd" | "withheld"> {
+): Pick<PlainCard, "builtinTools" | "filesystem" | "memory" | "cwd" | "withheld"> {
   const { options } = context.settings;
   const filesystem = fields.filesystem ?? "scratch";
   const hasShell =
@@ -58,9 +59,16 @@ export function grantTools(
   return {
     builtinTools,
     filesystem,
+    memory: memoryOf(fields.memory, [...builtinTools, ...(asked.restrictions?.denied ?? [])]),
     cwd: fields.cwd,
     withheld: [...new Set([...denied, ...withheldIn(context.notices)])],
   };
+}
+
+function memoryOf(field: CardFields<"agent">["memory"], settled: readonly BuiltinTool[]): PlainCard["memory"] {
+  if (!field) return undefined;
+  const scope = field === true ? "user" : field === "local" ? "project" : field;
+  return { scope, tools: FILE_TOOLS.filter((tool) => !settled.includes(tool)) };
 }
 
 function toolsNamed(name: string, at: number, { report }: CardContext): readonly BuiltinTool[] {

@@ -45,7 +45,7 @@ export async function plainCard(
   const { foreign, restrictions } = input;
   const granted = grantTools(fields, { subagents, isComplete: !!foreign, restrictions }, context);
   const asksOfCommands = restrictions?.commandRules.flat().some(({ effect }) => effect === "ask");
-  const asked = granted.builtinTools.filter(
+  const asked = [...granted.builtinTools, ...(granted.memory?.tools ?? [])].filter(
     (tool) => restrictions?.asked.includes(tool) || (tool === "execute" && asksOfCommands),
   );
   return {
@@ -65,6 +65,7 @@ export async function plainCard(
     knowledge: knowledgeOf(fields, context),
     subagentModel: settings.models.forced ? undefined : subagentModel,
     hooks: hooks(fields, context),
+    returnsToolFiles: fields.return_tool_files,
     toolSearch: fields.tool_search,
     trimToolHistory: fields.trim_tool_history,
     humanInput: fields.human_input,

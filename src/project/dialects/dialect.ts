@@ -95,7 +95,7 @@ export const IDLE_FIELDS = (
 ).split(" ");
 
 /** Fields without which the agent is not what its author made. */
-export const MISSED_FIELDS = ["hooks", "memory", "isolation", "disable-model-invocation", "infer"];
+export const MISSED_FIELDS = ["hooks", "isolation", "disable-model-invocation", "infer"];
 
 export const FOREIGN_FIELDS = [
   ...[...RESTRICTING_FIELDS, ...DISPLAY_FIELDS, ...IDLE_FIELDS, ...MISSED_FIELDS],
@@ -104,7 +104,7 @@ export const FOREIGN_FIELDS = [
   ),
 ];
 
-const SHARED = ["name", "description", "model", "tools", "agents", "skills"];
+const SHARED = ["name", "description", "model", "tools", "agents", "skills", "memory"];
 const OURS = new Set(CARD_FIELDS.filter((field) => !SHARED.includes(field)).map(fold));
 const TYPES = new Set([...Object.keys(CARD_SCHEMAS), "smart"].map(fold));
 

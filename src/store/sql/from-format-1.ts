@@ -2,7 +2,7 @@ import type { JsonObject } from "../../base/json.ts";
 import { textBlocks, textOf, userMessage } from "../../messages/messages.ts";
 import type { Entry, Started, StepOutput } from "../../run/record.ts";
 import { Fold, type RunView, type Step } from "../../run/view.ts";
-import type { Query } from "./backend.ts";
+import { keyOf, type Query } from "./backend.ts";
 import { Packer } from "./contents.ts";
 import { entriesRow, summaryRow, textRow } from "./run-rows.ts";
 
@@ -91,4 +91,24 @@ function entriesOf(step: Step, journal: Journal): Entry[] {
   const output = whole ?? (step.output === undefined ? undefined : { content: textBlocks(step.output) });
   const failed = step.state === "failed" || undefined;
   return [began, { type: "ended", at: endedAt, id, failed, output, usage, clipped: !whole || undefined }];
+}
+
+/** Format 1 had each version of a scratch file in the instance's log. They are read one at a time, as they may be large. */
+export async function moveFiles(query: Query): Promise<void> {
+  const found = await query<{ instance_id: string; place: number }>(
+    `SELECT instance_id, place FROM changes WHERE body NOT LIKE '%"files":{}}' ORDER BY instance_id, place`,
+  );
+  for (const { instance_id, place } of found) {
+    const where = "WHERE instance_id = $1 AND place = $2";
+    const [row] = await query<{ body: string }>(`SELECT body FROM changes ${where}`, [instance_id, place]);
+    const { turns, files } = JSON.parse(String(row?.body));
+    for (const [path, text] of Object.entries(files)) {
+      await query(
+        `INSERT INTO instance_files (instance_id, place, path, body) VALUES ($1, $2, $3, $4)
+         ON CONFLICT (instance_id, path) DO UPDATE SET place = excluded.place, body = excluded.body`,
+        [instance_id, place, keyOf(path), JSON.stringify({ [path]: text })],
+      );
+    }
+    await query(`UPDATE changes SET body = $3 ${where}`, [instance_id, place, JSON.stringify({ turns, files: {} })]);
+  }
 }

@@ -1,7 +1,7 @@
 import type { Change } from "../../run/draft.ts";
 import type { InstanceInfo } from "../../run/record.ts";
 import type { Commit, Store } from "../store.ts";
-import { keyOf, type Query, type Statement, WHEN } from "./backend.ts";
+import { type Database, keyOf, type Query, type Statement, WHEN } from "./backend.ts";
 import { later } from "./run-rows.ts";
 
 interface InstanceRow {
@@ -29,15 +29,22 @@ export async function listInstances(
 }
 
 export async function readChanges(query: Query, instanceId: string, skip: number): Promise<Change[]> {
-  const rows = await query<{ body: string }>(
-    "SELECT body FROM changes WHERE instance_id = $1 AND place > $2 ORDER BY place",
+  // One query, so that the files are those of the same moment.
+  const rows = await query<{ place: number; body: string }>(
+    `SELECT place, 0 AS is_file, body FROM changes WHERE instance_id = $1 AND place > $2
+     UNION ALL SELECT place, 1, body FROM instance_files WHERE instance_id = $1 AND place > $2 ORDER BY place, is_file`,
     [keyOf(instanceId), skip],
   );
-  return rows.map(({ body }) => JSON.parse(body));
+  const changes = new Map<number, Change>();
+  for (const { place, body } of rows) {
+    const change = changes.get(place);
+    changes.set(place, change ? { ...change, files: { ...change.files, ...JSON.parse(body) } } : JSON.parse(body));
+  }
+  return [...changes.values()];
 }
 
 /** The instance's row counts its changes, so writers queue on that row and the log has no gaps. */
-export function instanceStatements({ instance, change, hasNewData }: Commit): Statement[] {
+export function instanceStatements({ instance, change, hasNewData }: Commit, { jsonEach }: Database): Statement[] {
   if (!instance) return [];
   const { kind, principal, updatedAt, expiresAt } = instance;
   const id = keyOf(instance.id);
@@ -53,7 +60,16 @@ export function instanceStatements({ instance, change, hasNewData }: Commit): St
   };
   if (!change) return [row];
   const sql = "INSERT INTO changes (instance_id, place, body) SELECT id, changes, $2 FROM instances WHERE id = $1";
-  return [row, { sql, parameters: [id, JSON.stringify(change)] }];
+  const logged: Statement = { sql, parameters: [id, JSON.stringify({ ...change, files: {} })] };
+  const files = Object.entries(change.files).map(([path, text]) => [keyOf(path), JSON.stringify({ [path]: text })]);
+  if (files.length === 0) return [row, logged];
+  const written: Statement = {
+    sql: `INSERT INTO instance_files (instance_id, path, place, body)
+      SELECT instances.id, key, instances.changes, value FROM instances, ${jsonEach}($2) WHERE instances.id = $1
+      ON CONFLICT (instance_id, path) DO UPDATE SET place = excluded.place, body = excluded.body`,
+    parameters: [id, JSON.stringify(Object.fromEntries(files))],
+  };
+  return [row, logged, written];
 }
 
 function instanceOf(row: InstanceRow): InstanceInfo {

@@ -33,8 +33,11 @@ export class PrincipalRows implements PrincipalData {
   }
 
   async *filesOf(runId: string): AsyncIterable<JsonObject> {
-    const sql = "SELECT name, media_type, size, body AS base64 FROM run_files WHERE run_id = $1 ORDER BY name";
-    yield* await this.#backend.database.read<JsonObject>(sql, [keyOf(runId)]);
+    const sql = "SELECT body FROM run_files WHERE run_id = $1 ORDER BY name";
+    for (const { body } of await this.#backend.database.read<{ body: string }>(sql, [keyOf(runId)])) {
+      const { name, mimeType, size, text, blob } = JSON.parse(body);
+      yield { name, media_type: mimeType, size, base64: blob ?? Buffer.from(text).toString("base64") };
+    }
   }
 
   async erase(principal: string): ReturnType<PrincipalData["erase"]> {

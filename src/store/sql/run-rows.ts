@@ -1,5 +1,6 @@
 import type { Redact } from "../../base/redact.ts";
 import { textOf } from "../../messages/messages.ts";
+import type { OutputFile } from "../../run/output-files.ts";
 import type { Entry, Started } from "../../run/record.ts";
 import type { RunSummary } from "../../run/view.ts";
 import { type Lease, type ReadOptions, type RunFilter, type RunSignal, type RunWrite, searchable } from "../store.ts";
@@ -10,6 +11,7 @@ const HOUR = 3600_000;
 /** Longer than an erasure takes to delete what it has announced. */
 const DOUBT_MS = 120_000;
 const CONTENTS_AT_ONCE = 500;
+const DRAFTED: ReadonlySet<Entry["type"]> = new Set(["wrote", "remembered", "recalled", "handed"]);
 
 /** Statements, and what to call once they have taken effect. */
 export interface RunStatements {
@@ -83,6 +85,13 @@ export class RunRows {
         ],
       });
     }
+    for (const file of write.files ?? []) {
+      statements.push({
+        sql: `INSERT INTO run_files (run_id, name, media_type, size, body)
+          SELECT $1, $2, $3, $4, $5 WHERE ${WHEN} ON CONFLICT DO NOTHING`,
+        parameters: [id, keyOf(file.name), keyOf(file.mimeType), file.size, this.#redact(JSON.stringify(file))],
+      });
+    }
     const said = [...(from === 0 ? started.message.content : []), ...(result?.content ?? [])];
     if (said.length > 0 && !started.dropsText) statements.push(textRow(id, from, this.#redact(textOf(said))));
     return {
@@ -101,7 +110,7 @@ export class RunRows {
     const entries = rows.flatMap(({ place, body }): Entry[] => JSON.parse(body).slice(Math.max(0, from - place)));
     // Most of a record is the requests to its model, which no view shows.
     const needed = (entry: Entry): object => {
-      if (entry.type === "wrote" || entry.type === "remembered") return { type: entry.type, at: entry.at };
+      if (DRAFTED.has(entry.type)) return { type: entry.type, at: entry.at };
       const isSpare = entry.type === "began" && entry.kind !== "tool" && entry.id !== inputs;
       return isSpare ? { ...entry, input: undefined } : entry;
     };
@@ -116,6 +125,12 @@ export class RunRows {
       }
       return found;
     });
+  }
+
+  async readFile(id: string, name: string): Promise<OutputFile | undefined> {
+    const sql = "SELECT body FROM run_files WHERE run_id = $1 AND name = $2";
+    const [row] = await this.#database.read<{ body: string }>(sql, [keyOf(id), keyOf(name)]);
+    return row && JSON.parse(row.body);
   }
 
   async list({ principal, agent, state, key, since, text, before, limit }: RunFilter): Promise<RunSummary[]> {

@@ -1,6 +1,6 @@
 import { storeFailed } from "../store.ts";
 import type { Dialect, Query } from "./backend.ts";
-import { convertRuns } from "./from-format-1.ts";
+import { convertRuns, moveFiles } from "./from-format-1.ts";
 import { KNOWLEDGE_TABLES } from "./knowledge-tables.ts";
 
 const RUN_TEXT_COLUMNS = `run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE, place INTEGER NOT NULL,
@@ -81,6 +81,12 @@ const MIGRATIONS: readonly Migration[] = [
     "CREATE INDEX runs_by_key ON runs (lookup_key, principal, created_at) WHERE lookup_key IS NOT NULL",
 
     KNOWLEDGE_TABLES,
+
+    // Scratch files leave the log, so that only the last version of each is kept. `place` is that of the change.
+    `CREATE TABLE instance_files (
+      instance_id TEXT NOT NULL REFERENCES instances ON DELETE CASCADE, path TEXT NOT NULL, place INTEGER NOT NULL,
+      body TEXT NOT NULL, PRIMARY KEY (instance_id, path))`,
+    moveFiles,
 
     // What else a principal can own. A `body` is JSON or base64, and a `version` lets a writer notice another.
     `CREATE TABLE run_files (

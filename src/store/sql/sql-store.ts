@@ -1,7 +1,8 @@
 import { messageOf } from "../../base/errors.ts";
 import type { Log } from "../../base/log.ts";
 import type { Change } from "../../run/draft.ts";
-import type { Entry, InstanceInfo, Started } from "../../run/record.ts";
+import type { OutputFile } from "../../run/output-files.ts";
+import type { Entry, InstanceInfo, MemoryKey, Started } from "../../run/record.ts";
 import type { RunSummary } from "../../run/view.ts";
 import type { Collection } from "../../tools/knowledge/collection.ts";
 import type {
@@ -9,6 +10,7 @@ import type {
   Cutoff,
   IdempotencyKey,
   Lease,
+  Memory,
   ReadOptions,
   RunFilter,
   RunSignal,
@@ -23,6 +25,7 @@ import { HeldRuns } from "./held-runs.ts";
 import { getInstance, instanceStatements, listInstances, readChanges } from "./instance-rows.ts";
 import { LedgerRows } from "./ledger-rows.ts";
 import { Locks } from "./locks.ts";
+import { deleteMemory, memoryRow, readMemories } from "./memory-rows.ts";
 import { PrincipalRows } from "./principal-rows.ts";
 import { KEY_HAS_LAPSED, prune } from "./prune.ts";
 import { Repeater } from "./repeater.ts";
@@ -116,6 +119,18 @@ export class SqlStore implements Store {
     return this.#rows.list(filter);
   }
 
+  readRunFile(id: string, name: string): Promise<OutputFile | undefined> {
+    return this.#rows.readFile(id, name);
+  }
+
+  readMemories(filter: Partial<MemoryKey>): AsyncIterable<Memory> {
+    return readMemories(this.#database.read, filter);
+  }
+
+  deleteMemory(key: MemoryKey): Promise<void> {
+    return deleteMemory(this.#database, key);
+  }
+
   async markShown(runId: string, questionId: string): Promise<void> {
     await this.#database.write(
       "INSERT INTO shown_questions (run_id, id) SELECT id, $2 FROM open_runs WHERE id = $1 ON CONFLICT DO NOTHING",
@@ -186,14 +201,15 @@ export class SqlStore implements Store {
   }
 
   async #write(commit: Commit): Promise<void> {
-    const { change, run, lease, locks = [] } = commit;
+    const { change, memories = [], run, lease, locks = [] } = commit;
     const id = keyOf(commit.id);
     const fences = [...(lease ? [checkLease(this.#database, lease)] : []), ...this.#locks.guards(locks)];
     const rows = run && this.#rows.statementsFor(run);
     const passed = await this.#database.chain([
       ...fences,
-      ...(change || run ? [firstTime(commit.id)] : []),
-      ...instanceStatements(commit),
+      ...(change || run || memories.length > 0 ? [firstTime(commit.id)] : []),
+      ...instanceStatements(commit, this.#database),
+      ...memories.map(memoryRow),
       ...(rows?.statements ?? []),
       ...(run ? [closeRun(run.summary.id)] : []),
     ]);

@@ -9,6 +9,7 @@ import { requireWorkspace } from "../workspace.ts";
 import { type Boundary, boundaryOf } from "./boundary.ts";
 import type { FileSystem } from "./file-system.ts";
 import { listOf, PAGE_FIELDS, type PageRange, pageOf } from "./lines.ts";
+import { mountedFiles } from "./mounted-files.ts";
 import { scratchFiles } from "./scratch-files.ts";
 import { type GlobQuery, type GrepQuery, glob, grep } from "./search.ts";
 import { type FileLocks, workspaceFiles } from "./workspace-files.ts";
@@ -62,7 +63,7 @@ const FILE_TOOLS: Partial<Record<BuiltinTool, FileTool>> = {
     },
   },
   write_file: {
-    description: "Create or replace a file of {files}.",
+    description: "Create or replace a file of {files}. One under /outputs/ goes to the caller.",
     inputSchema: objectSchema({ file_path, content: text }, ["file_path", "content"]),
     annotations: changes(true),
     async run(files, args: WithPath<{ content: string }>) {
@@ -112,22 +113,27 @@ const FILE_TOOLS: Partial<Record<BuiltinTool, FileTool>> = {
 };
 
 export function fileTools(card: PlainCard, project: Project, edits: FileLocks, reader: OpenReader): Tool[] {
-  const isScratch = card.filesystem === "scratch";
   let last: { folder: string; boundary: Promise<Boundary> } | undefined;
-  const filesFor = async (context: ToolContext): Promise<FileSystem> => {
-    if (isScratch) return scratchFiles(context.scratch);
+  const ownFiles = async (context: ToolContext): Promise<FileSystem> => {
+    if (card.filesystem === "scratch") return scratchFiles(context.scratch);
     const folder = requireWorkspace(context, project);
     if (last?.folder !== folder) last = { folder, boundary: boundaryOf(folder, project) };
     return workspaceFiles(await last.boundary, edits, context);
   };
-  return card.builtinTools.flatMap((name): Tool[] => {
+  return [...card.builtinTools, ...(card.memory?.tools ?? [])].flatMap((name): Tool[] => {
     const tool = FILE_TOOLS[name];
     if (!tool) return [];
+    const isGranted = card.builtinTools.includes(name);
+    const isScratch = card.filesystem === "scratch" || !isGranted;
+    const own = isScratch ? "your scratch space" : "the workspace";
+    const reach = !isGranted ? "/memories/" : card.memory ? `${own} or /memories/` : own;
+    const filesFor = (context: ToolContext): FileSystem =>
+      mountedFiles(card, project, context, isGranted ? () => ownFiles(context) : undefined);
     return [
       {
         name,
         description: tool.description
-          .replace("{files}", isScratch ? "your scratch space" : "the workspace")
+          .replace("{files}", reach)
           .replace("{media}", isScratch ? "" : " Also reads images, PDF and .docx.")
           .replace("{ignored}", isScratch ? "" : " Skips what git ignores, unless path is in it."),
         inputSchema: tool.inputSchema,
@@ -135,7 +141,7 @@ export function fileTools(card: PlainCard, project: Project, edits: FileLocks, r
         annotations: isScratch ? { ...tool.annotations, destructiveHint: false } : tool.annotations,
         // The arguments have passed the schema beside the function that takes them.
         async call(args, context) {
-          const result = await tool.run(await filesFor(context), args as never, context.signal, reader);
+          const result = await tool.run(filesFor(context), args as never, context.signal, reader);
           return typeof result === "string" ? textResult(result) : result;
         },
       },

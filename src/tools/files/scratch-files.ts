@@ -2,15 +2,14 @@ import { posix } from "node:path";
 import type { Scratch } from "../tool.ts";
 import { refusal } from "../tool-parts.ts";
 import type { FileSystem, FoundFile } from "./file-system.ts";
+import { excessOf, type Quota, SCRATCH_QUOTA } from "./folders.ts";
 
-const MOST_FILES = 1_000;
-const MOST_CHARS = 16_000_000;
 const MOST_PATH_CHARS = 1_024;
 
-const absolute = (path: string): string => posix.resolve("/", path.replaceAll("\\", "/"));
+export const absolute = (path: string): string => posix.resolve("/", path.replaceAll("\\", "/"));
 
-/** The instance's virtual files. A folder exists as long as a file is in it. */
-export function scratchFiles(scratch: Scratch): FileSystem {
+/** Virtual files. A folder other than `root` exists as long as a file is in it. */
+export function scratchFiles(scratch: Scratch, quota: Quota = SCRATCH_QUOTA, root = "/"): FileSystem {
   const inside = (folder: string): FoundFile[] => {
     const prefix = folder === "/" ? "/" : `${folder}/`;
     return scratch
@@ -28,21 +27,19 @@ export function scratchFiles(scratch: Scratch): FileSystem {
 
   const write = (path: string, text: string): void => {
     if (path.length > MOST_PATH_CHARS) throw refusal(`A path has at most ${MOST_PATH_CHARS} characters.`);
-    if (path === "/" || inside(path).length > 0) throw refusal(`${path} is a folder.`);
+    if (path === root || inside(path).length > 0) throw refusal(`${path} is a folder.`);
     const others = scratch.paths().filter((other) => other !== path);
     const inTheWay = others.find((other) => path.startsWith(`${other}/`));
     if (inTheWay) throw refusal(`${inTheWay} is a file, not a folder.`);
-    const chars = others.reduce((sum, other) => sum + read(other).length, text.length);
-    if (others.length >= MOST_FILES || chars > MOST_CHARS) {
-      throw refusal(`Scratch holds at most ${MOST_FILES} files and ${MOST_CHARS} characters.`, "Delete some first.");
-    }
+    const excess = excessOf([...others.map(read), text], quota);
+    if (excess) throw refusal(excess, "Delete some first.");
     scratch.set(path, text);
   };
 
   const walk = (path: string): FoundFile[] => {
     if (scratch.get(path) !== undefined) return [{ path, below: posix.basename(path) }];
     const found = inside(path);
-    if (found.length === 0 && path !== "/") throw refusal(`${path} does not exist.`);
+    if (found.length === 0 && path !== root) throw refusal(`${path} does not exist.`);
     return found;
   };
 

@@ -9,7 +9,7 @@ import { loadExport } from "../load-export.ts";
 import type { Tool } from "../tool.ts";
 import { inputSchemaOf, parseInput } from "./input-schema.ts";
 import { fromLangChain, isLangChainTool } from "./langchain-tool.ts";
-import { resultOf } from "./result.ts";
+import { fileResult, resultOf } from "./result.ts";
 
 export async function functionTools(card: PlainCard): Promise<Tool[]> {
   const loaded = card.functionTools.map(async (ref) => {
@@ -80,7 +80,8 @@ async function fromDefinition<Input>(
     async call(args, context) {
       const input = (await parseInput(definition.input, args)) as Input;
       const progress = (message: string): void => context.progress(String(message));
-      return resultOf(await definition.run(input, { signal: context.signal, progress }));
+      const value = await definition.run(input, { signal: context.signal, progress });
+      return value instanceof File ? fileResult(value) : resultOf(value);
     },
   };
 }

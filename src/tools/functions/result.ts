@@ -15,6 +15,12 @@ export function resultOf(value: unknown): ToolResult {
   return textResult(JSON.stringify(value, plain) ?? String(value));
 }
 
+export async function fileResult(file: File): Promise<ToolResult> {
+  const blob = Buffer.from(await file.arrayBuffer()).toString("base64");
+  const uri = `file:///${encodeURIComponent(file.name)}`;
+  return { content: [{ type: "resource", resource: { uri, ...(file.type && { mimeType: file.type }), blob } }] };
+}
+
 /** `JSON.stringify` would write these as `{}`, or as a number for each byte. */
 const NOT_DATA = /^(Promise|Response|Blob|File|ReadableStream|ArrayBuffer|Uint8Array|(Async)?Generator|\w+ Iterator)$/;
 
@@ -22,7 +28,7 @@ const NOT_DATA = /^(Promise|Response|Blob|File|ReadableStream|ArrayBuffer|Uint8A
 function plain(this: JsonObject, key: string, value: unknown): unknown {
   const kind = Object(this[key])[Symbol.toStringTag];
   if (NOT_DATA.test(kind)) {
-    const hint = "Its code must await or read that, and return text or plain data.";
+    const hint = "Its code must await or read that, and return text, plain data or one File.";
     throw refusal(`The tool ran, but its result holds a value of type ${kind}, which has no JSON form.`, hint);
   }
   if (typeof value === "bigint" || (typeof value === "number" && !Number.isFinite(value))) return String(value);

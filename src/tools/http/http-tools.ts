@@ -51,7 +51,7 @@ function httpTool(spec: HttpToolSpec, client: HttpClient): Tool {
       const request = requestFor(args);
       const late = AbortSignal.timeout(Math.ceil(seconds * 1000));
       try {
-        return resultOf(await send(client, request, AbortSignal.any([signal, late])), redact);
+        return resultOf(await send(client, request, AbortSignal.any([signal, late])), request.url, redact);
       } catch (error) {
         if (signal.aborted || error instanceof AgentServeError) throw error;
         const { host } = request.url;
@@ -76,14 +76,20 @@ async function send(client: HttpClient, { url, ...request }: HttpRequest, signal
   return { ...body, status };
 }
 
-function resultOf(reply: HttpReply, redact: Redact): ToolResult {
+function resultOf(reply: HttpReply, url: URL, redact: Redact): ToolResult {
   const { status, mimeType, bytes } = reply;
   const statusLine = `HTTP ${status} ${STATUS_CODES[status] ?? ""}`.trim();
   const isError = status >= 300;
   const image = !isError && imageIn(reply);
   if (image) return { content: [image] };
   const raw = textIn(reply);
-  if (raw === undefined) return textResult(`${statusLine}: ${bytes.length} bytes of ${mimeType}, not text.`, isError);
+  if (raw === undefined) {
+    const told = textResult(`${statusLine}: ${bytes.length} bytes of ${mimeType}, not text.`, isError);
+    // The rest of the URL may hold a secret.
+    const uri = `file:///${redact(/[^/]+\.\w{1,8}$/.exec(url.pathname.slice(-200))?.[0] ?? "")}`;
+    const resource = { uri, ...(mimeType && { mimeType }), blob: bytes.toString("base64") };
+    return isError ? told : { content: [...told.content, { type: "resource", resource }] };
+  }
   const text = redact(raw);
   return isError
     ? textResult(`${statusLine}\n${text.slice(0, MOST_ERROR_CHARS)}`, true)

@@ -137,6 +137,7 @@ export class AgentCalls {
       instance,
       trace,
       clientWorkspace,
+      embedsFiles: call.embedsFiles,
       ...origin,
       revisits: words.runTools !== undefined,
       onEvent,

@@ -28,6 +28,8 @@ export interface Call {
   readonly origin?: Pick<RunRequest, "key" | "data"> | undefined;
   /** With `--client-workspace`, the client's project, or null if it has none. */
   readonly clientWorkspace?: string | null | undefined;
+  /** Set on a server that is not ours, where no link can be read. */
+  readonly embedsFiles?: boolean;
   readonly signal: AbortSignal;
   readonly client: ClientFeatures;
   /** Set if the client asked for progress. */

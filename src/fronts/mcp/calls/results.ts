@@ -26,7 +26,12 @@ export function finishedResult(run: RunIdentity, result: RunResult, words: Vocab
     handle && isJsonObject(result.structured) ? { ...result.structured, ...handle } : result.structured;
   const sources = describeSources(result);
   return {
-    content: [...result.content, ...(sources ? textBlocks(sources) : []), ...conversationBlocks(run, words)],
+    content: [
+      ...result.content,
+      ...(sources ? textBlocks(sources) : []),
+      ...pathBlocks(result),
+      ...conversationBlocks(run, words),
+    ],
     ...(structured !== undefined && { structuredContent: structured }),
     ...(result.error && { isError: true }),
     _meta: {
@@ -77,6 +82,12 @@ function unfinishedContent(view: RunView, words: Vocabulary): CallToolResult["co
     runTools && `Call ${runTools.status} with this run_id to get the answer, or ${runTools.cancel} to stop it.`,
   ];
   return [...textBlocks(paragraphs.filter(Boolean).join("\n\n")), ...conversationBlocks(view, words)];
+}
+
+/** Many clients follow no links, and their models can read a file on their own machine. */
+function pathBlocks({ files = [] }: RunResult): CallToolResult["content"] {
+  const paths = files.flatMap(({ path }) => path ?? []);
+  return paths.length > 0 ? textBlocks(`Saved as:\n${paths.join("\n")}`) : [];
 }
 
 function conversationBlocks({ agent, conversationId }: RunIdentity, words: Vocabulary): CallToolResult["content"] {
