@@ -51,7 +51,8 @@ export function callOfContext(given: object, { conversation, principal }: Caller
   const capabilities = mcpReq.envelope?.[CLIENT_CAPABILITIES_META_KEY];
   if (capabilities) return { ...call, client: featuresOf(capabilities), retry: retryOf(mcpReq) };
   // A 2025 context does not say what the client can do. If it cannot be asked, the question counts as unanswered.
-  const client = featuresOf(http && !sessionId ? {} : { elicitation: {}, sampling: {} });
+  // It may also be one that fills in defaults.
+  const client = featuresOf(http && !sessionId ? {} : { elicitation: { form: { applyDefaults: true } }, sampling: {} });
   return {
     ...call,
     client,

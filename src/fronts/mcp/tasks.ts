@@ -49,7 +49,7 @@ function detailedTask(view: RunView, harness: Harness, calls: AgentCalls, words:
   if (view.result) return { ...task, status: "completed", result: finishedResult(view, view.result, words) };
   const client = storedFeatures(view.data?.client);
   const askable = view.questions.filter((question) => canAsk(client, question));
-  const requests = requestsOf(askable, calls.samplesOf(view.id));
+  const requests = requestsOf(askable, client, calls.samplesOf(view.id));
   if (Object.keys(requests).length > 0) {
     return { ...task, status: "input_required", inputRequests: requests as InputRequests };
   }

@@ -10,6 +10,7 @@ const set = stage({
   "agent-serve.yaml": stringify({ mcp: { servers: { trips: { ...ASKING_UPSTREAM, shared: true } } } }),
   "agents/asker.md": card({ human_input: true, use_history: false }),
   "agents/careful.md": card({ agents: ["payer"], approve: ["agent__payer"], use_history: false }),
+  "agents/writer.md": card({ builtin_tools: ["write_file"], approve: ["write_file"], use_history: false }),
   "agents/payer.md": card({ tool_only: true, use_history: false }),
   "agents/planner.md": card({ servers: ["trips"], use_history: false }),
 });
@@ -58,6 +59,25 @@ describe.each(CLIENTS)("a %s client that can elicit", (client) => {
     expect(answerText(await mcp.call("careful", { message: PAY }))).toContain(outcome);
     expect(shown).toEqual([expect.stringMatching(/agent__payer.*say paid 5/s)]);
   });
+});
+
+test("an approval is one line with its long arguments last, and starts as yes", async () => {
+  const shown = [];
+  const mcp = await connectHttp(url, { onElicit: (params) => shown.push(params) && { action: "decline" } });
+  const content = "line\n".repeat(100);
+  await mcp.call("writer", { message: `call write_file ${JSON.stringify({ content, file_path: "a.txt" })}` });
+  expect(shown).toMatchObject([
+    {
+      message: `Allow writer to call write_file with {"file_path": "a.txt", "content": ${JSON.stringify(content)}}?`,
+      requestedSchema: { properties: { approve: { type: "boolean", default: true } }, required: ["approve"] },
+    },
+  ]);
+});
+
+test.each(CLIENTS)("an empty accept approves nothing in a %s client that fills in defaults", async (client) => {
+  const capabilities = { elicitation: { form: { applyDefaults: true } } };
+  const mcp = await connectHttp(url, { client, capabilities, onElicit: () => accept({}) });
+  expect(await mcp.ask("careful", PAY)).toContain("did not approve");
 });
 
 test.each(["v1", "modern"])("a %s client is asked over stdio", async (client) => {

@@ -1,9 +1,11 @@
+import { execFileSync } from "node:child_process";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { modelFor, project } from "../../cli/support.js";
 import { agentServe, cleanEnvironment } from "../../support/serve.js";
 import { workspace, writeFiles } from "../../support/workspace.js";
-import { clientModel, installPrograms, PROGRAMS, runProgram } from "./programs.js";
+import { clientModel, installPrograms, PROGRAMS, programPath, runProgram } from "./programs.js";
 
 beforeAll(installPrograms);
 
@@ -19,6 +21,7 @@ const LONG_ANSWER = "word ".repeat(7_000).trim();
 
 const CARDS = {
   reader: READER,
+  writer: { filesystem: "workspace", builtin_tools: ["write_file"], approve: ["write_file"], use_history: false },
   counter: {
     description: "Counts.",
     tool_input_schema: { type: "object", properties: { upto: { type: "integer" } }, additionalProperties: false },
@@ -26,10 +29,13 @@ const CARDS = {
   },
 };
 
-/** The agents' model. Given a file's name, it reads it and answers with the text. */
+/** The agents' model. Given a file's name, it reads it and answers with the text. Given "write", it writes. */
 function agentScript({ messages }) {
   const { role, content } = messages.at(-1);
   if (role === "tool") return `${content}\n${LONG_ANSWER}`;
+  if (content === "write") {
+    return { toolCalls: [{ name: "write_file", arguments: { content: "line\n".repeat(200), file_path: "new.txt" } }] };
+  }
   if (content.startsWith("{")) return JSON.stringify({ total: JSON.parse(content).upto });
   return { toolCalls: [{ name: "read_file", arguments: { file_path: content } }] };
 }
@@ -56,11 +62,13 @@ async function installedIn(client, ...flags) {
   const use = (name, words, folder = home) => runProgram(name, words, { cwd: folder, env: { ...env, TMPDIR: home } });
   return {
     home,
+    env,
+    model,
     use,
     uninstall: () => command("uninstall"),
-    async call(folder, tool, given) {
+    async call(folder, tool, given, more = []) {
       const turn = model.willCall(tool, given);
-      await use(program, args, folder);
+      await use(program, [...args, ...more], folder);
       return turn.result;
     },
   };
@@ -85,8 +93,52 @@ describe.each(Object.keys(PROGRAMS))("%s", (client) => {
     const extra = client === "gemini" ? { wait_for_previous: true } : {};
     const seen = await call(repository("any"), "counter", { upto: 3, ...extra });
     expect(seen).toMatch(/"total": ?3/);
-    expect(seen).toMatch(/conversation_id\W+conv_\w+/);
+    expect(seen).toMatch(/conversation_id\W+conversation_\w+/);
   });
+});
+
+test.each(["claude-code", "codex"])("%s approves nothing when nobody is there", async (client) => {
+  const { call } = await installedIn(client, "--allow-write");
+  const folder = repository("any");
+  const unasked = client === "codex" ? ["--dangerously-bypass-approvals-and-sandbox"] : [];
+  expect(await call(folder, "writer", { message: "write" }, unasked)).toContain("did not approve");
+  expect(existsSync(join(folder, "new.txt"))).toBe(false);
+});
+
+test("Claude Code's dialog shows which file will be written, and Enter twice approves", async () => {
+  const { home, env, model } = await installedIn("claude-code", "--allow-write");
+  const folder = repository("any");
+  const settings = {
+    ...JSON.parse(readFileSync(join(home, ".claude.json"), "utf8")),
+    hasCompletedOnboarding: true,
+    customApiKeyResponses: { approved: [env.ANTHROPIC_API_KEY] },
+    projects: { [folder]: { hasTrustDialogAccepted: true } },
+  };
+  writeFiles(home, { ".claude.json": JSON.stringify(settings) });
+  const tmux = (...words) =>
+    execFileSync("tmux", ["-u", "-S", join(home, "tmux"), ...words], { cwd: folder, env, encoding: "utf8" });
+  const see = (pattern) =>
+    expect.poll(() => tmux("capture-pane", "-p"), { timeout: 90_000, interval: 250 }).toMatch(pattern);
+  const turn = model.willCall("writer", { message: "write" });
+  const flags = ["--permission-mode", "default", "--allowedTools", "mcp__agent-serve"];
+  tmux("new-session", "-d", "-x", "80", "-y", "40", programPath("claude"), ...flags);
+  onTestFinished(() => tmux("kill-server"));
+
+  // A prompt that comes before the server has connected is sent without its tools.
+  await see(/for shortcuts/);
+  tmux("send-keys", "/mcp", "Enter");
+  await see(/agent-serve.* \d+ tools/);
+  tmux("send-keys", "Escape");
+  await see(/for shortcuts/);
+  tmux("send-keys", "Go.");
+  await see(/❯.Go\./);
+  tmux("send-keys", "Enter");
+  await see(/write_file with \{"file_path": "new\.txt".*❯ Approve this call\*: +Yes/s);
+  tmux("send-keys", "Enter");
+  await see(/❯ Accept/);
+  tmux("send-keys", "Enter");
+  await see(/Done\./);
+  expect([turn.result.startsWith("Wrote new.txt"), existsSync(join(folder, "new.txt"))]).toEqual([true, true]);
 });
 
 test("Claude Code shows the server as connected, and the Inspector calls a tool through the same entry", async () => {

@@ -2,7 +2,7 @@ import { timerDelay } from "../../../base/abort.ts";
 import type { Runs } from "../../../harness/harness.ts";
 import type { Question, RunResult } from "../../../run/record.ts";
 import { describeEvent, type RunEvent } from "../../../run/view.ts";
-import type { Call, ClientRequest } from "./call.ts";
+import type { Call, ClientFeatures, ClientRequest } from "./call.ts";
 import { Progress } from "./progress.ts";
 import { answerElicitation, canAsk, elicitationOf } from "./questions.ts";
 import type { Samples } from "./samples.ts";
@@ -103,7 +103,7 @@ export class Attention {
     if (!this.#resolve) return;
     const { ask, client } = this.#call;
     const questions = [...this.#questions.values()].filter((question) => canAsk(client, question));
-    const requests = requestsOf(questions, this.#run.samples);
+    const requests = requestsOf(questions, client, this.#run.samples);
     if (questions.length < this.#questions.size && this.#options.canLeave) this.end({ type: "unfinished" });
     else if (ask) for (const [key, request] of Object.entries(requests)) void this.#send(ask, key, request);
     else if (Object.keys(requests).length > 0) this.end({ type: "input", requests });
@@ -140,10 +140,11 @@ export class Attention {
 
 export function requestsOf(
   questions: readonly Question[],
+  client: ClientFeatures,
   samples: Samples | undefined,
 ): Record<string, ClientRequest> {
   return Object.fromEntries([
-    ...questions.map((question) => [question.id, elicitationOf(question)]),
+    ...questions.map((question) => [question.id, elicitationOf(question, client)]),
     ...[...(samples?.open ?? [])].map(([key, { request }]) => [key, request]),
   ]);
 }

@@ -6,6 +6,8 @@ import type { Caller, InstanceRef, Principal, RunRequest } from "../../../harnes
 export type ClientFeatures = {
   readonly forms: boolean;
   readonly urls: boolean;
+  /** It puts a form's defaults into an answer that lacks them. */
+  readonly fillsDefaults: boolean;
   readonly sampling: boolean;
   readonly samplingTools: boolean;
 };
@@ -54,12 +56,19 @@ export function featuresOf(capabilities: unknown): ClientFeatures {
     // Clients from before URL elicitation declare an empty object, which means forms.
     forms: isJsonObject(elicitation) && (elicitation.form !== undefined || elicitation.url === undefined),
     urls: isJsonObject(elicitation) && elicitation.url !== undefined,
+    fillsDefaults: isJsonObject(elicitation) && Boolean(Object(elicitation.form).applyDefaults),
     sampling: isJsonObject(sampling),
     samplingTools: isJsonObject(sampling) && sampling.tools !== undefined,
   };
 }
 
 export function storedFeatures(stored: unknown): ClientFeatures {
-  const { forms, urls, sampling, samplingTools } = isJsonObject(stored) ? stored : {};
-  return { forms: !!forms, urls: !!urls, sampling: !!sampling, samplingTools: !!samplingTools };
+  const { forms, urls, fillsDefaults = true, sampling, samplingTools } = isJsonObject(stored) ? stored : {};
+  return {
+    forms: !!forms,
+    urls: !!urls,
+    fillsDefaults: !!fillsDefaults,
+    sampling: !!sampling,
+    samplingTools: !!samplingTools,
+  };
 }

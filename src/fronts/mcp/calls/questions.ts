@@ -5,29 +5,37 @@ import type { Answer, Principal, Runs } from "../../../harness/harness.ts";
 import type { Question } from "../../../run/record.ts";
 import type { ClientFeatures, ClientRequest } from "./call.ts";
 
-// Some clients accept a form with no fields without showing it, so approving takes a value.
-const APPROVAL_FORM = {
-  type: "object",
-  properties: { approve: { type: "boolean", title: "Approve this call" } },
-  required: ["approve"],
-};
+/** Fields up to this length keep their order. */
+const SHORT_FIELD = 60;
 
 export function canAsk(client: ClientFeatures, question: Question): boolean {
   return question.kind === "url" ? client.urls : client.forms;
 }
 
-export function elicitationOf(question: Question): ClientRequest {
+export function elicitationOf(question: Question, client: ClientFeatures): ClientRequest {
   const params =
     question.kind === "url"
       ? { mode: "url", url: question.url }
-      : { mode: "form", requestedSchema: question.kind === "form" ? question.schema : APPROVAL_FORM };
+      : { mode: "form", requestedSchema: question.kind === "form" ? question.schema : approvalForm(client) };
   return { method: "elicitation/create", params: { ...params, message: wordingOf(question) } };
 }
 
+/**
+ * Some clients accept a form with no fields without showing it, so approving takes a value. It starts as yes, except in
+ * a client that would put that into an empty answer by itself.
+ */
+function approvalForm({ fillsDefaults }: ClientFeatures): JsonObject {
+  const approve = { type: "boolean", title: "Approve this call", ...(!fillsDefaults && { default: true }) };
+  return { type: "object", properties: { approve }, required: ["approve"] };
+}
+
+/** Claude Code shows three rows of it, so it is one line, in which a file's text cannot push its path out of sight. */
 export function wordingOf(question: Question): string {
   if (question.kind !== "approval") return question.message;
-  const shown = visibleText(JSON.stringify(question.arguments, null, 2));
-  return `Allow ${question.agent} to call ${question.tool} with these arguments?\n${shown}`;
+  const fields = Object.entries(question.arguments)
+    .map(([name, value]) => `${JSON.stringify(name)}: ${JSON.stringify(value)}`)
+    .sort((a, b) => Math.max(a.length, SHORT_FIELD) - Math.max(b.length, SHORT_FIELD));
+  return `Allow ${question.agent} to call ${question.tool} with ${visibleText(`{${fields.join(", ")}}`)}?`;
 }
 
 /** Passes on what a person answered to an elicitation. Rejects like `Runs.answer`. */
