@@ -173,8 +173,8 @@ test("a detached run ignores its caller's signal, and can be cancelled from anot
   expect((await other.runs.wait(run.id, ANONYMOUS, { seconds: 0.1 })).result).toBeUndefined();
   await other.runs.cancel(run.id, ANONYMOUS);
   expect((await run.ended).state).toBe("cancelled");
-  expect(await other.runs.list({ name: "eve" })).toEqual([]);
-  expect(await other.runs.list("operator")).toMatchObject([{ id: run.id, state: "cancelled" }]);
+  expect((await other.runs.list({ name: "eve" })).runs).toEqual([]);
+  expect((await other.runs.list("operator")).runs).toMatchObject([{ id: run.id, state: "cancelled" }]);
 });
 
 test("a run that is detached just as it ends is still stored", async () => {

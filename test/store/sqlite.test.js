@@ -133,7 +133,7 @@ test.runIf(process.platform !== "win32")("a process that is only asleep keeps it
   await sleeper.call("releaseRun", await sleeper.call("createRun", run({ id: "released" })));
   sleeper.child.kill("SIGSTOP");
   const seen = watch(await openStore(url));
-  await eventually(() => expect(seen.adopted.map((run) => run.view.id)).toEqual(["released"]));
+  await eventually(() => expect(seen.adopted.map((run) => run.record[0].id)).toEqual(["released"]));
   sleeper.child.kill("SIGCONT");
   await expect(sleeper.call("appendRun", lease, run())).resolves.toBeUndefined();
 });

@@ -57,7 +57,7 @@ export class RunRows {
     }
 
     // Rounded up, so that a content's time is written now and then, and not at each use.
-    const grain = Math.ceil(Math.min(keepMs / 10, HOUR));
+    const grain = Math.ceil(Math.min(keepMs / 10, HOUR)) || 1;
     const usedAt = Math.ceil(summary.updatedAt / grain) * grain;
     // Text that is to be dropped belongs to the open run, and goes with it.
     const runId = started.dropsText ? id : null;
