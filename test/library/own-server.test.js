@@ -9,6 +9,7 @@ import express from "express";
 import { describe, expect, onTestFinished, test } from "vitest";
 import * as z from "zod";
 import { asker, callThenRelay, heldScript, said } from "../support/harness.js";
+import { call } from "../support/http-calls.js";
 import { openLibrary } from "../support/library.js";
 import { listenInTest } from "../support/loopback.js";
 import { CLIENTS, connectHttp, textOf } from "../support/mcp-clients.js";
@@ -169,6 +170,35 @@ test("as express middleware it guards its own routes, and leaves the app's alone
     expect(await (await connectHttp(`${url}/x`, { client, token })).ask("echo", "hi")).toContain("hello");
   expect((await fetch(`${url}/x/api/agents`)).status).toBe(401);
   expect(await (await fetch(`${url}/x/api/mine`)).text()).toBe("mine");
+});
+
+test("middleware takes its principal from the app's sign-in, so that users are kept apart", async () => {
+  const { harness } = await openLibrary([echo], () => "hello");
+  const signIn = (request, _, next) => {
+    request.auth = JSON.parse(request.get("x-auth"));
+    next();
+  };
+  const token = "a-long-enough-secret-for-tests";
+  const url = await listen(
+    express()
+      .use(signIn)
+      .use("/own", await harness.middleware({ authenticate: (request) => request.auth.login }))
+      .use("/tokens", await harness.middleware({ tokens: [`cat:${token}`] }))
+      .use(await harness.middleware()),
+  );
+  const as = (auth, path, options) => call(url + path, { ...options, headers: { "x-auth": JSON.stringify(auth) } });
+  const [ann, bob] = [{ extra: { sub: "ann" } }, { extra: { sub: "bob" } }];
+  const { run_id, conversation_id } = (await as(ann, "/ask", { body: { prompt: "hi", conversation_id: "new" } })).json;
+  expect((await as(ann, "/api/runs")).json.runs).toMatchObject([{ id: run_id }]);
+  expect((await as(bob, "/api/runs")).json.runs).toEqual([]);
+  expect((await as(bob, `/api/runs/${run_id}`)).status).toBe(404);
+  expect((await as(bob, "/ask", { body: { prompt: "hi", conversation_id } })).status).toBe(404);
+  expect((await as({ ...bob, login: "ann" }, `/own/api/runs/${run_id}`)).status).toBe(200);
+  expect((await as(ann, `/tokens/api/runs/${run_id}`, { token })).status).toBe(404);
+  expect(await as({ role: "user" }, "/api/runs")).toMatchObject({
+    status: 403,
+    text: expect.stringContaining("authenticate"),
+  });
 });
 
 test("middleware with no tokens grants no scope", async () => {

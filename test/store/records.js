@@ -1,10 +1,12 @@
 import { randomUUID } from "node:crypto";
+import { setMaxListeners } from "node:events";
 import { onTestFinished, vi } from "vitest";
 import { silentLog } from "../../src/base/log.ts";
 import { Fold } from "../../src/run/view.ts";
 import { storeSource } from "../../src/store/store-source.ts";
 
 export const never = new AbortController().signal;
+setMaxListeners(0, never);
 
 export const eventually = (check) => vi.waitFor(check, { timeout: 45_000, interval: 20 });
 
