@@ -55,6 +55,11 @@ export class Child {
     return this.#statusMb("VmRSS");
   }
 
+  /** To files, pipes and sockets alike. */
+  writtenMb() {
+    return Number(/wchar: (\d+)/.exec(this.#read("io"))[1]) / 1e6;
+  }
+
   peakMb() {
     return this.#statusMb("VmHWM");
   }

@@ -114,3 +114,15 @@ export function httpWire(port) {
     return { ...JSON.parse(json || "{}"), session: response.headers["mcp-session-id"] };
   };
 }
+
+/** A run that is stored from its start, as a task is. Reading its result is part of the cost. */
+export async function storedRun(port, rounds) {
+  // With a model that answers at once, the run would end before its steps were stored.
+  const { message, expected } = question({ rounds, waitMs: 50 });
+  const api = `http://127.0.0.1:${port}/api`;
+  const body = JSON.stringify({ prompt: message, background: true });
+  const headers = { "content-type": "application/json" };
+  const { id } = await (await fetch(`${api}/agents/helper/runs`, { method: "POST", headers, body })).json();
+  const run = await (await fetch(`${api}/runs/${id}?wait_seconds=60`)).json();
+  equal(run.result?.answer, expected, JSON.stringify(run));
+}

@@ -1,8 +1,7 @@
-import { equal } from "node:assert/strict";
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import pg from "pg";
-import { question } from "../rig/client.js";
+import { storedRun } from "../rig/client.js";
 import { repeat } from "../rig/samples.js";
 
 const RUNS = 300;
@@ -27,18 +26,6 @@ async function countingProxy({ hostname, port }) {
   return { sent, host: `127.0.0.1:${server.address().port}` };
 }
 
-/** A run that is stored from its start, as a task is. Reading its result is part of the cost. */
-async function storedRun(port, rounds) {
-  // With a model that answers at once, the run would end before its steps were stored.
-  const { message, expected } = question({ rounds, waitMs: 50 });
-  const api = `http://127.0.0.1:${port}/api`;
-  const body = JSON.stringify({ prompt: message, background: true });
-  const headers = { "content-type": "application/json" };
-  const { id } = await (await fetch(`${api}/agents/helper/runs`, { method: "POST", headers, body })).json();
-  const run = await (await fetch(`${api}/runs/${id}?wait_seconds=60`)).json();
-  equal(run.result?.answer, expected, JSON.stringify(run));
-}
-
 export async function postgres(stage) {
   const url = new URL(stage.options.postgres);
   const database = new pg.Pool({ connectionString: url.href, allowExitOnIdle: true });
@@ -60,7 +47,11 @@ export async function postgres(stage) {
     const before = { ...sent, logged: await logged(), ms: child.cpuMs() };
     await repeat(count, AT_ONCE, run);
     lines.push(
-      { measure: `on PostgreSQL, ${kind}: statements`, figure: (sent.statements - before.statements) / count },
+      {
+        measure: `on PostgreSQL, ${kind}: statements`,
+        figure: (sent.statements - before.statements) / count,
+        most: 20,
+      },
       { measure: "the same: sent, kB", figure: (sent.bytes - before.bytes) / count / 1000 },
       { measure: "the same: write-ahead log, kB", figure: ((await logged()) - before.logged) / count / 1000 },
       { measure: "the same: the replica's CPU, ms", figure: (child.cpuMs() - before.ms) / count },
