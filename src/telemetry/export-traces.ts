@@ -10,9 +10,24 @@ import {
   type SpanExporter,
 } from "@opentelemetry/sdk-trace-base";
 import { choiceHint, messageOf } from "../base/errors.ts";
+import type { Log } from "../base/log.ts";
 import { VERSION } from "../base/version.ts";
-import type { Tracing, TracingOptions } from "./start-tracing.ts";
+import type { RunObserver } from "../harness/harness.ts";
+import type { Env } from "../project/config/config.ts";
 import { traceRuns } from "./trace-runs.ts";
+
+export interface TracingOptions {
+  readonly env: Env;
+  readonly log: Log;
+  /** Put tool arguments and results on spans. */
+  readonly content: boolean;
+}
+
+export interface Tracing {
+  readonly observe: RunObserver;
+  /** Sends what is left. */
+  close(): Promise<void>;
+}
 
 /** A collector that is down is retried for longer than a host waits for us to exit. */
 const FLUSH_PATIENCE_MS = 3000;

@@ -1,19 +1,4 @@
-import type { Log } from "../base/log.ts";
-import type { RunObserver } from "../harness/harness.ts";
-import type { Env } from "../project/config/config.ts";
-
-export interface TracingOptions {
-  readonly env: Env;
-  readonly log: Log;
-  /** Put tool arguments and results on spans. */
-  readonly content: boolean;
-}
-
-export interface Tracing {
-  readonly observe: RunObserver;
-  /** Sends what is left. */
-  close(): Promise<void>;
-}
+import type { Tracing, TracingOptions } from "./export-traces.ts";
 
 /** Loads OpenTelemetry only if the environment says where traces go. */
 export async function startTracing(options: TracingOptions): Promise<Tracing | undefined> {
