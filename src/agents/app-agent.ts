@@ -39,8 +39,8 @@ function contextFor(card: AppCard, call: Call): AppToolContext {
   const { run, roster, signal, stepId } = call;
   let calls = 0;
   return {
+    ...run.identity,
     signal,
-    principal: run.started.principal,
     progress: (message) => run.emit({ type: "progress", stepId, message: String(message) }),
     async callAgent(name, given) {
       const key = `${calls++}`;

@@ -7,8 +7,6 @@ import { loadExport } from "../tools/load-export.ts";
 import { jsonSchemaOf, type Schema } from "./code-schema.ts";
 
 export interface AppToolContext extends ToolCallContext {
-  /** Who is calling: a token's name, an OAuth subject, or `anonymous`. */
-  readonly principal: string;
   /** Calls an agent in the caller's instance, within this run. It rejects if the agent fails. */
   callAgent(name: string, input: string | JsonObject): Promise<{ readonly text: string; readonly output: unknown }>;
 }

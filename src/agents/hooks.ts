@@ -3,10 +3,11 @@ import { isJsonObject } from "../base/json.ts";
 import { isBlock, type Message } from "../messages/messages.ts";
 import type { HookName, ModuleRef, PlainCard } from "../project/cards/card.ts";
 import { step } from "../run/step.ts";
+import type { CallerIdentity } from "../tools/tool.ts";
 import type { Call } from "./agent.ts";
 
-/** What a hook is given. It may change `messages` and `message` in place, or throw to end the run. */
-export interface HookContext {
+/** What a hook is given. It may change `messages` and `message` in place, or throw to end the run. `on_start` and `on_shutdown` have no caller. */
+export interface HookContext extends Partial<CallerIdentity> {
   readonly agent: string;
   readonly hook: HookName;
   /** This turn so far. Empty for `on_start` and `on_shutdown`. */
@@ -25,16 +26,11 @@ export async function runTurnHook(
 ): Promise<Message[]> {
   if (!card.hooks[hook]) return turn;
   const plan = { id: `${call.stepId}.${hook}-${key}`, kind: "code", name: hook } as const;
-  return (await step(call, plan, async () => ({ messages: await runHook(card, hook, turn, call.signal) }))).messages;
+  return (await step(call, plan, async () => ({ messages: await runHook(card, hook, turn, call) }))).messages;
 }
 
 /** Runs the card's hook, if it has one, and gives the messages as the hook left them. */
-export async function runHook(
-  card: PlainCard,
-  hook: HookName,
-  turn: Message[] = [],
-  signal?: AbortSignal,
-): Promise<Message[]> {
+export async function runHook(card: PlainCard, hook: HookName, turn: Message[] = [], call?: Call): Promise<Message[]> {
   const ref = card.hooks[hook];
   if (!ref) return turn;
   const run = await loadHook(hook, ref);
@@ -43,7 +39,8 @@ export async function runHook(
   const messages = structuredClone(turn);
   try {
     // Frozen, so that a hook that assigns to `messages` is told, and not ignored.
-    await run(Object.freeze({ agent: card.name, hook, messages, message: messages.at(-1), signal }));
+    const given = { agent: card.name, hook, messages, message: messages.at(-1), signal: call?.signal };
+    await run(Object.freeze({ ...call?.run.identity, ...given }));
   } catch (cause) {
     throw failed(messageOf(cause), cause);
   }

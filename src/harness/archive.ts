@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import { messageOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
 import type { OutputFile } from "../run/output-files.ts";
-import { type Entry, type RecordLevel, withoutText } from "../run/record.ts";
+import { type Entry, type RecordLevel, type Started, withoutText } from "../run/record.ts";
 import { Fold, type RunSummary, type RunView } from "../run/view.ts";
 import { matchesFilter, type RunFilter, type RunWrite, type Store } from "../store/store.ts";
 
@@ -58,8 +58,11 @@ export class Archive {
   /** A finished record as the store is to have it. */
   writeOf(record: readonly Entry[], summary: RunSummary, from: number, files?: readonly OutputFile[]): RunWrite {
     const { keepMs } = this.#options;
-    if (record[0]?.type !== "started" || !record[0].dropsText) return { record, summary, from, keepMs, files };
-    return { record: record.map(withoutText), summary: { ...summary, input: "" }, from, keepMs };
+    const started = record[0] as Started;
+    if (started.dropsText) return { record: record.map(withoutText), summary: { ...summary, input: "" }, from, keepMs };
+    const isBare = started.claims === undefined && started.context === undefined;
+    const kept = isBare ? record : record.with(0, { ...started, claims: undefined, context: undefined });
+    return { record: kept, summary, from, keepMs, files };
   }
 
   add(
@@ -70,7 +73,7 @@ export class Archive {
     const view = fold.view();
     const write = this.writeOf(record, fold.summary(), 0, files);
     const ends = [write.record[0], write.record.at(-1)] as Entry[];
-    this.#recent.set(view.id, { view: write.record === record ? view : new Fold(write.record).view(), ends });
+    this.#recent.set(view.id, { view: fold.started.dropsText ? new Fold(write.record).view() : view, ends });
     const { level, isApart } = this.#options;
     if (level === "off" || (isCommitted && !isApart)) return;
     if (this.#pending.push(write) > MOST_PENDING) this.#lose(this.#pending.splice(0, 1), "The store is too slow.");

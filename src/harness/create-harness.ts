@@ -76,6 +76,7 @@ export function createHarness(options: HarnessOptions): Harness {
     closing: closing.signal,
   };
   const dispatcher = new Dispatcher(options, services);
+  const runs = runsOf(dispatcher, services, source);
 
   function watch(store: Store): Store {
     store.watchRuns({
@@ -147,10 +148,10 @@ export function createHarness(options: HarnessOptions): Harness {
     get project() {
       return catalog.project;
     },
-    runs: runsOf(dispatcher, services, source),
+    runs,
     runsCommand: services.runsCommand,
     sessions: sessionsOf(instances, source),
-    conversations: conversationsOf(instances, source),
+    conversations: conversationsOf(instances, runs, source),
     memories,
     agents: (principal) => catalog.visibleTo(principal),
     run: (request) => dispatcher.start(request),

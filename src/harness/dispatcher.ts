@@ -3,6 +3,8 @@ import { bringsFiles } from "../agents/agent-input.ts";
 import { mayCall } from "../agents/required-scopes.ts";
 import { onAbort } from "../base/abort.ts";
 import { AgentServeError, messageOf } from "../base/errors.ts";
+import { isJsonObject, type JsonObject } from "../base/json.ts";
+import { textOf } from "../messages/messages.ts";
 import type { LiveRun } from "../run/live-run.ts";
 import type { Started } from "../run/record.ts";
 import type { RunRequest } from "../run/request.ts";
@@ -179,13 +181,19 @@ export class Dispatcher {
       if (request.instance?.conversation === true) void instances.remove(instance);
       throw error;
     }
-    const id = mintId("run");
+    const { id = mintId("run"), context } = request;
+    const isStorable = isPlainData(context);
+    // With no text to be recorded and no history to keep, a title would be the only copy of the message.
+    const title = this.#services.dropsText && conversations.length === 0 ? "" : textOf(input.message.content);
+    instance.open(agent.card.name, title);
     const conversationId = instance.info?.kind === "conversation" ? instance.id : undefined;
     const started: Started = {
       ...{ type: "started", at: Date.now(), id, agent: agent.card.name, cardHash: agent.hash() },
       ...{ principal: principal.name, scopes: principal.scopes, front, ...input },
       ...{ instance: instance.info, conversationId, data, key, trace, clientWorkspace, approveAll },
-      borrows: request.host && true,
+      ...{ claims: principal.claims, baseUrl: request.caller?.baseUrl },
+      context: isStorable ? context && structuredClone(context) : undefined,
+      borrows: request.host || !isStorable ? true : undefined,
       embedsFiles: request.embedsFiles || !this.#services.archive.keepsContent || undefined,
       dropsText: this.#services.dropsText || undefined,
     };
@@ -243,6 +251,24 @@ export class Dispatcher {
     run.listeners.add(tell);
     tell();
     return execution;
+  }
+}
+
+/** Whether JSON would give it back as it is, but for fields that are `undefined`. */
+function isPlainData(value: unknown): boolean {
+  let isPlain = true;
+  function look(this: JsonObject, key: string, written: unknown): unknown {
+    const given = this[key];
+    const isContainer =
+      Array.isArray(given) || (isJsonObject(given) && Object.getPrototypeOf(given) === Object.prototype);
+    isPlain &&= isContainer || given == null || ["string", "boolean"].includes(typeof given) || Number.isFinite(given);
+    return isPlain ? written : undefined;
+  }
+  try {
+    JSON.stringify(value, look);
+    return isPlain;
+  } catch {
+    return false;
   }
 }
 

@@ -221,7 +221,7 @@ export class Execution implements Keeper {
     run.signal.throwIfAborted();
     this.#stage = "working";
     const reply = await engine.answer(catalog, agent, run);
-    const change = await retryWhileAway(() => claim.change(run), mayWait);
+    const change = await retryWhileAway(() => claim.change(run, reply.content), mayWait);
     run.signal.throwIfAborted();
     const writing = this.#services.memories.claim(run.draft);
     this.#memories = writing;

@@ -1,6 +1,6 @@
 import type { JsonObject, JsonSchema } from "../base/json.ts";
 import type { Log } from "../base/log.ts";
-import type { Message } from "../messages/messages.ts";
+import type { Block, Message } from "../messages/messages.ts";
 import type { Caller, ToolSpec } from "../models/model.ts";
 import type { AgentCard, Annotations } from "../project/cards/card.ts";
 import type { Project } from "../project/project.ts";
@@ -182,10 +182,35 @@ export interface Sessions {
   onEnd(listener: (id: string) => void): () => void;
 }
 
-interface ConversationInfo {
+export interface ConversationInfo {
+  /** Its id, or the key that a program gave it. */
   readonly id: string;
-  readonly data: JsonObject;
+  /** The agent that was called first, and the start of that message. Unset if an earlier release began it. */
+  readonly agent: string | undefined;
+  readonly title: string | undefined;
+  readonly createdAt: number | undefined;
   readonly updatedAt: number;
+}
+
+/** What the caller sent, or the answer that they got. The run has the steps between the two. */
+export interface ConversationMessage {
+  readonly role: "user" | "assistant";
+  readonly agent: string;
+  /** The text of `content`. */
+  readonly text: string;
+  readonly content: readonly Block[];
+  readonly runId: string | undefined;
+}
+
+export interface Conversation extends ConversationInfo {
+  readonly messages: readonly ConversationMessage[];
+}
+
+interface ConversationQuery {
+  /** A program's own keys count as ids. They can be guessed, so no remote caller may use them. */
+  readonly keyed?: boolean | undefined;
+  readonly limit?: number | undefined;
+  readonly cursor?: string | undefined;
 }
 
 /** Methods reject with `unknown_conversation`. */
@@ -194,9 +219,17 @@ export interface Conversations {
   create(principal: Principal, data: JsonObject): Promise<string>;
   /** Stores new data for an id that `create` gave, even one that has since been let go for having no turn. */
   keep(id: string, principal: Principal, data: JsonObject): Promise<void>;
-  list(principal: Principal): Promise<ConversationInfo[]>;
-  /** Its data, and each agent's history. */
-  read(id: string, principal: Principal): Promise<ConversationInfo & { histories: Record<string, readonly Message[]> }>;
+  /** Last used first. */
+  list(
+    principal: Principal,
+    query?: ConversationQuery,
+  ): Promise<{ conversations: (ConversationInfo & { data: JsonObject })[]; nextCursor: string | undefined }>;
+  /** Its data, and each agent's history as its model gets it. */
+  read(id: string, principal: Principal): Promise<{ data: JsonObject; histories: Record<string, readonly Message[]> }>;
+  /** All that was said, also what compaction has since taken from the histories. */
+  transcript(id: string, principal: Principal, query?: Pick<ConversationQuery, "keyed">): Promise<Conversation>;
+  /** Cancels its unfinished runs first. Their records stay. */
+  delete(id: string, principal: Principal, query?: Pick<ConversationQuery, "keyed">): Promise<void>;
   clear(id: string, principal: Principal): Promise<void>;
 }
 

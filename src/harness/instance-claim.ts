@@ -1,4 +1,5 @@
 import { untilAborted } from "../base/abort.ts";
+import type { Block, Message } from "../messages/messages.ts";
 import type { LiveRun } from "../run/live-run.ts";
 import type { Commit, Store } from "../store/store.ts";
 import type { Instance } from "./instance.ts";
@@ -65,7 +66,7 @@ export class InstanceClaim {
   }
 
   /** What the run adds. Runs of other agents may have written files meanwhile, so writers take turns from here on. */
-  async change({ draft, signal }: LiveRun): Promise<Commit["change"]> {
+  async change({ draft, signal, started }: LiveRun, answer: readonly Block[]): Promise<Commit["change"]> {
     if (draft.scratch.edits.size > 0 && this.instance.info) {
       const ticket = this.instance.queue.join([FILES]);
       if (this.#released) ticket.release();
@@ -74,7 +75,14 @@ export class InstanceClaim {
       if (this.#instances.isOpenToOthers(this.instance)) await this.#lock([FILES], signal);
       if (this.mayBeBehind) await this.instance.catchUp(await this.#store());
     }
-    return draft.change();
+    const change = draft.change();
+    if (!this.instance.isConversation || (!change && started.dropsText)) return change;
+    const { id: runId, agent, message } = started;
+    const hasOwnTurn = started.arguments === undefined && change?.turns.at(-1)?.agent === agent;
+    const messages: Message[] | undefined = hasOwnTurn
+      ? undefined
+      : [message, { role: "assistant", content: [...answer] }];
+    return { turns: [], files: {}, ...change, call: { runId, agent, messages } };
   }
 
   /** The instance's part of the run's commit, if there is anything to keep. */

@@ -1,9 +1,12 @@
+import { clip, head } from "../base/text.ts";
 import type { Message } from "../messages/messages.ts";
 import type { Change } from "../run/draft.ts";
 import type { InstanceInfo } from "../run/record.ts";
 import type { Store } from "../store/store.ts";
 import type { Closable, InstanceResources } from "../tools/tool.ts";
 import { TurnQueue } from "./turn-queue.ts";
+
+const TITLE_CHARS = 80;
 
 /**
  * What a scope keeps apart. The store's log is the truth about its conversations and files; this is a copy that
@@ -40,6 +43,11 @@ export class Instance implements InstanceResources {
     return this.info?.kind === "conversation" && this.runs <= 1 && !this.#state?.seen;
   }
 
+  /** Whether its caller named it, and can come back to it. */
+  get isConversation(): boolean {
+    return this.info?.kind === "conversation" || this.info?.key !== undefined;
+  }
+
   get queue(): TurnQueue {
     return this.#live.queue;
   }
@@ -60,11 +68,22 @@ export class Instance implements InstanceResources {
     return thing;
   }
 
+  /** Notes the call with which a conversation begins. */
+  open(agent: string, text: string): void {
+    if (!this.info || !this.isConversation || this.stored || this.busy > 0) return;
+    const title = clip(head(text.trimStart(), 1000).replace(/\s+/g, " ").trim(), TITLE_CHARS);
+    this.info = { ...this.info, opening: { at: Date.now(), agent, title } };
+  }
+
   async catchUp(store: Store): Promise<void> {
     if (!this.info) return;
     const state = this.#live;
-    const skipped = state.seen;
+    // Another process may have deleted the conversation, and begun a new one under the same key.
+    const openedAt = this.info.opening?.at;
+    const skipped = state.openedAt === openedAt ? state.seen : 0;
     const changes = await store.readChanges(this.info.id, skipped);
+    if (state.openedAt !== openedAt)
+      Object.assign(state, { openedAt, seen: 0, histories: new Map(), files: new Map() });
     // Another conversation of this instance may have caught up meanwhile.
     for (const change of changes.slice(state.seen - skipped)) apply(change, state);
   }
@@ -84,6 +103,7 @@ interface State {
   readonly queue: TurnQueue;
   /** How many entries of the log have been applied. */
   seen: number;
+  openedAt?: number | undefined;
 }
 
 function apply({ turns, files }: Change, state: State): void {

@@ -31,6 +31,18 @@ export function mintId(kind: string): string {
   return `${kind}_${randomUUID().replaceAll("-", "")}`;
 }
 
+const MINTED_CONVERSATION = /^conversation_[0-9a-f]{32}$/;
+
+function namedId(principal: Principal, ...name: string[]): string {
+  const hash = createHash("sha256").update(JSON.stringify([principal.name, ...name]));
+  return `named_${hash.digest("hex")}`;
+}
+
+function unknownInstance(kind: Kind, id: string): AgentServeError {
+  const reason = `There is no ${kind} ${JSON.stringify(id.slice(0, 100))}.`;
+  return new AgentServeError("unknown_conversation", reason, { hint: `It may have expired. Begin a new ${kind}.` });
+}
+
 /** Applies the scope to callers, and releases the instances that fall idle. */
 export class Instances {
   readonly #options: InstancesOptions;
@@ -61,11 +73,11 @@ export class Instances {
     const { scope } = this.#options;
     if (ref.conversation === true) return this.create("conversation", principal.name, {});
     if (ref.conversation !== undefined) return this.require(ref.conversation, "conversation", principal);
-    if (ref.key !== undefined) return this.#named(["key", ref.key], principal);
+    if (ref.key !== undefined) return this.#keyed(ref.key, principal);
     if (scope === "shared") return this.findOrCreate(await this.#sharedId(), "shared", EVERYBODY);
     if (scope === "connection" && ref.session !== undefined) return this.require(ref.session, "session", principal);
     if (scope === "connection" && ref.connection !== undefined)
-      return this.#named(["connection", ref.connection], principal);
+      return this.findOrCreate(namedId(principal, "connection", ref.connection), "connection", principal.name);
     return new Instance();
   }
 
@@ -110,10 +122,21 @@ export class Instances {
   async require(id: string, kind: Kind, principal: Principal): Promise<Instance> {
     const instance = await this.find(id, kind, principal.name);
     if (instance) return instance;
-    const hint = `It may have expired. Begin a new ${kind}.`;
-    throw new AgentServeError("unknown_conversation", `There is no ${kind} ${JSON.stringify(id.slice(0, 100))}.`, {
-      hint,
-    });
+    throw unknownInstance(kind, id);
+  }
+
+  /** The conversation that a run with this key would go on with. */
+  async requireKeyed(key: string, principal: Principal): Promise<Instance> {
+    const instance =
+      (await this.find(key, "conversation", principal.name)) ??
+      (await this.find(namedId(principal, "key", key), "connection", principal.name));
+    if (instance) return instance;
+    throw unknownInstance("conversation", key);
+  }
+
+  hasExpired({ kind, updatedAt, expiresAt = 0 }: InstanceInfo): boolean {
+    const cutoff = kind === "session" ? this.sessionCutoff : Date.now() - this.#options.retentionMs;
+    return updatedAt < cutoff && expiresAt < Date.now();
   }
 
   async findOrCreate(id: string, kind: Kind, principal: string, data: JsonObject = {}): Promise<Instance> {
@@ -189,11 +212,14 @@ export class Instances {
     return last?.id ?? "shared";
   });
 
-  #named(name: readonly string[], principal: Principal): Promise<Instance> {
-    const id = createHash("sha256")
-      .update(JSON.stringify([principal.name, ...name]))
-      .digest("hex");
-    return this.findOrCreate(`named_${id}`, "connection", principal.name);
+  async #keyed(key: string, principal: Principal): Promise<Instance> {
+    const minted = MINTED_CONVERSATION.test(key) && (await this.find(key, "conversation", principal.name));
+    const instance = minted || (await this.findOrCreate(namedId(principal, "key", key), "connection", principal.name));
+    if (minted || !instance.info || instance.info.key === key) return instance;
+    instance.info = { ...instance.info, key };
+    // Store format 1 did not keep the key, without which the conversation cannot be listed.
+    if (instance.stored) await this.store(instance, instance.info.data);
+    return instance;
   }
 
   #mapOf(kind: Kind): Map<string, Instance> {
@@ -218,12 +244,10 @@ export class Instances {
   /** Asks the store even about one that is in memory, since another process may have ended or pruned it. */
   #load(id: string, kind: Kind): Promise<Instance | undefined> {
     const load = async (): Promise<Instance | undefined> => {
-      const { source, retentionMs } = this.#options;
+      const { source } = this.#options;
       const info = source.exists() ? await (await source.open()).getInstance(id) : undefined;
       const known = this.#mapOf(kind).get(id);
-      const cutoff = kind === "session" ? this.sessionCutoff : Date.now() - retentionMs;
-      const expired =
-        info !== undefined && info.updatedAt < cutoff && (info.expiresAt ?? 0) < Date.now() && !known?.busy;
+      const expired = info !== undefined && this.hasExpired(info) && !known?.busy;
       if (info?.kind === kind && !expired) {
         const instance = known ?? new Instance();
         Object.assign(instance, { info, stored: true });

@@ -1,16 +1,19 @@
+import { setMaxListeners } from "node:events";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { AgentServeError, choiceHint } from "../base/errors.ts";
 import type { JsonObject, JsonSchema } from "../base/json.ts";
 import type { Log } from "../base/log.ts";
 import { once } from "../base/once.ts";
 import type { Attachment } from "../documents/document.ts";
-import { ANONYMOUS, type InstanceScope } from "../harness/harness.ts";
+import { ANONYMOUS, type InstanceScope, type Principal } from "../harness/harness.ts";
 import type { HttpFront } from "../http/http-options.ts";
 import { textBlocks } from "../messages/messages.ts";
 import type { Env } from "../project/config/config.ts";
 import { consoleLog } from "./console-log.ts";
 import { type Agent, type AnyAgent, cardFieldsOf, nameOf } from "./define-agent.ts";
+import { type Conversations, conversationsOf, type Runs, runsOf } from "./history.ts";
 import type { AgentToolOptions, CallerOptions, ToolAnswer } from "./own-server.ts";
+import { PRINCIPAL_OPTIONS, principalIn } from "./principal.ts";
 import { type Run, startRun } from "./run.ts";
 import { refuseUnknownOptions } from "./unknown-options.ts";
 
@@ -34,13 +37,15 @@ export interface HarnessOptions {
   readonly log?: Log;
 }
 
-interface RunOptions extends CallerOptions {
+export interface RunOptions extends CallerOptions {
+  /** Anything, for your tools and hooks. If it is JSON data, a run that waits keeps it across a restart. */
+  readonly context?: unknown;
   readonly signal?: AbortSignal | undefined;
   /** Files for the model to read. Any agent takes them. */
   readonly attachments?: readonly Attachment[] | undefined;
 }
 
-type SignedIn = string | { readonly name: string; readonly scopes?: readonly string[] | undefined } | null | undefined;
+type SignedIn = string | Principal | null | undefined;
 
 export interface MiddlewareOptions {
   /** Each `name:secret`. If given, nothing else counts as a sign-in. */
@@ -69,6 +74,8 @@ export interface Harness {
   /** `input` is a message, or arguments for the agent's input schema. */
   run<Input, Output>(agent: Agent<Input, Output>, input: NoInfer<Input>, options?: RunOptions): Run<Output>;
   run(agent: string, input: string | object, options?: RunOptions): Run;
+  readonly runs: Runs;
+  readonly conversations: Conversations;
   /**
    * Calls an agent from a tool of your own `McpServer`, v2 or 1.x, and gives the tool's result. `context` is the
    * last argument of the tool's callback, which brings the caller's auth, session, progress and cancel.
@@ -115,7 +122,11 @@ export async function createHarness(options: HarnessOptions = {}): Promise<Harne
   refuseUnknownOptions("createHarness", options, [...SOURCE_OPTIONS, "scope", "store", "record", "log"]);
   refuseUnknownChoice("scope", scope, SCOPES);
   refuseUnknownChoice("record", record, ["content", "metadata", "off"]);
-  const [{ openHarness }, { ownServer }] = await Promise.all([import("./open-harness.ts"), import("./own-server.ts")]);
+  const [{ openHarness }, { ownServer }, { mintId }] = await Promise.all([
+    import("./open-harness.ts"),
+    import("./own-server.ts"),
+    import("../harness/instances.ts"),
+  ]);
   const source = {
     model,
     workspace,
@@ -126,10 +137,12 @@ export async function createHarness(options: HarnessOptions = {}): Promise<Harne
   };
   const harness = await openHarness(source, { log, scope, record, store: store ?? "memory", adoptRuns: true });
   const fronts: HttpFront[] = [];
+  const closing = new AbortController();
+  setMaxListeners(0, closing.signal);
 
   function run<Output>(agent: AnyAgent | string, given: unknown, settings: RunOptions = {}): Run<Output> {
-    refuseUnknownOptions("run", settings, ["conversation", "principal", "signal", "attachments"]);
-    const { conversation, principal, signal, attachments } = settings;
+    refuseUnknownOptions("run", settings, ["conversation", ...PRINCIPAL_OPTIONS, "context", "signal", "attachments"]);
+    const { conversation, context, signal, attachments } = settings;
     if (attachments !== undefined && !(Array.isArray(attachments) && attachments.every(isAttachment))) {
       const hint = "Each is a workspace path, a URI, or { name, bytes }.";
       throw new AgentServeError("usage", '"attachments" must be a list of files.', { place: "run", hint });
@@ -138,10 +151,12 @@ export async function createHarness(options: HarnessOptions = {}): Promise<Harne
     return startRun(
       { harness, log, outputSchema },
       {
+        id: mintId("run"),
         agent: nameOf(agent),
         input: typeof given === "string" ? { content: textBlocks(given) } : { arguments: Object(given) },
         instance: { key: conversation },
-        principal: principal === undefined ? ANONYMOUS : { name: principal },
+        principal: principalIn(settings),
+        context,
         front: "library",
         attachments,
         isLocal: true,
@@ -155,6 +170,8 @@ export async function createHarness(options: HarnessOptions = {}): Promise<Harne
       .agents(ANONYMOUS)
       .map(({ name, description, inputSchema, outputSchema }) => ({ name, description, inputSchema, outputSchema })),
     run,
+    runs: runsOf(harness, log, closing.signal),
+    conversations: conversationsOf(harness),
     ...ownServer(harness),
     async middleware(guards = {}) {
       refuseUnknownOptions("middleware", guards, [
@@ -169,6 +186,7 @@ export async function createHarness(options: HarnessOptions = {}): Promise<Harne
     },
     close: once(async () => {
       await harness.drain(0);
+      closing.abort();
       await Promise.all(fronts.map((front) => front.close()));
       await harness.close();
     }),

@@ -6,7 +6,7 @@ import { restOverHttp } from "../fronts/rest/rest.ts";
 import type { Principal } from "../harness/harness.ts";
 import { guardedRoutes } from "../http/guarded-routes.ts";
 import type { HttpFront } from "../http/http-options.ts";
-import { nameIn, scopesIn } from "./auth-info.ts";
+import { claimsIn, nameIn, scopesIn } from "./auth-info.ts";
 import type { Middleware, MiddlewareOptions } from "./harness.ts";
 
 /** The app has its own routes under `/api`, so this may never grow: any other is taken only when `routes` names it. */
@@ -57,11 +57,12 @@ async function principalOf(
   if (!authenticate) {
     const { auth } = request;
     if (auth === undefined || auth === null) return undefined;
-    return { name: nameIn(auth, 'Set req.auth.extra.sub, or give middleware "authenticate".'), scopes: scopesIn(auth) };
+    const name = nameIn(auth, 'Set req.auth.extra.sub, or give middleware "authenticate".');
+    return { name, scopes: scopesIn(auth), claims: claimsIn(auth) };
   }
   const who = await authenticate(request);
   if (!who) throw new AgentServeError("unauthorized", "Sign in first.");
-  const { name, scopes } = typeof who === "string" ? { name: who, scopes: [] } : who;
-  const hint = '"authenticate" must give a name, or { name, scopes }.';
-  return { name: nameIn({ sub: name }, hint), scopes: scopesIn({ scopes }) };
+  const { name, scopes, claims }: Principal = typeof who === "string" ? { name: who } : who;
+  const hint = '"authenticate" must give a name, or { name, scopes, claims }.';
+  return { name: nameIn({ sub: name }, hint), scopes: scopesIn({ scopes }), claims: claimsIn({ extra: claims }) };
 }

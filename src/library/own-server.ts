@@ -9,15 +9,14 @@ import { type AgentInfo, ANONYMOUS, type Harness as Inner, type Principal } from
 import type { Block } from "../messages/messages.ts";
 import { type AnyAgent, nameOf } from "./define-agent.ts";
 import type { Harness } from "./harness.ts";
+import { PRINCIPAL_OPTIONS, type PrincipalOptions } from "./principal.ts";
 import { callOfContext } from "./tool-context.ts";
 import { toolSchemaOf } from "./tool-schema.ts";
 import { refuseUnknownOptions } from "./unknown-options.ts";
 
-export interface CallerOptions {
+export interface CallerOptions extends PrincipalOptions {
   /** Any key. Calls of one principal that give the same key share a history. */
   readonly conversation?: string | undefined;
-  /** Who is calling. */
-  readonly principal?: string | undefined;
 }
 
 /** An MCP tool's result. */
@@ -51,7 +50,7 @@ export function ownServer(harness: Inner): Pick<Harness, "callFromTool" | "regis
   }
 
   const callFromTool: Harness["callFromTool"] = async (agent, input, context, options = {}) => {
-    refuseUnknownOptions("callFromTool", options, ["conversation", "principal"]);
+    refuseUnknownOptions("callFromTool", options, ["conversation", ...PRINCIPAL_OPTIONS]);
     try {
       const call = callOfContext(context, options);
       const args = typeof input === "string" ? input : Object(input);

@@ -6,8 +6,9 @@ import type { JsonObject } from "../base/json.ts";
 import { type Call, featuresOf } from "../fronts/mcp/calls/call.ts";
 import { progressOf, type RequestContext, retryOf } from "../fronts/mcp/calls/request-context.ts";
 import { ANONYMOUS } from "../harness/harness.ts";
-import { nameIn } from "./auth-info.ts";
+import { claimsIn, nameIn } from "./auth-info.ts";
 import type { CallerOptions } from "./own-server.ts";
+import { principalIn } from "./principal.ts";
 
 interface AuthInfo {
   readonly clientId: string;
@@ -37,12 +38,13 @@ interface OldContext extends Pick<Request, "signal" | "_meta">, Pick<Context, "s
 }
 
 /** Reads the context that either SDK gives a tool. It goes by shape, since the server is of the user's own copy. */
-export function callOfContext(given: object, { conversation, principal }: CallerOptions): Call {
+export function callOfContext(given: object, { conversation, principal, scopes }: CallerOptions): Call {
   const { sessionId, http, mcpReq } = "mcpReq" in Object(given) ? (given as Context) : fromOld(Object(given));
   const { authInfo } = http ?? {};
-  const name = principal ?? (authInfo ? nameIn(authInfo, "Set extra.sub in the token's AuthInfo.") : ANONYMOUS.name);
+  const named = principal ?? (authInfo ? nameIn(authInfo, "Set extra.sub in the token's AuthInfo.") : ANONYMOUS.name);
+  const who = principalIn({ principal: named, scopes });
   const call = {
-    principal: { name, scopes: authInfo?.scopes },
+    principal: { name: who.name, scopes: who.scopes ?? authInfo?.scopes, claims: who.claims ?? claimsIn(authInfo) },
     instance: { key: conversation, connection: sessionId ?? (http ? undefined : "stdio") },
     embedsFiles: true,
     signal: mcpReq.signal,

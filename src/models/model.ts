@@ -32,6 +32,10 @@ export interface Delta {
 export interface Caller {
   /** The caller's Hugging Face token, when the operator chose to pass it on. */
   readonly huggingFaceToken?: string;
+  /** The caller's JWT. It may go back to an authorization server to be exchanged, and nowhere else. */
+  readonly subjectToken?: string;
+  /** Where they reached this server, if its pages for signing in are there. */
+  readonly baseUrl?: string | undefined;
   /** MCP's `sampling/createMessage`, sent to the calling client: its params in, its result out. */
   readonly sample?: (params: JsonObject, signal: AbortSignal) => Promise<JsonObject>;
   readonly samplesWithTools?: boolean;

@@ -14,6 +14,12 @@ export interface Change {
   readonly turns: readonly Turn[];
   /** Scratch files written, or with `null` deleted. */
   readonly files: Readonly<Record<string, string | null>>;
+  /** In a conversation, the run that made it. It has `messages` if they are not the ends of that agent's own turn. */
+  readonly call?: {
+    readonly runId: string;
+    readonly agent: string;
+    readonly messages?: readonly Message[] | undefined;
+  };
 }
 
 /** One string for each memory. */
@@ -104,7 +110,14 @@ export class Draft {
     const turns = drafted.map(({ summary, ...turn }) => {
       const history = histories.get(turn.agent) ?? this.#instance.histories.get(turn.agent) ?? [];
       const holds = summary !== undefined && summary.of === digest(history);
-      const settled = holds ? { ...turn, messages: [...summary.messages, ...turn.messages], reset: true } : turn;
+      const settled: Turn = holds
+        ? {
+            ...turn,
+            messages: [...summary.messages, ...turn.messages],
+            reset: true,
+            summarised: summary.messages.length,
+          }
+        : turn;
       histories.set(turn.agent, settled.reset ? settled.messages : history.concat(settled.messages));
       return settled;
     });

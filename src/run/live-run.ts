@@ -3,7 +3,7 @@ import { digest } from "../base/digest.ts";
 import { messageOf } from "../base/errors.ts";
 import type { JsonObject } from "../base/json.ts";
 import type { Log } from "../base/log.ts";
-import type { Answer, InstanceResources, PlanEntry } from "../tools/tool.ts";
+import type { Answer, CallerIdentity, InstanceResources, PlanEntry } from "../tools/tool.ts";
 import { Draft, type InstanceContents } from "./draft.ts";
 import type { Files } from "./file-draft.ts";
 import type { Asked, Began, Ended, Entry, MemoryKey, Question, Started } from "./record.ts";
@@ -68,6 +68,17 @@ export class LiveRun {
 
   get id(): string {
     return this.started.id;
+  }
+
+  /** A copy each time, so that no tool can change who the next one takes the caller for. */
+  get identity(): CallerIdentity {
+    const { id: runId, principal, claims, context } = this.started;
+    return {
+      runId,
+      principal,
+      claims: claims ? structuredClone(claims) : {},
+      context: this.request?.context ?? context,
+    };
   }
 
   get signal(): AbortSignal {

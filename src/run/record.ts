@@ -17,6 +17,11 @@ export interface Started {
   readonly cardHash?: string | undefined;
   readonly principal: string;
   readonly scopes?: readonly string[] | undefined;
+  /** These two are for a resumed run's tools. A run that was not stored while unfinished is recorded without them. */
+  readonly claims?: JsonObject | undefined;
+  readonly context?: unknown;
+  /** Where the caller reached the server, for the links that they are given. */
+  readonly baseUrl?: string | undefined;
   readonly front: string;
   readonly message: UserMessage;
   /** The checked arguments that the message was made of. */
@@ -31,7 +36,7 @@ export interface Started {
   readonly trace?: Readonly<Record<string, string>> | undefined;
   readonly clientWorkspace?: string | null | undefined;
   readonly approveAll?: boolean | undefined;
-  /** It uses what an editor lends, which cannot be had again after a restart. */
+  /** It uses what an editor or a program lends, which cannot be had again after a restart. */
   readonly borrows?: boolean | undefined;
   /** Its files come in the result, as nothing is kept or the caller could follow no link. */
   readonly embedsFiles?: boolean | undefined;
@@ -127,6 +132,10 @@ export interface InstanceInfo {
   readonly updatedAt: number;
   /** Until then it is kept, whatever the settings of another process on the store. */
   readonly expiresAt?: number | undefined;
+  /** The name that a program gave the conversation. */
+  readonly key?: string | undefined;
+  /** A conversation's first call. `title` is the start of its message. */
+  readonly opening?: { readonly at: number; readonly agent: string; readonly title: string } | undefined;
 }
 
 /** An entry of a conversation. `reset` voids all before it; nothing is rewritten. */
@@ -134,6 +143,8 @@ export interface Turn {
   readonly agent: string;
   readonly messages: readonly Message[];
   readonly reset?: boolean;
+  /** How many of the first messages are a summary of the history that was reset. */
+  readonly summarised?: number | undefined;
   /** Stands in for the history before this turn, as long as that still has this hash. */
   readonly summary?: { readonly of: string; readonly messages: readonly Message[] } | undefined;
 }
@@ -221,7 +232,7 @@ export function withoutText(entry: Entry): Entry {
   switch (entry.type) {
     case "started": {
       const { arguments: _, clientWorkspace: __, instance: ___, trace: ____, ...rest } = entry;
-      return { ...rest, message: { role: "user", content: [] } };
+      return { ...rest, claims: undefined, context: undefined, message: { role: "user", content: [] } };
     }
     case "began": {
       // The name of a tool that is not there is the model's own text.

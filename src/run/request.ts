@@ -11,6 +11,8 @@ export interface Principal {
   readonly name: string;
   /** Unset: every scope, as for the operator or when nobody has to sign in. */
   readonly scopes?: readonly string[] | undefined;
+  /** Those of the verified token. */
+  readonly claims?: JsonObject | undefined;
 }
 
 /** What a front knows of the caller. The harness applies the scope to it. */
@@ -29,6 +31,10 @@ export interface InstanceRef {
 
 /** A call, as a front makes it and as the agents see it. What lasts of it is the record's first entry. */
 export interface RunRequest extends Pick<Started, "data" | "key" | "trace" | "clientWorkspace" | "embedsFiles"> {
+  /** From `mintId("run")`, for a front that needs it before the run is let in. */
+  readonly id?: string | undefined;
+  /** What a program passes to its own tools and hooks. */
+  readonly context?: unknown;
   /** The default agent if unset. */
   readonly agent?: string | undefined;
   /** Arguments for the agent's input schema, or a user message as it is. */

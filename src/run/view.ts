@@ -63,6 +63,8 @@ export type RunEvent =
 
 /** What a list shows of a run. */
 export interface RunSummary extends Pick<Started, "id" | "agent" | "principal" | "front" | "conversationId" | "data"> {
+  /** The name that a program gave its conversation. */
+  readonly conversationKey?: string | undefined;
   /** The start of the user message's text. */
   readonly input: string;
   readonly state: RunState;
@@ -146,6 +148,7 @@ export class Fold {
       principal,
       front,
       conversationId,
+      ...(this.started.instance?.key !== undefined && { conversationKey: this.started.instance.key }),
       data,
       input: clip(textOf(message.content), SHOWN_CHARS),
       state: this.state,

@@ -11,6 +11,7 @@ import {
   type Commit,
   type Cutoff,
   type IdempotencyKey,
+  type InstanceFilter,
   type Lease,
   leaseLost,
   type Memory,
@@ -72,10 +73,17 @@ export class MemoryStore implements Store {
     return structuredClone(this.#instances.peek(id)?.info);
   }
 
-  async listInstances({ kind, principal, limit }: Parameters<Store["listInstances"]>[0]): Promise<InstanceInfo[]> {
+  async listInstances({ kind, principal, before, limit }: InstanceFilter): Promise<InstanceInfo[]> {
     const infos = Array.from(this.#instances.values(), ({ info }) => info);
-    const theirs = infos.filter((info) => info.kind === kind && info.principal === principal);
-    return structuredClone(theirs.sort((a, b) => b.updatedAt - a.updatedAt).slice(0, limit));
+    const order = (a: NonNullable<typeof before>, b: InstanceInfo): number =>
+      newestFirst({ id: a.id, createdAt: a.updatedAt }, { id: b.id, createdAt: b.updatedAt });
+    const theirs = infos.filter((info) => info.principal === principal && [kind].flat().includes(info.kind));
+    return structuredClone(
+      theirs
+        .filter((info) => !before || order(before, info) < 0)
+        .sort(order)
+        .slice(0, limit),
+    );
   }
 
   async deleteInstance(id: string): Promise<void> {

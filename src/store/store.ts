@@ -128,6 +128,14 @@ export interface Commit {
   readonly locks?: readonly string[] | undefined;
 }
 
+export interface InstanceFilter {
+  readonly kind: InstanceInfo["kind"] | readonly InstanceInfo["kind"][];
+  readonly principal: string;
+  /** The last instance of the page before. */
+  readonly before?: Pick<InstanceInfo, "updatedAt" | "id"> | undefined;
+  readonly limit: number;
+}
+
 export interface Cutoff {
   /** For runs and instances, by their last update. */
   readonly before: number;
@@ -163,7 +171,7 @@ export interface Store {
   readonly principals?: PrincipalData;
   getInstance(id: string): Promise<InstanceInfo | undefined>;
   /** Newest first. */
-  listInstances(filter: { kind: InstanceInfo["kind"]; principal: string; limit: number }): Promise<InstanceInfo[]>;
+  listInstances(filter: InstanceFilter): Promise<InstanceInfo[]>;
   /** With its log. */
   deleteInstance(id: string): Promise<void>;
   /** The entries of an instance's log, without the first `skip`. A file is only in the last entry that wrote it. */

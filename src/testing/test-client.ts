@@ -6,6 +6,7 @@ import { consoleLog } from "../library/console-log.ts";
 import { type AnyAgent, cardFieldsOf, nameOf } from "../library/define-agent.ts";
 import type { HarnessOptions } from "../library/harness.ts";
 import type { ToolAnswer } from "../library/own-server.ts";
+import { refuseUnknownOptions } from "../library/unknown-options.ts";
 import { textOf } from "../messages/messages.ts";
 import type { Project } from "../project/project.ts";
 import { type Script, type ScriptedModel, scriptedModel } from "./scripted-model.ts";
@@ -40,6 +41,15 @@ export interface TestClient {
  * ```
  */
 export async function testClient(options: TestClientOptions): Promise<TestClient> {
+  refuseUnknownOptions("testClient", options, [
+    "script",
+    "onElicit",
+    "agents",
+    "agentCards",
+    "env",
+    "workspace",
+    "configPath",
+  ]);
   const { script, onElicit, agents = [], agentCards = [], env = process.env, workspace, configPath } = options;
   const [{ Client }, { StdioServerTransport }, { openHarness }, { mcpOverStdio }] = await Promise.all([
     import("@modelcontextprotocol/client"),

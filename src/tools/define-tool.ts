@@ -1,5 +1,6 @@
 import type { JsonObject, JsonSchema } from "../base/json.ts";
 import type { Annotations } from "../project/cards/card.ts";
+import type { CallerIdentity } from "./tool.ts";
 
 /** The part of Standard Schema (standardschema.dev) that is used. zod, ArkType and others implement it. */
 export interface StandardSchema<Output = unknown> {
@@ -19,7 +20,7 @@ export interface StandardIssue {
   readonly path?: readonly (PropertyKey | { readonly key: PropertyKey })[] | undefined;
 }
 
-export interface ToolCallContext {
+export interface ToolCallContext extends CallerIdentity {
   /** Aborted when the run is cancelled. */
   readonly signal: AbortSignal;
   /** Tells the caller how far the tool is. */

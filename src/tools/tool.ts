@@ -88,10 +88,20 @@ export interface Host {
   ) => Promise<{ readonly output: string; readonly truncated: boolean; readonly exitCode: number | null }>;
 }
 
-export interface ToolContext {
+/** Whom a run works for. No argument, and nothing that a model says, can change it. */
+export interface CallerIdentity {
+  /** A token's name, `oauth:<subject>`, the name that your program gave, or `anonymous`. */
+  readonly principal: string;
+  /** Those of the verified token. Empty if it has none. */
+  readonly claims: Readonly<JsonObject>;
+  readonly runId: string;
+  /** What your program gave `harness.run` as `context`. */
+  readonly context: unknown;
+}
+
+export interface ToolContext extends CallerIdentity {
   readonly signal: AbortSignal;
   readonly agent: string;
-  readonly principal: string;
   readonly instance: InstanceResources;
   readonly scratch: Scratch;
   /** The files under `/memories/`, for an agent that has a memory. */
@@ -104,8 +114,6 @@ export interface ToolContext {
   readonly trace: Readonly<Record<string, string>>;
   /** The card's `mcp_metadata`, to pass to upstreams. */
   readonly mcpMetadata?: JsonObject | undefined;
-  /** Tells apart the callers on one upstream connection, so that a question reaches the right one. */
-  readonly runId?: string | undefined;
   progress(message: string): void;
   plan(entries: readonly PlanEntry[]): void;
   ask(question: Ask): Promise<Answer>;

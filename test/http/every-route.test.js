@@ -39,7 +39,12 @@ let issuer;
 let credentials;
 let anns;
 
-const fill = (path) => path.replace("{id}", anns.run).replace("{agent}", "helper").replace("{/*rest}", "/x");
+const fill = (path) =>
+  path
+    .replace("conversations/{id}", `conversations/${anns.conversation}`)
+    .replace("{id}", anns.run)
+    .replace("{agent}", "helper")
+    .replace("{/*rest}", "/x");
 
 beforeAll(async () => {
   issuer = await mockIssuer();
@@ -105,12 +110,12 @@ const STRANGERS = ["another token's name", "an OAuth subject of the same name"];
 test.each(STRANGERS)("to %s, a principal's runs, conversations and agents do not exist over REST", async (kind) => {
   const send = (path, options) => call(stage.url + path, { token: credentials[kind], ...options });
   for (const { method, path } of OPERATIONS.filter(({ path }) => path.includes("{"))) {
-    const body = method === "get" ? undefined : path.includes("{agent}") ? { prompt: "hello" } : {};
-    const { json } = await send(fill(path.replace("{agent}", "payroll")), { body });
+    const body = method !== "post" ? undefined : path.includes("{agent}") ? { prompt: "hello" } : {};
+    const { json } = await send(fill(path.replace("{agent}", "payroll")), { body, method });
     expect({ path, ...json }).toMatchObject({
       path,
       status: 404,
-      code: expect.stringMatching(/^unknown_(run|agent)$/),
+      code: expect.stringMatching(/^unknown_(run|agent|conversation)$/),
     });
   }
   for (const path of ["/ask", "/api/agents/helper/runs"]) {
@@ -118,6 +123,7 @@ test.each(STRANGERS)("to %s, a principal's runs, conversations and agents do not
     expect(json).toMatchObject({ status: 404, code: "unknown_conversation" });
   }
   expect((await send("/api/runs")).json.runs).toEqual([]);
+  expect((await send("/api/conversations")).json.conversations).toEqual([]);
   for (const path of ["/api/agents", "/openapi.json"]) {
     expect((await send(path)).text).not.toContain("payroll");
     expect((await send(path, { token: "ann-secret" })).text).toContain("payroll");

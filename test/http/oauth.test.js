@@ -34,7 +34,7 @@ test("a 401 leads to the metadata, which names the issuer and the cards' scopes"
 
 test("a subject is never a token's name or anonymous, and has only the scopes of its token", async () => {
   const { sendClaims, send } = await start({ tokens: ["carol:secret"] });
-  const principalOf = async (claims) => (await sendClaims(claims)).json.principal;
+  const principalOf = async (claims) => ({ ...(await sendClaims(claims)).json.principal, claims: undefined });
   expect((await send("secret")).json.principal.name).toBe("carol");
   expect(await principalOf({ sub: "carol" })).toEqual({ name: "oauth:carol", scopes: [] });
   expect(await principalOf({ sub: "anonymous", scope: "a b *" })).toEqual({

@@ -150,16 +150,16 @@ function failure(text: string): ToolResult {
 function contextFor(stepId: string, conversation: readonly Message[], turn: TurnContext): TurnToolContext {
   const call: Call = { ...turn.call, stepId, final: false };
   const { run, roster, signal, agent } = call;
-  const { principal, clientWorkspace } = run.started;
+  const { clientWorkspace } = run.started;
   const { caller, host } = run.request ?? {};
   let questions = 0;
   let samples = 0;
   return {
-    ...{ call, conversation, signal, agent, principal, clientWorkspace, caller, host },
+    ...run.identity,
+    ...{ call, conversation, signal, agent, clientWorkspace, caller, host },
     instance: run.keeper.instance,
     scratch: run.draft.scratch,
     memory: turn.memory,
-    runId: run.id,
     mcpMetadata: turn.card.requestParams.mcpMetadata,
     childLimit: turn.childLimit,
     trace: run.keeper.traceOf(stepId),

@@ -58,7 +58,7 @@ export class EditorSessions {
 
   async list({ cwd }: ListSessionsRequest): Promise<ListSessionsResponse> {
     const wanted = cwd ? absolute(cwd) : undefined;
-    const conversations = await this.#options.harness.conversations.list(ANONYMOUS);
+    const { conversations } = await this.#options.harness.conversations.list(ANONYMOUS, { limit: 200 });
     const sessions = conversations.flatMap(({ id, data, updatedAt }) => {
       const kept = sessionData.safeParse(data).data;
       if (!kept || (wanted && kept.cwd !== wanted)) return [];

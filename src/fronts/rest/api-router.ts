@@ -5,11 +5,17 @@ import { AgentServeError } from "../../base/errors.ts";
 import { refuse } from "../../http/refusal.ts";
 import type { FrontOptions } from "../front.ts";
 import { AGENT_OPERATIONS } from "./agent-operations.ts";
+import { CONVERSATION_OPERATIONS } from "./conversation-operations.ts";
 import { MEMORY_OPERATIONS } from "./memory-operations.ts";
 import type { Call, Operation } from "./operation.ts";
 import { RUN_OPERATIONS } from "./run-operations.ts";
 
-const DOCUMENTED: readonly Operation[] = [...AGENT_OPERATIONS, ...MEMORY_OPERATIONS, ...RUN_OPERATIONS];
+const DOCUMENTED: readonly Operation[] = [
+  ...AGENT_OPERATIONS,
+  ...MEMORY_OPERATIONS,
+  ...RUN_OPERATIONS,
+  ...CONVERSATION_OPERATIONS,
+];
 
 export const OPERATIONS: readonly Operation[] = [
   ...DOCUMENTED,

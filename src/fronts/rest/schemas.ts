@@ -69,6 +69,8 @@ export const ListQuery = z.object({
     .optional(),
 });
 
+export const PageQuery = ListQuery.pick({ limit: true, cursor: true });
+
 export const WaitQuery = z.object({ wait_seconds: whole.pipe(z.int().min(0).max(300)).optional() });
 
 const Tokens = z.object({
@@ -164,6 +166,33 @@ export const Run = RunSummary.extend({
 export const RunList = z.object({
   runs: z.array(RunSummary.extend({ questions: Run.shape.questions })),
   next_cursor: z.string().optional().describe("Pass it as `cursor` for the next page. Unset on the last."),
+});
+
+export const ConversationSummary = z.object({
+  id: z.string(),
+  agent: z.string().optional().describe("The one that was called first."),
+  title: z.string().optional().describe("The start of the first message."),
+  created_at: time.optional(),
+  updated_at: time,
+});
+
+export const ConversationList = z.object({
+  conversations: z.array(ConversationSummary),
+  next_cursor: RunList.shape.next_cursor,
+});
+
+export const Conversation = ConversationSummary.extend({
+  messages: z
+    .array(
+      z.object({
+        role: z.enum(["user", "assistant"]),
+        agent: z.string(),
+        text: z.string().describe("The text of `content`."),
+        content: z.array(Block),
+        run_id: z.string().optional(),
+      }),
+    )
+    .describe("The message and the answer of each run that completed, oldest first."),
 });
 
 export const AskResponse = Result.omit({ error: true }).extend({

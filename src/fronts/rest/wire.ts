@@ -120,6 +120,6 @@ function stepJson(step: Step): Wire<"Step"> {
   };
 }
 
-function timeJson(milliseconds: number): string {
+export function timeJson(milliseconds: number): string {
   return new Date(milliseconds).toISOString();
 }

@@ -48,7 +48,8 @@ export function oauthAuthority(issuer: string, options: GuardOptions, publicUrl:
         // The tolerance is for a token that seems not yet valid. A client can always replace an expired one.
         if (Number(payload.exp) * 1000 <= Date.now()) return EXPIRED;
         if (typeof payload.sub !== "string" || !payload.sub) return "The token names no subject.";
-        return { principal: { name: `oauth:${payload.sub}`, scopes: scopesOf(payload) }, caller: {} };
+        const principal = { name: `oauth:${payload.sub}`, scopes: scopesOf(payload), claims: payload };
+        return { principal, caller: { subjectToken: token } };
       } catch (error) {
         return faultOf(error);
       }

@@ -1,6 +1,6 @@
 import type { Change } from "../../run/draft.ts";
 import type { InstanceInfo } from "../../run/record.ts";
-import type { Commit, Store } from "../store.ts";
+import type { Commit, InstanceFilter } from "../store.ts";
 import { type Database, keyOf, type Query, type Statement, WHEN } from "./backend.ts";
 import { later } from "./run-rows.ts";
 
@@ -19,11 +19,14 @@ export async function getInstance(query: Query, id: string): Promise<InstanceInf
 
 export async function listInstances(
   query: Query,
-  { kind, principal, limit }: Parameters<Store["listInstances"]>[0],
+  { kind, principal, before, limit }: InstanceFilter,
 ): Promise<InstanceInfo[]> {
+  const kinds = [kind].flat();
   const rows = await query<InstanceRow>(
-    "SELECT body, updated_at, expires_at FROM instances WHERE kind = $1 AND principal = $2 ORDER BY updated_at DESC LIMIT $3",
-    [kind, keyOf(principal), limit],
+    `SELECT body, updated_at, expires_at FROM instances
+      WHERE kind IN (${kinds.map((_, at) => `$${at + 5}`)}) AND principal = $1 AND (updated_at, id) < ($2, $3)
+      ORDER BY updated_at DESC, id DESC LIMIT $4`,
+    [keyOf(principal), before?.updatedAt ?? Number.MAX_SAFE_INTEGER, before?.id ?? "", limit, ...kinds],
   );
   return rows.map(instanceOf);
 }

@@ -80,7 +80,9 @@ async function fromDefinition<Input>(
     async call(args, context) {
       const input = (await parseInput(definition.input, args)) as Input;
       const progress = (message: string): void => context.progress(String(message));
-      const value = await definition.run(input, { signal: context.signal, progress });
+      const { signal, principal, claims, runId } = context;
+      const given = { signal, progress, principal, claims, runId, context: context.context };
+      const value = await definition.run(input, given);
       return value instanceof File ? fileResult(value) : resultOf(value);
     },
   };

@@ -9,7 +9,10 @@ interface LangChainTool {
   readonly name: string;
   readonly description?: string;
   readonly schema: unknown;
-  invoke(call: JsonObject, config: { readonly signal: AbortSignal }): Promise<unknown>;
+  invoke(
+    call: JsonObject,
+    config: { readonly signal: AbortSignal; readonly configurable: JsonObject },
+  ): Promise<unknown>;
 }
 
 /** Judged by shape, since the user's copy of LangChain is not ours. */
@@ -26,9 +29,10 @@ export async function fromLangChain(tool: LangChainTool, place: string): Promise
     inputSchema: await inputSchemaOf(tool.schema, place),
     source: "function",
     annotations: {},
-    async call(args, { signal }) {
+    async call(args, { signal, principal, claims, runId, context }) {
+      const config = { signal, configurable: { principal, claims, runId, context } };
       // Bare arguments could pass for a tool call themselves, and their reply would have no status.
-      const reply = await tool.invoke({ type: "tool_call", id: randomUUID(), name: tool.name, args }, { signal });
+      const reply = await tool.invoke({ type: "tool_call", id: randomUUID(), name: tool.name, args }, config);
       if (!isJsonObject(reply) || !("tool_call_id" in reply)) return resultOf(reply);
       const { content } = Array.isArray(reply.content)
         ? { content: reply.content.map(blockOf) }
