@@ -14,6 +14,8 @@ import type { Host, Tool } from "../tools/tool.ts";
 export interface Call extends Place {
   readonly roster: Roster;
   readonly depth: number;
+  /** Those of the nearest card that names any. */
+  readonly approvers?: readonly string[] | undefined;
   /** Whether the answer given here is the run's. */
   readonly final: boolean;
 }

@@ -50,7 +50,8 @@ async function answerAs(card: AgentCard, input: AgentInput, place: Call, parentI
   const { run, roster, stepId, agent } = place;
   const budget = parentId === undefined ? { ...roster.project.config.budget, ...card.budget } : card.budget;
   const budgeted = Object.values(budget).some((value) => value !== undefined);
-  const call = budgeted ? { ...place, budgets: [...place.budgets, { agent, stepId, budget }] } : place;
+  const budgets = budgeted ? [...place.budgets, { agent, stepId, budget }] : place.budgets;
+  const call = { ...place, budgets, approvers: card.approvers ?? place.approvers };
   const { seconds } = budget;
   const clear =
     seconds === undefined ? undefined : run.after(seconds, () => budgetReached(run, agent, "seconds", seconds));

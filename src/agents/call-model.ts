@@ -21,7 +21,7 @@ export async function callModel(model: Model, prompt: Prompt, call: Call, manner
   const stepId = `${call.stepId}.${key}`;
   const { system: instruction, messages, tools, ...settings } = prompt;
   const input = { instruction, messages: [...messages], tools: specsOf(tools), ...settings };
-  await requirePrices(call, model);
+  await requirePrices(call, stepId, model);
   return step(
     call,
     { id: stepId, kind: "model", name: `${model.provider}.${model.name}`, input, hash },

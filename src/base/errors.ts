@@ -16,6 +16,7 @@ export type ErrorCode =
   | "not_waiting"
   | "overloaded"
   | "rate_limited"
+  | "spend_limit"
   | "shutting_down"
   | "no_model"
   | "missing_key"

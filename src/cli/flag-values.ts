@@ -1,4 +1,5 @@
 import { AgentServeError, choiceHint } from "../base/errors.ts";
+import { readSpendLimits, SPEND_LIMIT_HINT, type SpendLimit } from "../base/spend-limit.ts";
 
 /** Turns what was typed into a value. `previous` is the value so far, when the flag is repeated. */
 export type FlagReader<T> = (typed: string, flag: string, previous: T | undefined) => T;
@@ -88,6 +89,19 @@ export const pastTime: FlagReader<number> = (typed, flag) => {
   if (Number.isNaN(at))
     throw usageError(flag, `"${typed}" is not a time.`, "Write 90m, 7d, 2026-05-01 or 2026-05-01T09:00Z.");
   return Math.max(0, Math.floor(at));
+};
+
+export const adminList: FlagReader<readonly string[]> = (typed, flag, previous) => {
+  const names = commaList(typed, flag, previous).map((name) => name.replace(/^group:\s*/i, "group:"));
+  const unclear = names.find((name) => name === "group:" || name.includes("*"));
+  if (unclear) throw usageError(flag, `"${unclear}" names nobody.`, "Write ann, oauth:<subject> or group:<name>.");
+  return names;
+};
+
+export const spendLimits: FlagReader<readonly SpendLimit[]> = (typed, flag, previous = []) => {
+  const limits = readSpendLimits(typed);
+  if (!limits) throw usageError(flag, `"${typed}" is not a limit.`, SPEND_LIMIT_HINT);
+  return [...previous, ...limits];
 };
 
 export const rate: FlagReader<{ runs: number; seconds: number }> = (typed, flag) => {

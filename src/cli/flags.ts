@@ -1,5 +1,6 @@
 import { RUN_STATES } from "../run/view.ts";
 import {
+  adminList,
   commaList,
   duration,
   each,
@@ -10,6 +11,7 @@ import {
   oneOf,
   pastTime,
   rate,
+  spendLimits,
   text,
   times,
   wholeNumber,
@@ -112,6 +114,7 @@ const STORE = {
 // biome-ignore format: a table
 const RUNS = {
   retention: flag("--retention <days>", duration({ bareUnit: "d", mostDays: 36_500 }), "remove what is older (7)"),
+  auditRetention: flag("--audit-retention <days>", duration({ bareUnit: "d", mostDays: 36_500 }), "the same for the audit log (365)"),
   conversations: flag("--conversations", on, "tools take and give a conversation_id"),
   detachAfter: flag("--detach-after <seconds>", duration({ zero: true }), "then answer with a run id, and go on"),
 };
@@ -122,6 +125,8 @@ const HOSTING = {
   tokenFile: flag("--token-file <file>", text, "the same, one on each line", { path }),
   oauthIssuer: flag("--oauth-issuer <url>", text, "accept this issuer's JWTs"),
   oauthAudience: flag("--oauth-audience <value>", text, "the audience that they must name"),
+  oauthGroupsClaim: flag("--oauth-groups-claim <claim>", commaList, "its groups or roles count as scopes"),
+  admins: flag("--admins <names>", adminList, "who sees all runs, usage and audit; or group:name"),
   allowAnonymous: flag("--allow-anonymous", on, "ask for no token off loopback"),
   publicUrl: flag("--public-url <url>", text, "the address that callers use"),
   allowedHosts: flag("--allowed-hosts <hosts>", commaList, "more Host headers to accept"),
@@ -134,6 +139,7 @@ const LOAD = {
   maxRuns: flag("--max-runs <number>", wholeNumber(1), "runs at once (256)"),
   maxQueued: flag("--max-queued <number>", wholeNumber(0), "runs that wait (1024)"),
   rateLimit: flag("--rate-limit <runs/period>", rate, "for each principal, such as 60/m"),
+  spendLimit: flag("--spend-limit <usd/period>", spendLimits, "for each principal, such as 5/day or 100/month"),
   drainTimeout: flag("--drain-timeout <seconds>", duration({ zero: true }), "how long SIGTERM waits for runs (25)"),
 };
 

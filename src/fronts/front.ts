@@ -17,7 +17,7 @@ export interface FrontOptions {
   /** Set with `--client-workspace`. From the URIs of the client's roots to its project, or null if it has none. */
   readonly findClientWorkspace?: ((roots: readonly string[]) => string | null) | undefined;
   /** Loads the cards again, and gives the errors. Set with `--reload`. */
-  readonly reload?: (() => Promise<readonly Problem[]>) | undefined;
+  readonly reload?: ((by?: string) => Promise<readonly Problem[]>) | undefined;
   /** Set for middleware, which leaves some of our paths to its app. */
   readonly takesPath?: ((path: string) => boolean) | undefined;
 }

@@ -101,6 +101,12 @@ export class Archive {
       .map(({ view: { steps: _, plan: __, result: ___, ...summary } }) => summary);
   }
 
+  /** Drops what is remembered of a principal's runs. */
+  forget(principal: string): void {
+    for (const [id, { view }] of [...this.#recent.entries()]) if (view.principal === principal) this.#recent.delete(id);
+    for (const [id, view] of [...this.#answers.entries()]) if (view.principal === principal) this.#answers.delete(id);
+  }
+
   /** Resolves when every record so far is stored or given up. It never rejects. */
   flush(): Promise<void> {
     clearTimeout(this.#timer);

@@ -50,6 +50,12 @@ export class Catalog {
     return this.#published.get(name);
   }
 
+  /** The card of that name, and those of all the agents that it may call. */
+  reachedFrom(name: string): readonly AgentCard[] | undefined {
+    const card = this.#cards.get(name);
+    return this.#published.get(name)?.reached ?? (card && this.#reach(card));
+  }
+
   visibleTo(principal: Principal): readonly AgentInfo[] {
     const { scopes } = principal;
     if (this.#scopes.length === 0 || !scopes) return this.#all;

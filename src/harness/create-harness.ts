@@ -13,6 +13,7 @@ import { conversationsOf } from "./conversations.ts";
 import { Dispatcher, type DispatcherServices } from "./dispatcher.ts";
 import type { Engine } from "./engine.ts";
 import type { FileCopies } from "./file-copies.ts";
+import { Governance } from "./governance/governance.ts";
 import type { Harness, HarnessOptions } from "./harness.ts";
 import { Instances } from "./instances.ts";
 import { StoredMemories } from "./memories.ts";
@@ -55,6 +56,7 @@ export function createHarness(options: HarnessOptions): Harness {
   const instances = new Instances({ scope, source, log, resume, idleMs, retentionMs, most });
   const level = asked ?? (scope === "request" ? "off" : "content");
   const archive = new Archive({ level, keepMs: retentionMs, log, store: records.open, isApart: source !== records });
+  const governance = new Governance(options, catalog, records, level !== "off");
   const memories = new StoredMemories(records, source !== records);
   const copies = once(async () => {
     loadedCopies = new (await import("./file-copies.ts")).FileCopies(
@@ -65,7 +67,7 @@ export function createHarness(options: HarnessOptions): Harness {
   });
   const services: DispatcherServices = {
     copies: options.copiesFiles ? copies : undefined,
-    ...{ log, instances, archive, memories, retentionMs, engine },
+    ...{ log, instances, archive, governance, memories, retentionMs, engine },
     observers: options.observers ?? [],
     shown: new ShownQuestions(source),
     // A stateless host that asks for nothing keeps the answers of its detached runs, which any replica may be asked for.
@@ -84,6 +86,14 @@ export function createHarness(options: HarnessOptions): Harness {
       adopted: (run) => void dispatcher.adopt(run, store),
       signalled: (id, signal) => dispatcher.deliver(id, signal),
       lost: (id) => dispatcher.lose(id),
+      async forget(principal) {
+        const theirs = [...dispatcher.live.values()].filter(({ run }) => run.started.principal === principal);
+        for (const { run } of theirs) dispatcher.deliver(run.id, { type: "cancel" });
+        await Promise.all(theirs.map(({ result }) => result));
+        instances.forget(principal);
+        await archive.flush();
+        archive.forget(principal);
+      },
     });
     return store;
   }
@@ -93,14 +103,15 @@ export function createHarness(options: HarnessOptions): Harness {
     const sparesUndated = !options.adoptRuns && options.retentionSeconds === undefined;
     if (sparesUndated && !options.recordsOnly) return store;
     const now = (): void => {
+      const [before, auditBefore] = [Date.now() - retentionMs, Date.now() - governance.auditKeepMs];
       store
-        .prune({ before: Date.now() - retentionMs, sessionsBefore: instances.sessionCutoff, sparesUndated })
+        .prune({ before, auditBefore, sessionsBefore: instances.sessionCutoff, sparesUndated })
         .then(async () => (await copies()).prune(store, retentionMs))
         .catch((error) => {
           if (!closing.signal.aborted) log.warn(`Old conversations and runs could not be removed: ${messageOf(error)}`);
         });
     };
-    timers.push(setInterval(now, Math.min(retentionMs / 2, PRUNE_MS)).unref());
+    timers.push(setInterval(now, Math.min(retentionMs / 2, governance.auditKeepMs / 2, PRUNE_MS)).unref());
     now();
     return store;
   }
@@ -134,7 +145,7 @@ export function createHarness(options: HarnessOptions): Harness {
 
   const close = once(async () => {
     await dispatcher.drain(0);
-    await archive.flush();
+    await Promise.all([archive.flush(), governance.close()]);
     closing.abort();
     for (const timer of timers) clearTimeout(timer);
     await Promise.all([instances.close(), loadedEngine?.close(), loadedCopies?.close()]);
@@ -150,6 +161,7 @@ export function createHarness(options: HarnessOptions): Harness {
     },
     runs,
     runsCommand: services.runsCommand,
+    admin: governance,
     sessions: sessionsOf(instances, source),
     conversations: conversationsOf(instances, runs, source),
     memories,
@@ -169,10 +181,12 @@ export function createHarness(options: HarnessOptions): Harness {
       if (options.project.config.harnessApp) {
         app = await (await import("../agents/app.ts")).loadApp(catalog.project);
         catalog = new Catalog(catalog.project, app);
+        governance.serve(catalog);
       }
       await records.check();
       if (options.store !== undefined && source.exists()) await source.open();
       if (!options.attended) warnOfSharedMemory(catalog.project, log);
+      await governance.start(engine);
       await startHooks(catalog.project);
       const warn = (error: unknown): void => log.warn(messageOf(error));
       const later = (): void => {
@@ -183,8 +197,9 @@ export function createHarness(options: HarnessOptions): Harness {
       timers.push(setTimeout(later, BACKGROUND_DELAY_MS).unref());
     },
 
-    reload(project) {
+    reload(project, by = "operator") {
       catalog = new Catalog(project, app);
+      governance.reloaded(catalog, by);
       startHooks(project).catch((error) => log.warn(messageOf(error)));
       for (const listener of reloadListeners) listener();
     },

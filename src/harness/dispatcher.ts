@@ -58,9 +58,24 @@ export class Dispatcher {
     this.#countRun = options.rateLimit && rateLimit(options.rateLimit);
   }
 
-  async start(request: RunRequest): Promise<RunHandle> {
+  start(request: RunRequest): Promise<RunHandle> {
+    const { principal, agent, front } = request;
+    return this.#start(request).catch((error: unknown) => {
+      const code = error instanceof AgentServeError ? error.code : "internal";
+      const called =
+        agent ??
+        this.#services
+          .catalog()
+          .visibleTo(principal)
+          .find(({ isDefault }) => isDefault)?.name;
+      this.#services.governance.refused({ code, principal: principal.name, agent: called, front });
+      throw error;
+    });
+  }
+
+  async #start(request: RunRequest): Promise<RunHandle> {
     const { principal, instance: ref = {} } = request;
-    const { instances } = this.#services;
+    const { instances, governance } = this.#services;
     const catalog = this.#services.catalog();
     this.refuseIfDraining();
     const agent = catalog.find(request.agent, principal);
@@ -73,6 +88,7 @@ export class Dispatcher {
     const arrival = this.#arrivals.join(conversations.length > 0 ? instances.namesOf(ref, principal) : []);
     try {
       const input = withFiles ?? (await catalog.inputFor(agent, request.input));
+      await governance.admitRun(principal.name, agent.card.name);
       const instance = await instances.resolve(ref, principal);
       if (arrival.ready) await arrival.ready;
       return this.#admit(request, { ...input, inConversation }, { catalog, agent, instance });

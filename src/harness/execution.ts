@@ -16,6 +16,7 @@ import type { Archive } from "./archive.ts";
 import type { Catalog, PublishedAgent } from "./catalog.ts";
 import type { Engine } from "./engine.ts";
 import type { FileCopies } from "./file-copies.ts";
+import type { Governance, RunReader } from "./governance/governance.ts";
 import type { RunObserver } from "./harness.ts";
 import type { Instance } from "./instance.ts";
 import type { InstanceClaim } from "./instance-claim.ts";
@@ -31,6 +32,7 @@ export interface Services {
   readonly log: Log;
   readonly archive: Archive;
   readonly memories: StoredMemories;
+  readonly governance: Governance;
   readonly observers: readonly RunObserver[];
   /** Fires when the harness closes. */
   readonly closing: AbortSignal;
@@ -76,6 +78,7 @@ export class Execution implements Keeper {
   readonly #seat: Seat;
   readonly #services: Services;
   readonly #writer: RecordWriter;
+  readonly #reader: RunReader;
   readonly #tracer: ReturnType<RunObserver> | undefined;
   readonly #unlink: () => void;
   #stage: "queued" | "working" | "finishing" = "queued";
@@ -93,6 +96,11 @@ export class Execution implements Keeper {
     const run = new LiveRun(record, this, request);
     this.run = run;
     this.#writer = new RecordWriter(run, services.retentionMs, held);
+    const { agent } = admission;
+    this.#reader = services.governance.follow(
+      run,
+      agent instanceof AgentServeError ? run.started.cardHash : agent.hash(),
+    );
     const observing = services.observers.map((observe) => observe(run.fold.summary(), run.started.trace));
     for (const observer of observing) run.listeners.add((event) => observer.onEvent(event));
     this.#tracer = observing.find((observer) => observer.traceOf);
@@ -108,8 +116,20 @@ export class Execution implements Keeper {
     return this.#writer.flush();
   }
 
-  appended(): void {
+  appended(entry: Entry): void {
     this.#writer.flushSoon();
+    this.#reader.read(entry);
+  }
+
+  spendCheck(stepId: string): (() => Promise<void>) | undefined {
+    const { run } = this;
+    const check = this.#reader.spendCheck(stepId);
+    if (!check) return undefined;
+    return async () => {
+      // It ends the run from any depth: a parent must not take it for a tool's error and go on.
+      await retryWhileAway(check, () => this.isStored && !run.signal.aborted).catch((error) => run.abort(error));
+      run.signal.throwIfAborted();
+    };
   }
 
   readMemory(key: MemoryKey): Promise<Files> {
@@ -197,7 +217,8 @@ export class Execution implements Keeper {
       } else this.#warn("The failure of a run could not be stored", error);
     }
     if (this.#memories) await this.#memories.release();
-    await this.claim.release();
+    if (!this.handedOver) this.#reader.read(finished);
+    await Promise.all([this.claim.release(), this.#services.governance.settle()]);
     this.#seat.leave();
     run.finish(finished, () => {
       if (!this.handedOver) archive.add(run, this.#committed || this.isStored, this.#linked(this.files));

@@ -1,5 +1,6 @@
 import type { JsonObject, JsonSchema } from "../base/json.ts";
 import type { Log } from "../base/log.ts";
+import type { SpendLimit } from "../base/spend-limit.ts";
 import type { Block, Message } from "../messages/messages.ts";
 import type { Caller, ToolSpec } from "../models/model.ts";
 import type { AgentCard, Annotations } from "../project/cards/card.ts";
@@ -8,10 +9,12 @@ import type { OutputFile } from "../run/output-files.ts";
 import type { Entry, MemoryKey, Question, RecordLevel, RunResult } from "../run/record.ts";
 import type { InstanceRef, Principal, RunRequest } from "../run/request.ts";
 import type { RunEvent, RunSummary, RunView, WholeStep } from "../run/view.ts";
+import type { AuditFilter, Dimension, UsageFilter } from "../store/ledger.ts";
 import type { Memory, RunFilter } from "../store/store.ts";
 import type { UpstreamState } from "../tools/sources.ts";
 import type { Answer, Ask, Host } from "../tools/tool.ts";
 
+export { AUDIT_KINDS, DIMENSIONS, dayOf } from "../store/ledger.ts";
 export type { Answer, Ask, Caller, Host, InstanceRef, Memory, Principal, RunRequest };
 
 export type InstanceScope = "shared" | "connection" | "request";
@@ -48,6 +51,13 @@ export interface HarnessOptions {
   readonly rateLimit?: { readonly runs: number; readonly seconds: number } | undefined;
   /** The shell line that does `agent-serve runs <words>` on this store, from any folder. */
   readonly runsCommand?: ((words: string) => string) | undefined;
+  /** For each principal. */
+  readonly spendLimit?: readonly SpendLimit[] | undefined;
+  /** Its runs are tests, which no spend limit counts. */
+  readonly isTest?: boolean | undefined;
+  /** Principals' names, and `group:<name>`. */
+  readonly admins?: readonly string[] | undefined;
+  readonly auditRetentionSeconds?: number | undefined;
   readonly observers?: readonly RunObserver[] | undefined;
 }
 
@@ -129,6 +139,12 @@ export interface RunQuery extends Omit<RunFilter, "before" | "limit"> {
   readonly shows?: boolean;
 }
 
+/** All that an approver sees of a run. */
+export interface WaitingApproval {
+  readonly run: Pick<RunSummary, "id" | "agent" | "principal" | "updatedAt">;
+  readonly question: Question & { readonly kind: "approval" };
+}
+
 /** With no id: the oldest open question, if it is the run's first or a caller has been shown it. */
 export interface WhichQuestion {
   readonly questionId?: string | undefined;
@@ -152,13 +168,23 @@ export interface Runs {
   /** Newest first: stored ones, and the latest of this process. Only the operator can name another `principal`. */
   list(asker: Asker, query?: RunQuery): Promise<{ runs: RunSummary[]; nextCursor: string | undefined }>;
   /** The run once it has finished or waits for a person, or as it stands when the time is up or the signal fires. */
-  wait(id: string, principal: Principal, options: { seconds: number; signal?: AbortSignal }): Promise<RunView>;
+  wait(id: string, asker: Asker, options: { seconds: number; signal?: AbortSignal }): Promise<RunView>;
   /** The steps, plan and open questions so far as events, then the rest. Resolves after `finished`, or on the signal. */
-  follow(id: string, principal: Principal, onEvent: (event: RunEvent) => unknown, signal: AbortSignal): Promise<void>;
+  follow(id: string, asker: Asker, onEvent: (event: RunEvent) => unknown, signal: AbortSignal): Promise<void>;
   /** Tells of each run of this process that begins or changes. Gives the way to stop. */
   watch(principal: Principal, onChange: (run: RunSummary) => void): () => void;
   cancel(id: string, asker: Asker): Promise<void>;
-  /** The question that an answer would go to. Rejects with `not_waiting`, or `forbidden` for want of a scope. */
+  /** The approvals that the principal may give, oldest first. They count as shown. */
+  approvals(principal: Principal): Promise<WaitingApproval[]>;
+  /**
+   * Ties the principal's key to one run. If the key is new, `start` is called with the id that the run must take, and
+   * the run is stored. Otherwise this gives the earlier run's id. Rejects with `invalid_input` for another request.
+   */
+  once(
+    key: { principal: Principal; name: string; request: unknown },
+    start: (id: string) => Promise<RunHandle>,
+  ): Promise<RunHandle | string>;
+  /** The question that an answer would go to. With `kind`, an approver may ask about another's run. Rejects with `not_waiting`, or `forbidden` for want of a scope. */
   question(id: string, asker: Asker, which?: WhichQuestion): Promise<Question>;
   /**
    * Answers that question, and gives it. Only a person may accept an approval: `forbidden`. Also rejects with
@@ -239,6 +265,62 @@ export interface Memories {
   clear(asker: Asker, key: MemoryKey): Promise<void>;
 }
 
+export type AdminAction =
+  "list_runs" | "read_run" | "cancel_run" | "read_usage" | "read_audit" | "reload" | "export" | "erase";
+
+/** It holds nothing that the caller wrote. */
+export interface RefusedRequest {
+  readonly code: string;
+  readonly principal?: string | undefined;
+  readonly agent?: string | undefined;
+  readonly front?: string | undefined;
+  readonly action?: AdminAction | "approve" | undefined;
+  readonly run_id?: string | undefined;
+  readonly address?: string | undefined;
+}
+
+/** What one group used, under the names by which it is shown. Only model calls have a model, so rows by model lack the rest. */
+export interface UsageRow extends Partial<Record<Dimension, string>> {
+  runs?: number;
+  failures?: number;
+  /** Without the time spent waiting for a person. */
+  mean_duration_ms?: number;
+  tool_calls?: number;
+  model_calls: number;
+  input_tokens: number;
+  output_tokens: number;
+  cached_tokens: number;
+  /** Of the calls that have a price. Null if none has. */
+  cost_usd: number | null;
+  unpriced_calls: number;
+}
+
+/** A limit as it is shown. That of `*` is for each principal who is not named, so it has spent nothing itself. */
+export interface LimitRow {
+  readonly kind: string;
+  readonly name: string | undefined;
+  readonly period: SpendLimit["period"];
+  readonly limit_usd: number;
+  readonly spent_usd: number | undefined;
+  readonly resets_at: string;
+}
+
+/** What `--admins` and the operator may do. Methods that take an asker refuse anybody else with `forbidden`. */
+export interface Admin {
+  /** Whether `--admins` was given. */
+  readonly isSet: boolean;
+  includes(principal: Principal): boolean;
+  /** Also puts the action in the audit log. `subject` is whose things it is about. */
+  authorize(asker: Asker, action: AdminAction, about?: { subject?: string | undefined; run_id?: string }): void;
+  /** For a request that is refused before it reaches the harness. */
+  refused(request: RefusedRequest): void;
+  usage(asker: Asker, filter: UsageFilter): Promise<{ rows: UsageRow[]; limits: LimitRow[] }>;
+  audit(
+    asker: Asker,
+    query: Omit<AuditFilter, "after"> & { readonly cursor?: string | undefined },
+  ): Promise<{ entries: JsonObject[]; nextCursor: string | undefined }>;
+}
+
 export interface HarnessStats {
   readonly running: number;
   readonly queued: number;
@@ -261,12 +343,13 @@ export interface Harness {
   describe(agent: string, principal: Asker, options?: { connect?: boolean; host?: Host }): Promise<AgentDetails>;
   /**
    * Starts a run. A refusal rejects, with `unknown_agent`, `invalid_input`, `unknown_conversation`, `overloaded`,
-   * `rate_limited`, `shutting_down` or `store_failed`. Whatever fails later is in the result.
+   * `rate_limited`, `spend_limit`, `shutting_down` or `store_failed`. Whatever fails later is in the result.
    */
   run(request: RunRequest): Promise<RunHandle>;
   readonly runs: Runs;
   /** The line with which a person does `agent-serve runs <words>`. */
   runsCommand(words: string): string;
+  readonly admin: Admin;
   readonly sessions: Sessions;
   readonly conversations: Conversations;
   readonly memories: Memories;
@@ -276,7 +359,7 @@ export interface Harness {
    */
   start(): Promise<void>;
   /** Serves these cards from now on. Running calls finish on the old ones, and histories stay. */
-  reload(project: Project): void;
+  reload(project: Project, by?: string): void;
   onReload(listener: () => void): () => void;
   /** Rejects, with the cause, while draining or while the store is away. */
   ready(): Promise<void>;

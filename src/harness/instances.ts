@@ -178,6 +178,13 @@ export class Instances {
     if (instance.stored && instance.info) await (await this.#options.source.open()).deleteInstance(instance.info.id);
   }
 
+  /** Lets go of all that a principal has in this process. */
+  forget(principal: string): void {
+    for (const instance of [...this.#sessions.values(), ...this.#others.values()]) {
+      if (instance.info?.principal === principal) this.#release(instance);
+    }
+  }
+
   async store(instance: Instance, data?: JsonObject): Promise<void> {
     const info = this.renewed(instance);
     if (!info) return;

@@ -20,7 +20,7 @@ export function completedResult({ content, structured }: Reply, usage: RunUsage)
 export function failedResult(cause: unknown, { steps, usage }: RunView): RunResult {
   const code = cause instanceof AgentServeError ? cause.code : "internal";
   const message = messageOf(cause);
-  const text = code === "limit_reached" ? `${message}${doneSoFar(steps)}` : message;
+  const text = code === "limit_reached" || code === "spend_limit" ? `${message}${doneSoFar(steps)}` : message;
   return {
     state: code === "cancelled" ? "cancelled" : "failed",
     content: textBlocks(text),

@@ -3,7 +3,7 @@ import { mayCall } from "../agents/required-scopes.ts";
 import { onAbort, timerDelay } from "../base/abort.ts";
 import { AgentServeError, choiceHint, hasCode } from "../base/errors.ts";
 import type { LiveRun } from "../run/live-run.ts";
-import type { Entry } from "../run/record.ts";
+import type { Entry, Question } from "../run/record.ts";
 import { Fold, type RunEvent, type RunSummary, type RunView, wholeStep } from "../run/view.ts";
 import {
   matchesFilter,
@@ -14,17 +14,18 @@ import {
   type StoreSource,
 } from "../store/store.ts";
 import type { Dispatcher, DispatcherServices } from "./dispatcher.ts";
-import type { Asker, Runs } from "./harness.ts";
-import { vetAnswer } from "./questions.ts";
+import type { Asker, Principal, Runs, WaitingApproval, WhichQuestion } from "./harness.ts";
+import { approversOf, mayApprove, vetAnswer } from "./questions.ts";
 
 const POLL_MS = 200;
 const SIGNAL_WAIT_MS = 3000;
 const LISTED = 50;
+const PAGE = 500;
 
 /** Reads and steers runs, whether they are at work here, have ended here, or are only in the store. */
 export function runsOf(dispatcher: Dispatcher, services: DispatcherServices, source: StoreSource): Runs {
   const { live } = dispatcher;
-  const { archive, shown } = services;
+  const { archive, shown, governance } = services;
 
   const readStored = async (id: string, options?: ReadOptions): Promise<Entry[]> =>
     source.exists() ? (await source.open()).readRun(id, options) : [];
@@ -44,7 +45,7 @@ export function runsOf(dispatcher: Dispatcher, services: DispatcherServices, sou
         execution = live.get(id) ?? (execution?.handedOver ? undefined : execution);
         const view = execution?.run.fold.view() ?? (await archive.find(id, catchUp));
         if (view && owns(asker, view)) return view;
-        throw unknownRun(id);
+        throw view && asker !== "operator" ? refused(asker, view, unknownRun(id)) : unknownRun(id);
       },
       fold: () => execution?.run.fold ?? stored,
     };
@@ -76,6 +77,16 @@ export function runsOf(dispatcher: Dispatcher, services: DispatcherServices, sou
     await until(id, "operator", done, SIGNAL_WAIT_MS);
   }
 
+  function refused(
+    { name }: Principal,
+    { id, agent }: RunSummary,
+    error: AgentServeError,
+    action?: "approve",
+  ): AgentServeError {
+    governance.refused({ code: error.code, principal: name, agent, run_id: id, action });
+    return error;
+  }
+
   async function showing<Run extends RunSummary>(run: Run): Promise<Run> {
     if (run.questions.length > 0) await shown.mark(run.id, run.questions);
     return run;
@@ -89,21 +100,47 @@ export function runsOf(dispatcher: Dispatcher, services: DispatcherServices, sou
     throw new AgentServeError("not_recorded", `Run ${id} was not recorded.`, { hint: "The setting is --record." });
   }
 
-  const question: Runs["question"] = async (id, asker, which = {}) => {
-    const run = reader(id, asker);
-    const { state, agent } = await run.view();
+  async function find(id: string, asker: Asker, which: WhichQuestion): Promise<{ question: Question; view: RunView }> {
+    const run = reader(id, which.kind ? "operator" : asker);
+    const view = await run.view();
+    const catalog = services.catalog();
+    const approver = asker === "operator" || owns(asker, view) ? undefined : asApprover(asker, view, which);
     const fold = run.fold();
-    if (!fold) throw new AgentServeError("not_waiting", `Run ${id} is not waiting for an answer. It is ${state}.`);
-    const card = services.catalog().published(agent)?.card;
-    if (asker !== "operator" && card && !mayCall(asker.scopes, card)) {
+    if (!fold) throw new AgentServeError("not_waiting", `Run ${id} is not waiting for an answer. It is ${view.state}.`);
+    const card = catalog.published(view.agent)?.card;
+    if (asker !== "operator" && !approver && card && !mayCall(asker.scopes, card)) {
       const hint = `It requires: ${card.requiredScopes.join(", ")}. The run can still be cancelled.`;
-      throw new AgentServeError("forbidden", `You lack a scope to go on with "${agent}".`, { hint });
+      throw refused(
+        asker,
+        view,
+        new AgentServeError("forbidden", `You lack a scope to go on with "${view.agent}".`, { hint }),
+      );
     }
-    return shown.questionFor(fold, which);
-  };
+    return { question: await shown.questionFor(fold, which, approver), view };
+  }
 
-  return {
-    question,
+  /** The questions of another's run that the principal may decide. To one who could decide none, it does not exist. */
+  function asApprover(
+    principal: Principal,
+    view: RunView,
+    { questionId }: WhichQuestion,
+  ): { name: string; questions: Question[] } {
+    const catalog = services.catalog();
+    const may = (approvers: readonly string[] | undefined): boolean => mayApprove(principal, view.principal, approvers);
+    const meant = view.questions.filter(({ id, kind }) => kind === "approval" && id === (questionId ?? id));
+    const questions = meant.filter((question) => may(approversOf(question, catalog)));
+    // Another approver may have been quicker, which is no fault of this one.
+    const isApprover = catalog.reachedFrom(view.agent)?.some(({ approvers }) => may(approvers));
+    if (questions.length === 0 && !isApprover && !governance.includes(principal))
+      throw refused(principal, view, unknownRun(view.id), "approve");
+    const [other] = questions.length === 0 ? meant : [];
+    if (other) throw refused(principal, view, notTheirs(approversOf(other, catalog)), "approve");
+    return { name: principal.name, questions };
+  }
+
+  const runs: Runs = {
+    question: async (id, asker, which = {}) => (await find(id, asker, which)).question,
+    once: (key, start) => import("./idempotency.ts").then(({ runOnce }) => runOnce(key, start, runs, source)),
     get: async (id, asker) => showing(await reader(id, asker).view()),
     peek: (id, asker) => reader(id, asker).view(),
 
@@ -148,22 +185,23 @@ export function runsOf(dispatcher: Dispatcher, services: DispatcherServices, sou
       // Past the last run that the store gave, there may be stored ones that it has not.
       const edge = stored[limit];
       const found = [...new Map(known.map((run) => [run.id, run])).values()].sort(newestFirst);
-      const runs = found.filter((run) => !edge || newestFirst(run, edge) < 0).slice(0, limit);
-      const last = runs.at(-1) ?? stored[limit - 1];
-      if (shows) for (const run of runs) await showing(run);
-      return { runs, nextCursor: last && (edge || found.length > limit) ? `${last.createdAt}.${last.id}` : undefined };
+      const listed = found.filter((run) => !edge || newestFirst(run, edge) < 0).slice(0, limit);
+      const last = listed.at(-1) ?? stored[limit - 1];
+      if (shows) for (const run of listed) await showing(run);
+      return {
+        runs: listed,
+        nextCursor: last && (edge || found.length > limit) ? `${last.createdAt}.${last.id}` : undefined,
+      };
     },
 
-    wait: async (id, principal, { seconds, signal }) =>
-      showing(
-        await until(id, principal, ({ result, state }) => !!result || state === "waiting", seconds * 1000, signal),
-      ),
+    wait: async (id, asker, { seconds, signal }) =>
+      showing(await until(id, asker, ({ result, state }) => !!result || state === "waiting", seconds * 1000, signal)),
 
-    async follow(id, principal, onEvent, signal) {
+    async follow(id, asker, onEvent, signal) {
       const tell = newsTeller((event) => {
         if (onEvent(event) !== false && event.type === "question") void shown.mark(id, [event.question]);
       });
-      const run = reader(id, principal);
+      const run = reader(id, asker);
       let view = await run.view();
       while (!signal.aborted) {
         const execution = live.get(id);
@@ -198,9 +236,38 @@ export function runsOf(dispatcher: Dispatcher, services: DispatcherServices, sou
       await signalElsewhere(id, { type: "cancel" }, ({ result }) => result !== undefined);
     },
 
+    async approvals(principal) {
+      const catalog = services.catalog();
+      const found: WaitingApproval[] = [];
+      let cursor: string | undefined;
+      do {
+        const page = await runs.list("operator", { state: "waiting", limit: PAGE, cursor });
+        for (const { id, agent, principal: caller, updatedAt, questions } of page.runs) {
+          const theirs = questions
+            .filter((question) => question.kind === "approval")
+            .filter((question) => mayApprove(principal, caller, approversOf(question, catalog)));
+          await shown.mark(id, theirs, caller === principal.name ? undefined : principal.name);
+          found.unshift(...theirs.map((question) => ({ run: { id, agent, principal: caller, updatedAt }, question })));
+        }
+        cursor = page.nextCursor;
+      } while (cursor);
+      return found;
+    },
+
     async answer(id, asker, { answer, by, ...which }) {
-      const asked = await question(id, asker, which);
-      const { name, scopes } = asker === "operator" ? { name: asker, scopes: undefined } : asker;
+      const { question: asked, view } = await find(id, asker, which);
+      const approvers = approversOf(asked, services.catalog());
+      if (
+        asker !== "operator" &&
+        approvers &&
+        answer.action === "accept" &&
+        !mayApprove(asker, view.principal, approvers)
+      ) {
+        throw refused(asker, view, notTheirs(approvers), "approve");
+      }
+      const name = asker === "operator" ? asker : asker.name;
+      // An approver needs none of the scopes that a caller does.
+      const scopes = asker !== "operator" && owns(asker, view) ? asker.scopes : undefined;
       const checked = await vetAnswer(asked, answer, by, services.runsCommand(`approve ${id} ${asked.id}`));
       const signal = { type: "answer", questionId: asked.id, answer: checked, by: name, scopes } as const;
       const execution = live.get(id);
@@ -208,9 +275,16 @@ export function runsOf(dispatcher: Dispatcher, services: DispatcherServices, sou
         dispatcher.deliver(id, signal);
         await execution.flush();
       } else await signalElsewhere(id, signal, (view) => view.questions.every((open) => open.id !== asked.id));
+      await governance.settle();
       return asked;
     },
   };
+  return runs;
+}
+
+function notTheirs(approvers: readonly string[] | undefined): AgentServeError {
+  const who = approvers ? `somebody with the scope ${approvers.join(" or ")}, and never the caller,` : "the caller";
+  return new AgentServeError("forbidden", `Only ${who} can approve this call.`);
 }
 
 function owns(asker: Asker, { principal }: Pick<RunSummary, "principal">): boolean {

@@ -1,3 +1,4 @@
+import { isIP } from "node:net";
 import { json, type RequestHandler, Router } from "express";
 import { findPublicUrl, hostOf } from "./addresses.ts";
 import { decideAccess } from "./auth/access.ts";
@@ -22,11 +23,16 @@ export async function guardedRoutes(options: GuardOptions): Promise<GuardedRoute
   const needsToken = access.anonymous === undefined;
 
   const routes = Router();
-  routes.use(hostGuard(options, publicUrl), originGuard(options, publicUrl, needsToken), (request, response, next) => {
-    response.locals.baseUrl = publicUrl ?? `${request.protocol}://${hostOf(request)}${request.baseUrl}`;
-    response.locals.needsToken = needsToken;
-    next();
-  });
+  routes.use(
+    auditRefusals(harness),
+    hostGuard(options, publicUrl),
+    originGuard(options, publicUrl, needsToken),
+    (request, response, next) => {
+      response.locals.baseUrl = publicUrl ?? `${request.protocol}://${hostOf(request)}${request.baseUrl}`;
+      response.locals.needsToken = needsToken;
+      next();
+    },
+  );
   const documents = Router();
   for (const { publicRoutes } of fronts) if (publicRoutes) documents.use(publicRoutes);
   documents.get(`${METADATA_PATH}{/*resource}`, resourceMetadata(access));
@@ -44,6 +50,20 @@ export function notFound(hint?: string): RequestHandler {
   return (request, response) => {
     const detail = `There is no ${request.method} ${request.baseUrl}${request.path}.${hint ? ` ${hint}` : ""}`;
     refuse(response, { code: "not_found", detail });
+  };
+}
+
+/** Those of the guards. The harness itself tells of what it refuses to a caller who got in. */
+function auditRefusals({ admin }: GuardOptions["harness"]): RequestHandler {
+  return (request, response, next) => {
+    response.once("finish", () => {
+      const { statusCode, locals } = response;
+      if (locals.principal || (statusCode !== 401 && statusCode !== 403)) return;
+      // Behind a trusted proxy, it comes from a header.
+      const address = isIP(request.ip ?? "") ? request.ip?.replace(/%.*/, "") : undefined;
+      admin.refused({ code: statusCode === 401 ? "unauthorized" : "forbidden", address });
+    });
+    next();
   };
 }
 

@@ -4,7 +4,8 @@ import { hostOf, LOOPBACK_NAMES, listed } from "./addresses.ts";
 import type { GuardOptions } from "./http-options.ts";
 import { refuse } from "./refusal.ts";
 
-const EXPOSED_HEADERS = "Mcp-Session-Id, Mcp-Protocol-Version, WWW-Authenticate, Retry-After, Location";
+const EXPOSED_HEADERS =
+  "Mcp-Session-Id, Mcp-Protocol-Version, WWW-Authenticate, Retry-After, Location, Idempotent-Replayed";
 
 /** Lets in the server's own pages and, with CORS, those of `--allowed-origins`. Programs send no origin. */
 export function originGuard(options: GuardOptions, publicUrl: string | undefined, needsToken: boolean): RequestHandler {

@@ -30,6 +30,7 @@ const STATUSES: Record<Refusal["code"], number> = {
   context_length: 422,
   limit_reached: 422,
   rate_limited: 429,
+  spend_limit: 429,
   internal: 500,
   invalid_card: 500,
   invalid_config: 500,

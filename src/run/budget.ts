@@ -34,18 +34,20 @@ export function checkBudgets({ run, mostModelCalls, budgets }: Spending, next: "
   }
 }
 
-/** Ends the run if it has a budget in dollars that this model's calls could not be counted against. */
-export async function requirePrices({ run, budgets }: Spending, model: Model): Promise<void> {
+/** Ends the run if it is bounded in dollars, and this model's calls could not be counted. */
+export async function requirePrices({ run, budgets }: Spending, stepId: string, model: Model): Promise<void> {
   const inDollars = budgets.find(({ budget }) => budget.usd !== undefined);
-  const [unpriced] = inDollars ? await model.unpriced() : [];
-  if (!inDollars || unpriced === undefined) return;
-  const error = new AgentServeError(
-    "invalid_config",
-    `Agent "${inDollars.agent}" has a budget.usd, but the price of ${unpriced} is not known.`,
-    { hint: `Add it to config, in dollars per million tokens: prices: { "${unpriced}": { input: 0.1, output: 0.4 } }` },
-  );
+  const [unpriced] = inDollars || run.keeper.spendCheck(stepId) ? await model.unpriced() : [];
+  if (unpriced === undefined) return;
+  const bound = inDollars ? `Agent "${inDollars.agent}" has a budget.usd` : "This run is under a spend limit";
+  const error = unpricedError(bound, unpriced);
   run.abort(error);
   throw error;
+}
+
+export function unpricedError(bound: string, model: string, place?: string): AgentServeError {
+  const hint = `Add it to config, in dollars per million tokens: prices: { "${model}": { input: 0.1, output: 0.4 } }`;
+  return new AgentServeError("invalid_config", `${bound}, but the price of ${model} is not known.`, { place, hint });
 }
 
 export function budgetReached(run: LiveRun, agent: string, name: string, allowed: number): AgentServeError {

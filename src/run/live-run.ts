@@ -16,8 +16,10 @@ export interface Keeper {
   readonly instance: InstanceResources & InstanceContents;
   /** Resolves when the record so far is as safe as the run has to be. Unset for a run that is not in the store. */
   flush(): Promise<void> | undefined;
-  /** The record has grown. */
-  appended(): void;
+  /** The record has grown by this entry, which the fold does not have yet. */
+  appended(entry: Entry): void;
+  /** Ends the run if a spend limit bars this model call. Unset if none covers it. */
+  spendCheck(stepId: string): (() => Promise<void>) | undefined;
   /** Does `wait` for a person: the run is stored first, and gives up its slot meanwhile. */
   whileWaiting(wait: () => Promise<Answer>): Promise<Answer>;
   readMemory(key: MemoryKey): Promise<Files>;
@@ -115,7 +117,7 @@ export class LiveRun {
     if (this.#sealed) return undefined;
     this.record.push(entry);
     this.#index(entry);
-    this.keeper.appended();
+    this.keeper.appended(entry);
     return this.fold.add(entry);
   }
 
@@ -241,6 +243,7 @@ export class LiveRun {
 
 /** What a person is asked, whatever the wording of an approval. */
 function gistOf(question: Question): string {
-  if (question.kind === "approval") return digest([question.tool, question.source, question.arguments]);
+  if (question.kind === "approval")
+    return digest([question.tool, question.source, question.arguments, question.approvers]);
   return digest({ ...question, id: undefined });
 }

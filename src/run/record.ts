@@ -190,6 +190,8 @@ export type Question = { readonly id: string; readonly agent: string } & (
       readonly tool: string;
       readonly source: string;
       readonly arguments: JsonObject;
+      /** Only somebody with one of these scopes may approve, and never the caller. */
+      readonly approvers?: readonly string[];
       /**
        * Only `approveAll` asks for it, and not the card, so an answer that the person gave before may stand.
        * @internal
@@ -220,6 +222,11 @@ export interface RunResult {
   readonly files?: readonly FileInfo[];
   readonly error?: RunError;
   readonly usage: RunUsage;
+}
+
+/** Whether it is for somebody other than the caller to decide. */
+export function needsApprover(question: Question): boolean {
+  return question.kind === "approval" && question.approvers !== undefined;
 }
 
 export function contentOf(output: StepOutput): readonly Block[] {

@@ -13,6 +13,8 @@ export interface Principal {
   readonly scopes?: readonly string[] | undefined;
   /** Those of the verified token. */
   readonly claims?: JsonObject | undefined;
+  /** From the claim that `--oauth-groups-claim` names, or a token's `group:` scopes. */
+  readonly groups?: readonly string[] | undefined;
 }
 
 /** What a front knows of the caller. The harness applies the scope to it. */

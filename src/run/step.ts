@@ -39,7 +39,11 @@ export async function step<Output extends StepOutput>(
     const { output, error } = (hasEnded(run, plan.id) && past.began.hash === plan.hash && past.ended) || {};
     if (error) throw new AgentServeError(error.code, error.message);
     if (output) return output as Output;
-  } else if (plan.kind === "model" || plan.kind === "tool") checkBudgets(place, plan.kind);
+  }
+  const checkSpend = plan.kind === "model" && run.keeper.spendCheck(plan.id);
+  if (checkSpend) await checkSpend();
+  // Nothing is awaited from here to the entry, so that members side by side count each other.
+  if (!past && (plan.kind === "model" || plan.kind === "tool")) checkBudgets(place, plan.kind);
 
   run.append(began);
   const told: { name?: string; usage?: Usage } = {};

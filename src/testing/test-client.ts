@@ -67,7 +67,7 @@ export async function testClient(options: TestClientOptions): Promise<TestClient
     agentCards: [agentCards].flat(),
     definitions,
   };
-  const harness = await openHarness(source, { log: consoleLog, store: "memory" }, (project) =>
+  const harness = await openHarness(source, { log: consoleLog, store: "memory", isTest: true }, (project) =>
     onlyScripted(project, model),
   ).catch(async (error: unknown) => {
     await model.close();

@@ -91,7 +91,7 @@ async function vet(
 }
 
 async function isApproved(tool: OfferedTool, request: ToolCall, id: string, turn: TurnContext): Promise<boolean> {
-  const { run, agent, signal } = turn.call;
+  const { run, agent, signal, approvers } = turn.call;
   const { name, source } = tool;
   const isGuarded = turn.toolset.needingApproval.has(name);
   const acts = source !== LOOP_SOURCE && source !== AGENT_SOURCE && name !== "write_todos";
@@ -100,7 +100,8 @@ async function isApproved(tool: OfferedTool, request: ToolCall, id: string, turn
   const message = visibleText(`Allow ${agent} to call ${name} with ${stringifyExact(exactArguments(request))}?`);
   const question = { id, agent, kind: "approval", message, tool: name, source, arguments: request.arguments } as const;
   const target = tool.target ?? reachOf(turn);
-  return (await run.ask({ ...question, ...(!isGuarded && { routine: true }) }, signal, target)).action === "accept";
+  const manner = isGuarded ? approvers && { approvers } : ({ routine: true } as const);
+  return (await run.ask({ ...question, ...manner }, signal, target)).action === "accept";
 }
 
 /** A hash of what the card's built-in tools can reach. */

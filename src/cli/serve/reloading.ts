@@ -15,7 +15,7 @@ import { describeTools } from "./endpoint.ts";
 
 export interface Reloading {
   /** Never rejects. Gives the errors. */
-  reload(): Promise<readonly Problem[]>;
+  reload(by?: string): Promise<readonly Problem[]>;
   close(): void;
 }
 
@@ -26,11 +26,11 @@ export function startReloading(harness: Harness, source: ProjectOptions, { flags
     ...modelWarnings(project, log),
   ];
 
-  function serve(project: Project): readonly Problem[] {
+  function serve(project: Project, by?: string): readonly Problem[] {
     const old = harness.project;
     const known = warningsOf(old);
     const isNew = (warning: Problem): boolean => !known.some((one) => isDeepStrictEqual(one, warning));
-    harness.reload(project);
+    harness.reload(project, by);
     logProblems(warningsOf(project).filter(isNew), log.warn);
     logProblems(project.errors, log.error);
     if (!isDeepStrictEqual(shellAgents(old), shellAgents(project))) warnOfShell(project, log, { remote: false });
@@ -45,14 +45,14 @@ export function startReloading(harness: Harness, source: ProjectOptions, { flags
   // One at a time, so that a slow reading cannot replace a later one.
   let last: Promise<readonly Problem[]> = Promise.resolve([]);
   return {
-    reload() {
+    reload(by) {
       last = last
         .then(() => reloadProject(source, harness.project))
         .catch((error: unknown) => ({
           ...harness.project,
           errors: [{ code: "unreadable", message: messageOf(error) }],
         }))
-        .then(serve);
+        .then((project) => serve(project, by));
       return last;
     },
     close: () => void watcher?.close(),
@@ -75,6 +75,7 @@ function fixedAtStart({ config, env }: Project): Record<string, unknown> {
     "model-overlays": config.modelOverlays,
     llm_retries: config.llmRetries,
     prices: config.prices,
+    notify: config.notify,
     harness_app: config.harnessApp,
     "limits.request_bytes": config.limits.requestBytes,
     "limits.max_runs": config.limits.maxRuns,

@@ -51,6 +51,9 @@ export async function serve(invocation: Invocation): Promise<number> {
     maxRuns: flags.maxRuns,
     maxQueued: flags.maxQueued,
     rateLimit: flags.rateLimit,
+    spendLimit: flags.spendLimit,
+    admins: flags.admins,
+    auditRetentionSeconds: flags.auditRetention,
     observers: observers.filter((observer) => observer !== undefined),
   });
   const reloads = flags.reload || stdio?.reloads;

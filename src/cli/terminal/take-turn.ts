@@ -1,6 +1,6 @@
 import { hasCode, messageOf } from "../../base/errors.ts";
 import { ANONYMOUS, type Answer, type Harness, type RunRequest } from "../../harness/harness.ts";
-import type { Question, RunResult } from "../../run/record.ts";
+import { needsApprover, type Question, type RunResult } from "../../run/record.ts";
 import type { Invocation } from "../invocation.ts";
 import { askPerson, describeQuestion } from "./ask-person.ts";
 import type { Keyboard } from "./keyboard.ts";
@@ -32,7 +32,9 @@ export async function takeTurn(harness: Harness, invocation: Invocation, call: T
     while (!over.aborted) {
       const answer = await answerOf(question, over);
       try {
-        await harness.runs.answer(run.id, principal, { questionId: question.id, answer, by: "person" });
+        // Whoever has this terminal could also use `runs approve`.
+        const asker = needsApprover(question) ? "operator" : principal;
+        await harness.runs.answer(run.id, asker, { questionId: question.id, answer, by: "person" });
         return;
       } catch (error) {
         if (hasCode(error, "not_waiting")) return;

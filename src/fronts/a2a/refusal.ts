@@ -13,6 +13,7 @@ const ERRORS: Partial<Record<ErrorCode, typeof TaskNotFoundError>> = {
 /** A2A has no error for "try later", so HTTP's status says it. */
 const PASSING: Partial<Record<ErrorCode, number>> = {
   rate_limited: 429,
+  spend_limit: 429,
   overloaded: 503,
   shutting_down: 503,
   store_failed: 503,

@@ -119,6 +119,10 @@ export class EditorRun {
 
   async #settle(question: Question): Promise<void> {
     const { harness, log } = this.#session.options;
+    if (question.kind === "approval" && question.approvers) {
+      const line = harness.runsCommand(`approve ${this.#run.id} ${question.id}`);
+      return void this.#run.updates.say(`The call of ${question.tool} waits for an approver, or for: ${line}`);
+    }
     const signal = this.#open.get(question.id)?.signal ?? this.#stop.signal;
     const asking: QuestionContext = {
       ...{ session: this.#session, updates: this.#run.updates, signal },

@@ -106,7 +106,11 @@ export function runTools(names: NonNullable<Vocabulary["runTools"]>, options: Fr
   ];
 }
 
-export function reloadTool(name: string, reload: () => Promise<readonly Problem[]>, options: FrontOptions): OwnTool {
+export function reloadTool(
+  name: string,
+  reload: (by: string) => Promise<readonly Problem[]>,
+  options: FrontOptions,
+): OwnTool {
   return {
     definition: {
       name,
@@ -115,7 +119,8 @@ export function reloadTool(name: string, reload: () => Promise<readonly Problem[
       annotations: { readOnlyHint: false, destructiveHint: false, idempotentHint: true, openWorldHint: false },
     },
     async run(_args, { call }) {
-      const errors = await reload();
+      if (options.harness.admin.isSet) options.harness.admin.authorize(call.principal, "reload");
+      const errors = await reload(call.principal.name);
       const serving = `Agents served: ${options.harness.agents(call.principal).length}.`;
       if (errors.length === 0) return { content: textBlocks(`The cards were reloaded. ${serving}`) };
       const lines = errors.map(formatProblem);

@@ -86,6 +86,16 @@ export class Servers {
     return this.#options.conversations === true || (sessionless && this.#options.harness.scope === "connection");
   }
 
+  #agentFor(name: string, given: JsonObject, words: Catalog, { principal }: Peer): ReturnType<Catalog["agentFor"]> {
+    try {
+      return words.agentFor(name, given);
+    } catch (error) {
+      const code = error instanceof AgentServeError ? error.code : "internal";
+      this.#options.harness.admin.refused({ code, principal: principal.name, agent: name, front: "mcp" });
+      throw error;
+    }
+  }
+
   async #callTool(
     { name, arguments: given = {} }: CallToolRequestParams,
     context: ServerContext,
@@ -103,7 +113,7 @@ export class Servers {
         const args = coerceArguments(given, own.definition.inputSchema);
         return await own.run(args, { call: plainCall, calls, words, handles });
       }
-      const { agent, args: sent } = words.agentFor(name, given);
+      const { agent, args: sent } = this.#agentFor(name, given, words, peer);
       const placed = await withClientWorkspace(plainCall, hasRoots(context, server), this.#options);
       if ("resultType" in placed) return placed;
       const [raw, call] = handles ? takeHandle(sent, placed, words.conversationField(agent.name)) : [sent, placed];

@@ -21,7 +21,7 @@ export const START_RUN: Operation = operation({
     const order = { ...call.body, agent: call.target };
     if (call.request.accepts("application/json", "text/event-stream") === "text/event-stream")
       return streamRun(call, order);
-    return runToEnd(call, order, (run) => runJson(run.view()));
+    return runToEnd(call, order, runJson);
   },
 });
 
@@ -63,6 +63,7 @@ export const AGENT_OPERATIONS: readonly Operation[] = [
         url: response.locals.baseUrl,
         scope: harness.scope,
         principal: principal.name,
+        admin: harness.admin.includes(principal),
         needs_token: response.locals.needsToken,
         errors: errors.filter(({ file }) => !file || !hiddenFiles.has(file)).map(shownProblem),
       };

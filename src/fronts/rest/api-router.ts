@@ -4,6 +4,7 @@ import type * as z from "zod";
 import { AgentServeError } from "../../base/errors.ts";
 import { refuse } from "../../http/refusal.ts";
 import type { FrontOptions } from "../front.ts";
+import { ADMIN_OPERATIONS } from "./admin-operations.ts";
 import { AGENT_OPERATIONS } from "./agent-operations.ts";
 import { CONVERSATION_OPERATIONS } from "./conversation-operations.ts";
 import { MEMORY_OPERATIONS } from "./memory-operations.ts";
@@ -15,6 +16,7 @@ const DOCUMENTED: readonly Operation[] = [
   ...MEMORY_OPERATIONS,
   ...RUN_OPERATIONS,
   ...CONVERSATION_OPERATIONS,
+  ...ADMIN_OPERATIONS,
 ];
 
 export const OPERATIONS: readonly Operation[] = [

@@ -8,6 +8,13 @@ import * as schemas from "./schemas.ts";
 
 const COMPONENTS = "#/components/schemas/";
 
+const IDEMPOTENCY_KEY = {
+  name: "Idempotency-Key",
+  in: "header",
+  description: "A request that is sent again with the same key gets the first one's run.",
+  schema: { type: "string", minLength: 1, maxLength: 255 },
+};
+
 const NAMES = z.registry<{ id: string }>();
 for (const [id, schema] of Object.entries(schemas)) {
   if (typeof schema !== "string" && !id.endsWith("Query")) NAMES.add(schema, { id });
@@ -51,7 +58,11 @@ function describe(operation: Operation, agents: readonly AgentInfo[]): JsonObjec
   return {
     operationId: id,
     summary,
-    parameters: [...inPath, ...inQuery.map(([name, schema]) => ({ name, in: "query", schema }))],
+    parameters: [
+      ...inPath,
+      ...inQuery.map(([name, schema]) => ({ name, in: "query", schema })),
+      ...(operation.detaches ? [IDEMPOTENCY_KEY] : []),
+    ],
     requestBody: body && { required: !body.safeParse({}).success, content: asJson(refTo(body)) },
     responses: responsesOf(operation, json && refTo(json)),
   };
@@ -66,6 +77,7 @@ function describeRunOf({ name, description, outputSchema }: AgentInfo): JsonObje
     operationId: `${START_RUN.id}_${name}`,
     summary: START_RUN.summary,
     description,
+    parameters: [IDEMPOTENCY_KEY],
     requestBody: { required: true, content: asJson({ ...request, $schema: undefined, properties }) },
     responses: responsesOf(START_RUN, run),
   };

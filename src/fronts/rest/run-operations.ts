@@ -1,8 +1,10 @@
 import type { Answer } from "../../harness/harness.ts";
+import { askerOf } from "./admin-operations.ts";
 import { hangUpSignal, openEventStream } from "./event-stream.ts";
 import { type Call, type Operation, operation } from "./operation.ts";
 import * as schemas from "./schemas.ts";
-import { eventJson, runJson, summaryJson, type Wire, wholeStepJson } from "./wire.ts";
+import { followRun } from "./start-run.ts";
+import { runJson, summaryJson, timeJson, type Wire, wholeStepJson } from "./wire.ts";
 
 const RUNS_IN_BROWSERS = /html|[/+]xml$|xsl|(java|ecma)script|^multipart/;
 
@@ -16,7 +18,15 @@ export const RUN_OPERATIONS: readonly Operation[] = [
     json: schemas.RunList,
     async handle({ harness, principal, query: { q, since, ...query } }): Promise<Wire<"RunList">> {
       const filter = { ...query, text: q || undefined, since: since === undefined ? undefined : Date.parse(since) };
-      const { runs, nextCursor } = await harness.runs.list(principal, { ...filter, shows: true });
+      const { principal: whose = principal.name } = query;
+      const isOwn = whose === principal.name;
+      const other = whose === "" || whose === "*" ? undefined : whose;
+      if (!isOwn) harness.admin.authorize(principal, "list_runs", { subject: other });
+      const { runs, nextCursor } = await harness.runs.list(isOwn ? principal : "operator", {
+        ...filter,
+        principal: other,
+        shows: isOwn,
+      });
       return {
         runs: runs.map((run) => ({ ...summaryJson(run), questions: [...run.questions] })),
         next_cursor: nextCursor,
@@ -30,9 +40,16 @@ export const RUN_OPERATIONS: readonly Operation[] = [
     summary: "Show a run. With `wait_seconds`, first wait until it ends or needs a person.",
     query: schemas.WaitQuery,
     json: schemas.Run,
-    async handle({ harness: { runs }, principal, target, query: { wait_seconds: seconds }, response }) {
-      if (!seconds) return runJson(await runs.get(target, principal));
-      return runJson(await runs.wait(target, principal, { seconds, signal: hangUpSignal(response) }));
+    async handle(call) {
+      const {
+        harness: { runs },
+        target,
+        query: { wait_seconds: seconds },
+        response,
+      } = call;
+      const asker = await askerOf(call, "read_run");
+      if (!seconds) return runJson(await runs.get(target, asker));
+      return runJson(await runs.wait(target, asker, { seconds, signal: hangUpSignal(response) }));
     },
   }),
   operation({
@@ -41,8 +58,10 @@ export const RUN_OPERATIONS: readonly Operation[] = [
     path: "/api/runs/{id}/steps/{step}",
     summary: "Show one step of a run, with its whole input and output.",
     json: schemas.WholeStep,
-    handle: async ({ harness, principal, target, request }) =>
-      wholeStepJson(await harness.runs.step(target, String(request.params.step), principal)),
+    handle: async (call) =>
+      wholeStepJson(
+        await call.harness.runs.step(call.target, String(call.request.params.step), await askerOf(call, "read_run")),
+      ),
   }),
   operation({
     id: "getFile",
@@ -66,22 +85,14 @@ export const RUN_OPERATIONS: readonly Operation[] = [
     path: "/api/runs/{id}/events",
     summary: "Follow a run: its steps, plan and open questions so far, then the rest as it happens.",
     events: schemas.RunEvent,
-    async handle({ harness, principal, target, response, closing }) {
-      const run = await harness.runs.peek(target, principal);
-      const stream = openEventStream(response, closing);
-      const started: Wire<"RunEvent"> = { type: "started", run_id: run.id, conversation_id: run.conversationId };
-      stream.send(started);
-      const signal = AbortSignal.any([hangUpSignal(response), stream.cutShort]);
-      await harness.runs.follow(target, principal, (event) => stream.send(eventJson(event)), signal);
-      stream.end();
-    },
+    handle: async (call) => followRun(call, call.target, await askerOf(call, "read_run")),
   }),
   operation({
     id: "cancelRun",
     method: "post",
     path: "/api/runs/{id}/cancel",
     summary: "Stop a run. One that has ended stays as it is.",
-    handle: ({ harness, principal, target }) => harness.runs.cancel(target, principal),
+    handle: async (call) => call.harness.runs.cancel(call.target, await askerOf(call, "cancel_run")),
   }),
   operation({
     id: "replyToRun",
@@ -108,6 +119,19 @@ export const RUN_OPERATIONS: readonly Operation[] = [
     summary: "Refuse a tool call. The model is told, and the run goes on.",
     body: schemas.VerdictRequest,
     handle: (call) => decide(call, "decline"),
+  }),
+  operation({
+    id: "listApprovals",
+    method: "get",
+    path: "/api/approvals",
+    summary: "List the tool calls that wait for the caller's approval, oldest first.",
+    json: schemas.ApprovalList,
+    handle: async ({ harness, principal }): Promise<Wire<"ApprovalList">> => ({
+      approvals: (await harness.runs.approvals(principal)).map(({ run, question }) => ({
+        ...{ run_id: run.id, question_id: question.id, agent: run.agent, principal: run.principal },
+        ...{ updated_at: timeJson(run.updatedAt), question },
+      })),
+    }),
   }),
   operation({
     id: "watch",

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { AUDIT_KINDS, DIMENSIONS } from "../../harness/harness.ts";
 import { RUN_STATES } from "../../run/view.ts";
 
 const object = z.record(z.string(), z.unknown());
@@ -54,14 +55,18 @@ const whole = z.string().regex(/^\d+$/, "expected a whole number").transform(Num
 
 const state = z.enum(RUN_STATES);
 
+const limit = whole.pipe(z.int().min(1).max(500));
+const since = z.union(
+  [z.iso.datetime({ offset: true }), z.iso.date()],
+  "expected a time such as 2026-05-01T09:00:00Z, or a date",
+);
+
 export const ListQuery = z.object({
-  limit: whole.pipe(z.int().min(1).max(500)).optional(),
+  limit: limit.optional(),
+  principal: z.string().optional().describe('For admins: whose runs to list, or "*" for everybody\'s.'),
   agent: z.string().optional(),
   state: state.optional(),
-  since: z
-    .union([z.iso.datetime({ offset: true }), z.iso.date()], "expected a time such as 2026-05-01T09:00:00Z, or a date")
-    .optional()
-    .describe("Runs that began then or later."),
+  since: since.optional().describe("Runs that began then or later."),
   q: z.string().max(1000).optional().describe("Text in the input or the answer, in any letter case."),
   cursor: z
     .string()
@@ -70,6 +75,31 @@ export const ListQuery = z.object({
 });
 
 export const PageQuery = ListQuery.pick({ limit: true, cursor: true });
+
+const dimension = `(${DIMENSIONS.join("|")})`;
+
+export const UsageQuery = z.object({
+  by: z
+    .string()
+    .regex(new RegExp(`^${dimension}(,${dimension})*$`), `expected some of ${DIMENSIONS.join(",")}`)
+    .default("principal"),
+  since: since.optional().describe("The first day, in UTC."),
+  until: since.optional().describe("The last day."),
+  principal: z.string().optional(),
+  agent: z.string().optional(),
+});
+
+export const AuditQuery = z.object({
+  limit: limit.optional(),
+  principal: z.string().optional(),
+  agent: z.string().optional(),
+  kind: z.enum(AUDIT_KINDS).optional(),
+  since: since.optional(),
+  cursor: z
+    .string()
+    .regex(/^\d{1,15}\.[\w-]+$/, "expected the next_cursor of an earlier page")
+    .optional(),
+});
 
 export const WaitQuery = z.object({ wait_seconds: whole.pipe(z.int().min(0).max(300)).optional() });
 
@@ -115,10 +145,19 @@ const Plan = z.array(z.object({ content: z.string(), status: z.string() }));
 
 const asked = { id: z.string(), agent: z.string(), message: z.string() };
 
+const approval = {
+  ...{ ...asked, kind: z.literal("approval"), tool: z.string(), source: z.string(), arguments: object },
+  approvers: z
+    .array(z.string())
+    .readonly()
+    .optional()
+    .describe("Only somebody with one of these scopes, and never the caller, may approve."),
+};
+
 export const Question = z.discriminatedUnion("kind", [
   z.object({ ...asked, kind: z.literal("form"), schema: object }),
   z.object({ ...asked, kind: z.literal("url"), url: z.string() }),
-  z.object({ ...asked, kind: z.literal("approval"), tool: z.string(), source: z.string(), arguments: object }),
+  z.object(approval),
 ]);
 
 export const Result = z.object({
@@ -147,6 +186,7 @@ export const Result = z.object({
 export const RunSummary = z.object({
   id: z.string(),
   agent: z.string(),
+  principal: z.string(),
   front: z.string(),
   conversation_id: z.string().optional(),
   input: z.string().describe("The start of the user's message."),
@@ -193,6 +233,50 @@ export const Conversation = ConversationSummary.extend({
       }),
     )
     .describe("The message and the answer of each run that completed, oldest first."),
+});
+
+export const ApprovalList = z.object({
+  approvals: z.array(
+    z.object({
+      run_id: z.string(),
+      question_id: z.string(),
+      agent: z.string().describe("The agent that was called."),
+      principal: z.string().describe("Who called it."),
+      updated_at: time,
+      question: z.object(approval),
+    }),
+  ),
+});
+
+export const UsageReport = z.object({
+  usage: z.array(
+    z.object({
+      ...{ day: z.string().optional(), principal: z.string().optional(), agent: z.string().optional() },
+      model: z.string().optional().describe("Rows by model have no runs, failures, durations or tool calls."),
+      ...{ runs: count.optional(), failures: count.optional(), tool_calls: count.optional() },
+      mean_duration_ms: count.optional().describe("Without the time spent waiting for a person."),
+      ...{ model_calls: count, input_tokens: count, output_tokens: count, cached_tokens: count },
+      cost_usd: count.nullable().describe("Of the calls that have a price. Null if none has."),
+      unpriced_calls: count,
+    }),
+  ),
+  limits: z.array(
+    z.object({
+      kind: z.string().describe("principal, agent or server."),
+      name: z.string().optional().describe('"*" is each principal with no limit of their own.'),
+      period: z.enum(["day", "month"]),
+      limit_usd: count,
+      spent_usd: count.optional(),
+      resets_at: time,
+    }),
+  ),
+});
+
+export const AuditPage = z.object({
+  entries: z.array(
+    z.looseObject({ time, kind: z.enum(AUDIT_KINDS), principal: z.string().optional(), agent: z.string().optional() }),
+  ),
+  next_cursor: RunList.shape.next_cursor,
 });
 
 export const AskResponse = Result.omit({ error: true }).extend({
@@ -255,6 +339,7 @@ export const Server = z.object({
   url: z.string(),
   scope: z.enum(["shared", "connection", "request"]),
   principal: z.string(),
+  admin: z.boolean().describe("Whether the caller is among --admins."),
   needs_token: z.boolean(),
   errors: z
     .array(

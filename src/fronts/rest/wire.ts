@@ -32,6 +32,7 @@ export function summaryJson(run: RunSummary): Wire<"RunSummary"> {
   return {
     id: run.id,
     agent: run.agent,
+    principal: run.principal,
     front: run.front,
     conversation_id: run.conversationId,
     input: run.input,

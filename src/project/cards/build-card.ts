@@ -22,7 +22,7 @@ type Builder<T extends CardType> = (
   context: CardContext,
 ) => AgentCard | Promise<AgentCard>;
 
-const GUARDS = ["required_scopes", "approve", "budget", "shell_allow"];
+const GUARDS = ["required_scopes", "approve", "approvers", "budget", "shell_allow"];
 const ON_MEMBER = "Set it on a member.";
 
 function planner(type: "orchestrator" | "iterative_planner", usualSteps: number): Builder<typeof type> {
@@ -171,6 +171,7 @@ async function cardBase(fields: CommonFields, { name, data }: NamedInput, contex
     outputSchema: await schemaAt("tool_output_schema"),
     annotations: fields.annotations && withoutUnset(fields.annotations),
     requiredScopes: fields.required_scopes.flatMap((scopes) => scopes.split(/\s+/)),
+    approvers: fields.approvers?.flatMap((scopes) => scopes.split(/\s+/)),
     budget: toBudget(fields.budget),
     ui,
   };

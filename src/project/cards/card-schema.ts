@@ -28,6 +28,10 @@ const common = {
     .partial()
     .optional(),
   required_scopes: names.describe("OAuth scopes that a caller must have.").default([]),
+  approvers: names
+    .min(1)
+    .describe("Only somebody with one of these scopes, and never the caller, may approve.")
+    .optional(),
   budget: budgetSchema.optional(),
   ui: text.describe("An HTML file that shows the result, as an MCP App.").optional(),
   schema_version: anything,

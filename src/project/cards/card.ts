@@ -149,6 +149,8 @@ export interface CardBase {
   readonly outputSchema?: JsonSchema;
   readonly annotations?: Annotations;
   readonly requiredScopes: readonly string[];
+  /** Scopes, any one of which lets somebody other than the caller approve. Unset: as the agent that called it says. */
+  readonly approvers?: readonly string[] | undefined;
   readonly budget: Budget;
   /** Absolute path of the MCP App's page. */
   readonly ui?: string;

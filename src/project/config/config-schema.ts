@@ -4,6 +4,7 @@ import type { Budget } from "./config.ts";
 import { providerSchema } from "./provider-schema.ts";
 import { PROVIDER_BLOCKS } from "./providers.ts";
 import { protocolMode } from "./server-schema.ts";
+import { spendLimitsSchema } from "./spend-limits.ts";
 
 const MEBIBYTE = 1024 * 1024;
 
@@ -104,6 +105,20 @@ export const configSchema = z.looseObject({
     .prefault({}),
   default_environment: text.optional(),
   budget: budgetSchema.optional(),
+  spend_limits: spendLimitsSchema,
+  notify: z
+    .strictObject({
+      url: text.refine(
+        (url) => /^https?:\/\/[^\s@/]+(\/\S*)?$/i.test(url) && URL.canParse(url),
+        "must be an http:// or https:// URL, with no user name",
+      ),
+      secret: text
+        .refine((secret) => !secret.includes("${"), "names a variable that is not set")
+        .describe("Signs each request, with HMAC-SHA256.")
+        .optional(),
+    })
+    .describe("A webhook, for each run that waits or fails.")
+    .optional(),
   record: z.enum(["content", "metadata", "off"]).describe("How much of each run is recorded.").optional(),
   limits: z
     .object({

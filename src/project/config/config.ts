@@ -1,4 +1,5 @@
 import type { JsonObject } from "../../base/json.ts";
+import type { SpendLimit } from "../../base/spend-limit.ts";
 
 export type Env = Readonly<Record<string, string | undefined>>;
 
@@ -8,6 +9,11 @@ export interface Budget {
   readonly modelCalls?: number;
   readonly seconds?: number;
   readonly usd?: number;
+}
+
+export interface Notify {
+  readonly url: string;
+  readonly secret?: string | undefined;
 }
 
 /** `file.ts:name` with its path made absolute. */
@@ -152,6 +158,12 @@ export interface Config {
     readonly search?: SearchUpstream | undefined;
   };
   readonly budget: Budget;
+  readonly spendLimits: {
+    readonly principals: Readonly<Record<string, readonly SpendLimit[]>>;
+    readonly agents: Readonly<Record<string, readonly SpendLimit[]>>;
+    readonly server: readonly SpendLimit[];
+  };
+  readonly notify?: Notify | undefined;
   readonly limits: Limits;
   /** How much of a run is recorded. Unset: as the flag or the scope says. */
   readonly record?: "content" | "metadata" | "off";

@@ -6,6 +6,7 @@ import { fold } from "../files/yaml-document.ts";
 import type { Config, Price, Profile } from "./config.ts";
 import { ACCEPTED, type ConfigFields, configSchema, toBudget } from "./config-schema.ts";
 import { PROVIDER_BLOCKS, PROVIDERS, readModelKey } from "./providers.ts";
+import { toSpendLimits } from "./spend-limits.ts";
 
 const SECONDS_IN: Readonly<Record<string, number>> = { m: 60, h: 3600 };
 
@@ -15,7 +16,7 @@ const IDLE_FIELDS = {
 };
 
 /** Going on without one of these would spend or keep more than was meant. */
-const GUARDS = ["budget", "record"];
+const GUARDS = ["budget", "spend_limits", "record"];
 
 const AS_FLAG = "It is a flag, which has no setting.";
 const GUESSES = new Map([
@@ -24,7 +25,7 @@ const GUESSES = new Map([
   ["ollama", 'Did you mean "generic"?'],
   ["gemini", 'Did you mean "google"?'],
   ["huggingface", 'Did you mean "hf"?'],
-  ...["host", "port", "transport", "instancescope", "store"].map((key) => [key, AS_FLAG] as const),
+  ...["host", "port", "transport", "instancescope", "store", "admins"].map((key) => [key, AS_FLAG] as const),
 ]);
 
 /** The parts of the config that its own fields decide. */
@@ -57,6 +58,8 @@ export function toConfig(fields: ConfigFields, report: Report): Omit<Config, "se
       outputByteLimit: output_byte_limit,
     },
     budget: toBudget(fields.budget),
+    spendLimits: toSpendLimits(fields.spend_limits, report),
+    notify: fields.notify,
     record: fields.record,
     limits: {
       cardBytes: limits.card_bytes,

@@ -3,7 +3,7 @@ import { AgentServeError, hasCode } from "../../../base/errors.ts";
 import { isJsonObject, type JsonObject } from "../../../base/json.ts";
 import type { AgentInfo, Caller, Harness, Principal, RunHandle, RunRequest } from "../../../harness/harness.ts";
 import { textBlocks } from "../../../messages/messages.ts";
-import type { RunResult } from "../../../run/record.ts";
+import { needsApprover, type RunResult } from "../../../run/record.ts";
 import type { RunEvent, RunView } from "../../../run/view.ts";
 import { type AttendedRun, Attention, dismiss, type Outcome } from "./attention.ts";
 import { type Call, type CallResult, isToolResult } from "./call.ts";
@@ -114,7 +114,7 @@ export class AgentCalls {
     const onEvent = (event: RunEvent): boolean => {
       const isSeen = started.listener?.onEvent(event) ?? false;
       if (event.type === "finished") this.#started.delete(run.id);
-      if (event.type !== "question" || words.runTools) return isSeen;
+      if (event.type !== "question" || words.runTools || needsApprover(event.question)) return isSeen;
       // With no tool by which to come back to the run, an unanswered question would hold its conversation for days.
       const giveUp = (): void => dismiss(this.#harness.runs, run.id, event.question.id, call);
       setTimeout(giveUp, canAsk(client, event.question) ? CLIENT_PATIENCE_MS : 0).unref();

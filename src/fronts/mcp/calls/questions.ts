@@ -2,13 +2,14 @@ import { AgentServeError } from "../../../base/errors.ts";
 import { isJsonObject, type JsonObject } from "../../../base/json.ts";
 import { visibleText } from "../../../base/text.ts";
 import type { Answer, Principal, Runs } from "../../../harness/harness.ts";
-import type { Question } from "../../../run/record.ts";
+import { needsApprover, type Question } from "../../../run/record.ts";
 import type { ClientFeatures, ClientRequest } from "./call.ts";
 
 /** Fields up to this length keep their order. */
 const SHORT_FIELD = 60;
 
 export function canAsk(client: ClientFeatures, question: Question): boolean {
+  if (needsApprover(question)) return false;
   return question.kind === "url" ? client.urls : client.forms;
 }
 

@@ -61,6 +61,9 @@ export function stepLines({ steps }: RunView): string[] {
 }
 
 export function waitingText(question: Question, runId: string, words: Vocabulary): string {
+  if (question.kind === "approval" && question.approvers) {
+    return `${wordingOf(question)}\nOnly somebody else, with the scope ${question.approvers.join(" or ")}, can decide. Tell the user.`;
+  }
   if (question.kind === "approval") {
     const [approve, deny] = ["approve", "deny"].map((verb) => words.runsCommand(`${verb} ${runId} ${question.id}`));
     return `${wordingOf(question)}\nOnly a person can decide, by running one of these lines themselves. Tell the user.\n${approve}\n${deny}`;

@@ -1,0 +1,48 @@
+import { type AdminAction, type Asker, DIMENSIONS, dayOf } from "../../harness/harness.ts";
+import { type Call, type Operation, operation } from "./operation.ts";
+import * as schemas from "./schemas.ts";
+import type { Wire } from "./wire.ts";
+
+const LISTED = 100;
+
+export const ADMIN_OPERATIONS: readonly Operation[] = [
+  operation({
+    id: "getUsage",
+    method: "get",
+    path: "/api/usage",
+    summary: "For admins: runs, tokens and cost, added up by principal, agent, model or day, and the spend limits.",
+    query: schemas.UsageQuery,
+    json: schemas.UsageReport,
+    async handle({ harness, principal, query }): Promise<Wire<"UsageReport">> {
+      const by = [...new Set(query.by.split(","))].flatMap((name) => DIMENSIONS.filter((known) => known === name));
+      const [since, until] = [query.since, query.until].map((time) => time && dayOf(Date.parse(time)));
+      const { rows, limits } = await harness.admin.usage(principal, { ...query, by, since, until });
+      return { usage: rows, limits };
+    },
+  }),
+  operation({
+    id: "listAudit",
+    method: "get",
+    path: "/api/audit",
+    summary: "For admins: the audit log, newest first, a page at a time.",
+    query: schemas.AuditQuery,
+    json: schemas.AuditPage,
+    async handle({ harness, principal, query: { since, limit = LISTED, ...query } }) {
+      const page = await harness.admin.audit(principal, {
+        ...query,
+        limit,
+        since: since === undefined ? undefined : Date.parse(since),
+      });
+      return { entries: page.entries, next_cursor: page.nextCursor };
+    },
+  }),
+];
+
+/** As whom the caller reaches the run in the path. An admin reaches another's as the operator does, and that is audited. */
+export async function askerOf({ harness, principal, target }: Call, action: AdminAction): Promise<Asker> {
+  if (!harness.admin.includes(principal)) return principal;
+  const run = await harness.runs.peek(target, "operator");
+  if (run.principal === principal.name) return principal;
+  harness.admin.authorize(principal, action, { subject: run.principal, run_id: run.id });
+  return "operator";
+}
