@@ -1,17 +1,15 @@
-import { copyFileSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import Libsql from "libsql";
 import { expect, test } from "vitest";
 import { FORMAT } from "../../src/store/sql/schema.ts";
 import { connectStdio, textOf } from "../support/mcp-clients.js";
-import { agentServe } from "../support/serve.js";
 import { workspace } from "../support/workspace.js";
+import { FIXTURES, goOnWith } from "./fixtures.js";
 import { finish } from "./jobs.js";
-import { answerOf, calling, startParrot } from "./parrot.js";
+import { calling, startParrot } from "./parrot.js";
 import { eventually } from "./records.js";
 
-/** Each folder is a store as a released version left it. None is ever changed or removed. */
-const FIXTURES = join(import.meta.dirname, "fixtures");
 const FLAGS = ["--store=sqlite:store.db", "--retention=36500"];
 
 /** Leaves a store in `folder`, from a server that was killed, and beside it the ids of what it holds. */
@@ -38,24 +36,6 @@ async function makeStore(folder) {
   database.close();
   copyFileSync(join(cwd, "store.db"), join(folder, "store.db"));
   writeFileSync(join(folder, "ids.json"), `${JSON.stringify({ conversation_id, finished, waiting }, null, 2)}\n`);
-}
-
-async function goOnWith(folder) {
-  const { args, options, cwd } = await startParrot();
-  copyFileSync(join(folder, "store.db"), join(cwd, "store.db"));
-  const { conversation_id, finished, waiting } = JSON.parse(readFileSync(join(folder, "ids.json"), "utf8"));
-  const shared = await connectStdio([...args, ...FLAGS, "--resume"], options);
-  expect(await shared.ask("parrot", "again")).toBe("shared|again");
-  await shared.close();
-
-  const client = await connectStdio([...args, ...FLAGS, "--conversations"], options);
-  const say = async (message) => answerOf(await client.call("parrot", { message, conversation_id }));
-  expect(await say("third")).toBe("write_file|second|third");
-  expect(await say(calling("read_file", { file_path: "note.txt" }))).toContain("naïve 😀");
-  expect(answerOf(await client.call("run_status", { run_id: finished }))).toBe("write_file|second");
-  expect((await agentServe(["runs", "approve", waiting, FLAGS[0]], options)).code).toBe(0);
-  const approved = await finish(client, await client.call("run_status", { run_id: waiting }));
-  expect(answerOf(approved)).toMatch(/^The tool said: .*approved\.txt/);
 }
 
 test.each(readdirSync(FIXTURES))("the conversations, files and runs of the %s store go on", (name) =>
