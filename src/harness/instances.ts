@@ -52,6 +52,7 @@ export class Instances {
   readonly #loading = new Map<string, Promise<Instance | undefined>>();
   readonly #closing = new Set<Promise<void>>();
   readonly #sweeper: NodeJS.Timeout;
+  #hasStoredShared = false;
   readonly sessionEndListeners = new Set<(id: string) => void>();
 
   constructor(options: InstancesOptions) {
@@ -74,7 +75,7 @@ export class Instances {
     if (ref.conversation === true) return this.create("conversation", principal.name, {});
     if (ref.conversation !== undefined) return this.require(ref.conversation, "conversation", principal);
     if (ref.key !== undefined) return this.#keyed(ref.key, principal);
-    if (scope === "shared") return this.findOrCreate(await this.#sharedId(), "shared", EVERYBODY);
+    if (scope === "shared") return this.#shared();
     if (scope === "connection" && ref.session !== undefined) return this.require(ref.session, "session", principal);
     if (scope === "connection" && ref.connection !== undefined)
       return this.findOrCreate(namedId(principal, "connection", ref.connection), "connection", principal.name);
@@ -209,6 +210,13 @@ export class Instances {
     await Promise.all(this.#closing);
   }
 
+  async #shared(): Promise<Instance> {
+    const id = await this.#sharedId();
+    // A call that adds no turn must not depend on the store, which cannot have an id that was minted here.
+    const isNew = !this.#options.resume && !this.#hasStoredShared && !this.#others.has(id);
+    return isNew ? this.create("shared", EVERYBODY, {}, id) : this.findOrCreate(id, "shared", EVERYBODY);
+  }
+
   readonly #sharedId = once(async (): Promise<string> => {
     const { resume, source } = this.#options;
     if (!resume) return mintId("shared");
@@ -291,6 +299,7 @@ export class Instances {
     if (!instance.info || !this.isCurrent(instance)) return;
     const { id, kind } = instance.info;
     this.#mapOf(kind).delete(id);
+    if (kind === "shared" && instance.stored) this.#hasStoredShared = true;
     if (instance.busy === 0) this.#close(instance);
     if (kind === "session") for (const listener of this.sessionEndListeners) listener(id);
   }

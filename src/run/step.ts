@@ -82,14 +82,15 @@ export function hasEnded(run: LiveRun, id: string): boolean {
 
 function refuseIfStuck(run: LiveRun, { began: before, ended, attempts }: PastStep, now: Began): void {
   const isOtherType = now.kind === "agent" && (before.source ?? now.source) !== now.source;
-  let reason: string | undefined;
+  let error: AgentServeError | undefined;
   if (before.kind !== now.kind || before.agent !== now.agent || isOtherType) {
-    reason = `The cards have changed since "${before.agent}" began its part of this run, so it cannot go on.`;
+    const reason = `The cards have changed since "${before.agent}" began its part of this run, so it cannot go on.`;
+    error = new AgentServeError("workflow_failed", reason);
   } else if (!ended && attempts >= MOST_ATTEMPTS[now.kind]) {
-    reason = `The server stopped ${attempts} times during this run's call of "${before.name}", which may be what crashes it. The run was given up.`;
+    const reason = `The server stopped ${attempts} times during this run's call of "${before.name}", which may be what crashes it. The run was given up.`;
+    error = new AgentServeError("limit_reached", reason);
   }
-  if (reason === undefined) return;
-  const error = new AgentServeError("workflow_failed", reason);
+  if (!error) return;
   run.abort(error);
   throw error;
 }

@@ -178,7 +178,7 @@ test("a run that crashes the process is given up after a few starts, and the ser
   let crashes = 1;
   for (let isUp = false; !isUp && crashes <= 10; ) {
     isUp = await launch(args, options)
-      .waitForStderr(/Run failed/)
+      .waitForStderr(/given up/)
       .catch(() => void crashes++);
   }
   expect(crashes).toBe(5);
