@@ -9,10 +9,13 @@ import { modelFor, project } from "./support.js";
 
 const TOOLS = { "agents/tools.js": 'export function wipe() { console.log("wiping"); return "wiped"; }' };
 
-test("steps go to stderr and only the answer to stdout, and nothing is stored", async () => {
+test("steps go to stderr and only the answer to stdout, and with --record off nothing is stored", async () => {
   const model = await modelFor([{ text: "Let me see.", toolCalls: [{ name: "wipe" }] }, "All clean."]);
   const cwd = project({ a: { model: model.model, function_tools: ["tools.js:wipe"] } }, { files: TOOLS });
-  const { code, stdout, stderr } = await agentServe(["run", "a", "clean", "up"], { cwd, env: model.env });
+  const { code, stdout, stderr } = await agentServe(["run", "a", "clean", "up", "--record=off"], {
+    cwd,
+    env: model.env,
+  });
   expect({ code, stdout }).toEqual({ code: 0, stdout: "All clean.\n" });
   expect(stderr).toMatch(/asking generic\.scripted[\s\S]*wipe: started[\s\S]*wiping[\s\S]*wipe: completed/);
   expect(model.requests[0].messages.at(-1)).toMatchObject({ role: "user", content: "clean up" });
