@@ -59,10 +59,8 @@ export function createHarness(options: HarnessOptions): Harness {
   const governance = new Governance(options, catalog, records, level !== "off");
   const memories = new StoredMemories(records, source !== records);
   const copies = once(async () => {
-    loadedCopies = new (await import("./file-copies.ts")).FileCopies(
-      named.kind === "memory" ? undefined : options.project.home,
-      log,
-    );
+    const { FileCopies } = await import("./file-copies.ts");
+    loadedCopies = new FileCopies(named.kind === "memory" ? undefined : options.project.home, options.store, log);
     return loadedCopies;
   });
   const services: DispatcherServices = {

@@ -1,6 +1,7 @@
 import { mkdir, mkdtemp, readdir, realpath, rm, stat, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { digest } from "../base/digest.ts";
 import { messageOf } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
 import type { OutputFile } from "../run/output-files.ts";
@@ -15,8 +16,9 @@ export class FileCopies {
   readonly #log: Log;
   #temporary: Promise<string> | undefined;
 
-  constructor(home: string | undefined, log: Log) {
-    this.#inHome = home && join(home, "outputs");
+  /** Each store that is named has a folder of its own, as it knows only its own runs. */
+  constructor(home: string | undefined, store: string | undefined, log: Log) {
+    this.#inHome = home && join(home, "outputs", store === undefined ? "" : `store-${digest(store).slice(0, 8)}`);
     this.#log = log;
   }
 

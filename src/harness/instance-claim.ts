@@ -68,14 +68,16 @@ export class InstanceClaim {
   /** What the run adds. Runs of other agents may have written files meanwhile, so writers take turns from here on. */
   async change({ draft, signal, started }: LiveRun, answer: readonly Block[]): Promise<Commit["change"]> {
     if (draft.scratch.edits.size > 0 && this.instance.info) {
-      const ticket = this.instance.queue.join([FILES]);
+      // This is tried again while the store is away, and must not queue behind itself.
+      const ticket = this.#tickets[1] ?? this.instance.queue.join([FILES]);
       if (this.#released) ticket.release();
-      this.#tickets.push(ticket);
+      this.#tickets[1] = ticket;
       if (ticket.ready) await untilAborted(ticket.ready, signal);
-      if (this.#instances.isOpenToOthers(this.instance)) await this.#lock([FILES], signal);
+      const isLocked = this.#locks.some(({ keys }) => keys.includes(`${this.instance.id}/${FILES}`));
+      if (!isLocked && this.#instances.isOpenToOthers(this.instance)) await this.#lock([FILES], signal);
       if (this.mayBeBehind) await this.instance.catchUp(await this.#store());
     }
-    const change = draft.change();
+    const change = draft.change(this.instance.info?.kind === "shared");
     if (!this.instance.isConversation || (!change && started.dropsText)) return change;
     const { id: runId, agent, message } = started;
     const hasOwnTurn = started.arguments === undefined && change?.turns.at(-1)?.agent === agent;

@@ -1,5 +1,6 @@
 import { digest } from "../base/digest.ts";
 import type { Message } from "../messages/messages.ts";
+import { isOutput } from "../tools/files/folders.ts";
 import { FileDraft, type Files } from "./file-draft.ts";
 import type { Entry, Handed, MemoryKey, Turn } from "./record.ts";
 
@@ -46,7 +47,9 @@ export class Draft {
     this.#append = append;
     this.scratch = new FileDraft(
       () => instance.files,
-      (path, edit) => append({ type: "wrote", at: Date.now(), path, ...edit }),
+      // Each caller gets their own run's version of an output, so two runs have nothing to merge there.
+      (path, { text, base }) =>
+        append({ type: "wrote", at: Date.now(), path, text, base: isOutput(path) ? undefined : base }),
     );
   }
 
@@ -97,10 +100,18 @@ export class Draft {
     if (!this.#turns.has(stepId)) this.#append({ type: "remembered", at: Date.now(), id: stepId, turn });
   }
 
-  /** What to add to the instance as it is now. Throws if another run has since changed the same lines of a file. */
-  change(): Change | undefined {
-    if (this.#turns.size === 0 && this.scratch.edits.size === 0) return undefined;
-    const files = this.scratch.mergedWith(this.#instance.files);
+  /**
+   * What to add to the instance as it is now. Throws if another run has since changed the same lines of a file. An
+   * instance that `isShared` keeps one caller's outputs only beside a turn, which shows them to the others anyway.
+   */
+  change(isShared: boolean): Change | undefined {
+    const now = this.#instance.files;
+    const dropsOutputs = isShared && this.#turns.size === 0;
+    const files = this.scratch
+      .mergedWith(now)
+      .map(([path, text]) => [path, dropsOutputs && isOutput(path) ? null : text] as const)
+      .filter(([path, text]) => text !== null || now.has(path));
+    if (this.#turns.size === 0 && files.length === 0) return undefined;
     return { turns: this.#settle([...this.#turns.values()]).turns, files: Object.fromEntries(files) };
   }
 

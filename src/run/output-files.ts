@@ -3,7 +3,7 @@ import { unescape as unescaped } from "node:querystring";
 import { extension, lookup } from "mime-types";
 import { head, someOf } from "../base/text.ts";
 import { type Block, textBlocks } from "../messages/messages.ts";
-import { OUTPUTS } from "../tools/files/folders.ts";
+import { isOutput, OUTPUTS } from "../tools/files/folders.ts";
 import type { Draft } from "./draft.ts";
 import type { FileInfo, RunResult } from "./record.ts";
 
@@ -32,7 +32,7 @@ export function outputsOf({ scratch, handed }: Draft, answer: readonly Block[]):
   const dropped: string[] = [];
   const freeName = namer();
   for (const [path, { text }] of scratch.edits) {
-    if (text === null || !path.startsWith(`${OUTPUTS}/`)) continue;
+    if (text === null || !isOutput(path)) continue;
     const name = freeName(path.slice(OUTPUTS.length + 1));
     const type = lookup(posix.extname(name)) || "";
     files.push({ name, mimeType: TEXTUAL.test(type) ? type : "text/plain", size: Buffer.byteLength(text), text });

@@ -284,18 +284,18 @@ test.runIf(process.platform === "linux" && existsSync("/usr/bin/bwrap"))(
 test("check gives each such file a verdict, with the flag for what it lacks", async () => {
   const cwd = workspace({
     "agents/reader.md": card({ tools: "Read" }),
-    "agents/builder.md": card({ tools: "Write, Bash, WebSearch, mcp__db__query", memory: "user" }),
+    "agents/builder.md": card({ tools: "Write, Bash, WebSearch, mcp__db__query", "disable-model-invocation": true }),
     "agents/ours.md": card({ description: "Ours." }),
   });
   const check = async (...flags) => (await agentServe(["check", "--agent-cards", "agents", ...flags], { cwd })).stdout;
   const lines = (await check()).split("\n").slice(-4, -2);
   expect(lines[0]).toMatch(
-    /^builder \(Claude Code\): lacks memory .*mcp__db__query .*--config-path.*web_search \(pass --allow-web\); write_file \(pass --allow-write\); execute \(pass --sandbox or --shell\)/,
+    /^builder \(Claude Code\): lacks disable-model-invocation .*mcp__db__query .*--config-path.*web_search \(pass --allow-web\); write_file \(pass --allow-write\); execute \(pass --sandbox or --shell\)/,
   );
   expect(lines[1]).toBe("reader (Claude Code): works as at home.");
   const { agents } = JSON.parse(await check("--json", "--shell", "--allow-web"));
   expect(agents.map(({ verdict }) => verdict?.lacks.flatMap(({ what }) => what))).toEqual([
-    ["memory", "mcp__db__query", "web_search"],
+    ["disable-model-invocation", "mcp__db__query", "web_search"],
     undefined,
     [],
   ]);

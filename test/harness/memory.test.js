@@ -88,6 +88,20 @@ test("a Claude Code file's memory is kept, and its disallowed tools stay away", 
   expect((await served.call("b", write("x"))).text).toContain('There is no tool "write_file"');
 });
 
+test.each([
+  ["memory: True", "user"],
+  ["Memory: Project", "project"],
+  ['memory: "true"', "user"],
+  ["memory: yes", "user"],
+  ["memory: false", undefined],
+  ["tools: Read\nmemory: User", "user"],
+  ["tools: Read\nmemory: { window: 5 }", undefined],
+])("%j is read as %s", async (line, scope) => {
+  const files = { "agents/a.md": `---\r\n${line}\r\n---\r\nHelp.` };
+  const { harness } = await openHarness({ cards: {}, files, script: [] });
+  expect(harness.project.cards[0].memory?.scope).toBe(scope);
+});
+
 test("the prompt has the start of a long index, and a memory has a limit", async () => {
   const served = await openHarness({ cards: KEEPER, script: obey });
   await served.call("keeper", write(Array.from({ length: 300 }, (_, at) => `line ${at + 1}`).join("\n")));

@@ -62,6 +62,25 @@ test("the files of a child and of a workflow's member come back, and none is wri
   expect(["r.csv", "real.csv"].map((name) => existsSync(join(folder, "outputs", name)))).toEqual([false, true]);
 });
 
+test("calls with no history that write the same names at once each get their own, and leave nothing for others", async () => {
+  const cards = { writer: { ...WRITER, use_history: false } };
+  const { start, call, model } = await openHarness({ cards, script: obey });
+  const both = (text) => JSON.stringify([write("/outputs/a.csv", text), write("/outputs/b.csv", text)]);
+  await call("writer", both("first"));
+  const runs = await Promise.all(["ann", "bob"].map((name) => start("writer", both(name), { principal: { name } })));
+  await Promise.all(runs.map(({ ended }) => ended));
+  expect(
+    runs.map((run) =>
+      run
+        .files()
+        .map(({ text }) => text)
+        .join(),
+    ),
+  ).toEqual(["ann,ann", "bob,bob"]);
+  await call("writer", '[["ls"]]');
+  expect(last(model.requests.at(-1)).content).toBe("The folder is empty.");
+});
+
 test("a run that fails gives no files", async () => {
   const script = (request) => (last(request).role === "tool" ? { status: 400 } : obey(request));
   const { start, harness } = await openHarness({ cards: { writer: WRITER }, script });

@@ -1,8 +1,8 @@
 import { type Block, type Message, textBlocks } from "../../messages/messages.ts";
 import type { TurnContext } from "./turn.ts";
 
-/** The others show the model what is the operator's, or a child's answer, which has handed over its own files. */
-const GIVING_SOURCE = /^(function|http|upstream:.*)$/;
+/** Built-in tools and skills only show the model what is the operator's, or what it has looked up. */
+const GIVING_SOURCE = /^(function|http|agent|upstream:.*)$/;
 const MEDIUM = /^(image|audio|video)\/|^application\/pdf/i;
 
 /**

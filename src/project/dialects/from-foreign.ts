@@ -56,6 +56,10 @@ export async function fromForeign(input: NamedInput, dialect: Dialect, context: 
     const isSet = item === "infer" ? value === false : isJsonObject(value) ? Object.keys(value).length > 0 : !!value;
     if (isSet) notices.push({ code: "missed_field", item });
   }
+  // Other products use the word for settings of their own.
+  const memory = take("memory");
+  const isOurMemory = /^(true|false|user|project|local|shared)$/i.test(asText(memory));
+  if (memory && !isOurMemory) notices.push({ code: "missed_field", item: "memory" });
   if (asText(take("kind")) === "remote") {
     report.error(["kind"], "invalid_field", "This is a remote agent.", 'Write a card with "type: a2a" and its "url".');
   }
@@ -92,6 +96,7 @@ export async function fromForeign(input: NamedInput, dialect: Dialect, context: 
     model: modelOf(expand({ model: take("model") }, context).model, context),
     agents: listOf(take("agents"), "agents", report)?.filter((agent) => agent !== "*"),
     skills: skillFolders.length > 0 ? skillFolders : undefined,
+    memory: isOurMemory ? memory : undefined,
     project_instructions: true,
     budget: minutes === undefined ? undefined : { seconds: Number(minutes) * 60 },
     request_params: withoutUnset({

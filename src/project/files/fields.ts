@@ -110,7 +110,9 @@ function tidy(schema: z.core.$ZodType, value: unknown, path: Path, context: Fiel
     case "union": {
       const kinds = isJsonObject(value) ? ["object", "record"] : Array.isArray(value) ? ["array"] : ["string", "array"];
       const option = def.options.find((one) => kinds.includes(one._zod.def.type));
-      return option ? tidy(option, value, path, context) : value;
+      if (option) return tidy(option, value, path, context);
+      const choices = def.options.filter((one) => ["boolean", "enum"].includes(one._zod.def.type));
+      return choices.reduce((tidied, one) => tidy(one, tidied, path, context), value);
     }
     case "string":
       return ["number", "boolean"].includes(typeof value) ? (context.written?.(path) ?? String(value)) : value;

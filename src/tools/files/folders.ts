@@ -3,6 +3,10 @@
 export const OUTPUTS = "/outputs";
 export const MEMORIES = "/memories";
 
+export function isOutput(path: string): boolean {
+  return path.startsWith(`${OUTPUTS}/`);
+}
+
 /** What a set of virtual files may hold. */
 export interface Quota {
   readonly name: string;

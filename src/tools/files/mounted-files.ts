@@ -5,7 +5,7 @@ import type { Scratch, ToolContext } from "../tool.ts";
 import { refusal } from "../tool-parts.ts";
 import { workspaceOf } from "../workspace.ts";
 import type { FileSystem } from "./file-system.ts";
-import { MEMORIES, MEMORY_QUOTA, OUTPUTS, SCRATCH_QUOTA } from "./folders.ts";
+import { isOutput, MEMORIES, MEMORY_QUOTA, OUTPUTS, SCRATCH_QUOTA } from "./folders.ts";
 import { absolute, scratchFiles } from "./scratch-files.ts";
 
 const NO_FILES: Scratch = { get: () => undefined, set() {}, delete() {}, paths: () => [] };
@@ -22,7 +22,7 @@ export function mountedFiles(
   if (context.memory) mounts.set(MEMORIES, scratchFiles(context.memory, MEMORY_QUOTA, MEMORIES));
   // In a container, the workspace itself may be /outputs.
   const workspace = posix.join(workspaceOf(context, project) ?? "", "/");
-  const ownsOutputs = own && (isVirtual || workspace.startsWith(`${OUTPUTS}/`));
+  const ownsOutputs = own && (isVirtual || isOutput(workspace));
   if (!ownsOutputs) mounts.set(OUTPUTS, scratchFiles(context.scratch, SCRATCH_QUOTA, OUTPUTS));
 
   let opened: Promise<FileSystem> | undefined;
