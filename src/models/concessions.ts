@@ -60,7 +60,7 @@ const ABOUT_SCHEMA =
   /response_?format|json_?schema|output_?config(?!\.effort)|union types|optional parameters|text\.format|structured output|grammar|mime type|too complex|too many states/i;
 /** All that Gemini says of a schema that is too large. */
 const UNEXPLAINED = /request contains an invalid argument/i;
-const ABOUT_PDF = /'file'|file content|input_file|pdf|\bdocuments?\b/i;
+const ABOUT_PDF = /'file'|file content|input_file|\bfile_(id|data)|pdf|\bdocuments?\b/i;
 const ABOUT_MEDIA = /image|vision|multi-?modal|audio|\bmedia|pdf|content.{0,40}must be a string/i;
 
 /** Each model takes its own few efforts. After the last step, the model's default applies. */

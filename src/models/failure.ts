@@ -28,9 +28,9 @@ export class Silence extends AgentServeError {
 
 export class CutOff extends AgentServeError {}
 
-export function cutOff(): CutOff {
+export function cutOff(limit = "request_params.max_tokens"): CutOff {
   return new CutOff("model_failed", "The reply was cut off at the limit of output tokens.", {
-    hint: "Raise request_params.max_tokens, or ask for less.",
+    hint: `Raise ${limit}, or ask for less.`,
   });
 }
 

@@ -61,6 +61,8 @@ export async function remoteBackend(target: Target, entry: RemoteProvider, conte
 function overWire(ownWire: Wire, target: Target, entry: RemoteProvider, context: RemoteContext): Backend {
   const { options, settings } = target;
   const { transport, warn } = context;
+  const omission = ownWire.omission?.(target);
+  if (omission) warn(omission);
   const endpoint = openEndpoint(target, entry, ownWire.headers?.(target), context);
   const lacksVersion = entry.baseUrl?.endsWith("/v1") && !new URL(endpoint.base).pathname.endsWith("/v1");
   const checkBase = `Check the model's name and the base URL${lacksVersion ? ", which usually ends in /v1" : ""}.`;

@@ -6,7 +6,7 @@ import { type CallDelta, CallDrafts } from "./wire/chat-calls.ts";
 
 /** Providers' words for a reply that is no answer, in lower case. */
 const BAD_ENDINGS: readonly (readonly [RegExp, (ending: string) => Error])[] = [
-  [/^(length|max_tokens|max_output_tokens|incomplete)$/, cutOff],
+  [/^(length|max_tokens|max_output_tokens|incomplete)$/, () => cutOff()],
   [/^(model_length|model_context_window_exceeded)$/, () => tooLong("")],
   [
     /^(content_filter(ed)?|sensitive|safety|recitation|blocklist|prohibited_content|spii|guardrail_intervened)$/,

@@ -6,7 +6,7 @@ import { workspace } from "../support/workspace.js";
 
 const LOADED_LATER = {
   LangGraph: "__pregel_send",
-  "the OpenAI client": "x-stainless-",
+  "LangChain's OpenAI models": "OPENAI_ORGANIZATION",
   "the Chat Completions format": "include_usage",
   "the Anthropic format": "anthropic-version",
   "the SQLite driver": 'import("libsql")',

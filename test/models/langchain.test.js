@@ -84,12 +84,19 @@ describe("a chat model of the user's own", () => {
   });
 
   test.each([
-    ["cut off", [chunk(call('{"n":1'), "length"), "[DONE]"]],
+    ["Raise the chat model's own limit", [chunk(call('{"n":1'), "length"), "[DONE]"]],
     ["broke off", [chunk({ ...role, content: "Half" })]],
     ["content filter", [chunk({ ...role, content: "a" }, "content_filter"), "[DONE]"]],
     ["context window", { status: 400, body: { error: { message: "The maximum context length is 8" } } }],
   ])("never passes on a reply that is no answer: %s", async (cause, answer) => {
     await expect((await own((await chatOpenAI(() => answer)).model))()).rejects.toThrow(cause);
+  });
+
+  test("a stream with no ending is whole, unless its maker always names one", async () => {
+    const model = new Scripted(() => [{ content: "Half" }]);
+    expect(await said((await own(model))())).toBe("Half");
+    model.getLsParams = () => ({ ls_provider: "google_genai" });
+    await expect((await own(model))()).rejects.toThrow("broke off");
   });
 
   test("a call whose arguments stop short is marked, not completed by a guess", async () => {

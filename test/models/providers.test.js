@@ -1,7 +1,7 @@
 import assert from "node:assert";
 import { expect, test } from "vitest";
 import { textOf } from "../../src/messages/messages.ts";
-import { spanNameOf } from "../../src/project/config/providers.ts";
+import { isRemote, PROVIDERS, spanNameOf } from "../../src/project/config/providers.ts";
 import { ADD, answered, asker, chatStream, mockProvider } from "./support.js";
 
 const gemini = (finishReason = "STOP") => [{ candidates: [{ content: { parts: [{ text: "ok" }] }, finishReason }] }];
@@ -26,6 +26,18 @@ async function hosted(model, prefix, refuse = () => {}, { env, ...settings } = {
   const own = { [`${prefix}_BASE_URL`]: url, [`${prefix}_API_KEY`]: "key-1234", ...env };
   return Object.assign(await asker(model, { env: own, retries: 1, ...settings }), { requests, url });
 }
+
+const FORMATS = { chat: OK.OPENAI, responses: OK.XAI, anthropic: OK.ANTHROPIC, google: OK.GOOGLE };
+
+test.each([...PROVIDERS].filter(([, entry]) => isRemote(entry) && !entry.cloud))(
+  "%s answers in its format, at the address and with the key of its variables",
+  async (provider, { api, baseUrlVariable, keyVariables }) => {
+    const { url, requests } = await mockProvider(() => FORMATS[api]);
+    const ask = await asker(`${provider}.m`, { env: { [baseUrlVariable]: url, [keyVariables[0]]: "key-1234" } });
+    expect(await said(ask())).toBe("ok");
+    expect(Object.values(requests[0].headers).join()).toContain("key-1234");
+  },
+);
 
 const outputSchema = { type: "object", properties: { n: { type: ["number", "null"] } } };
 const BARE = "Request contains an invalid argument.";
@@ -125,6 +137,12 @@ test.each([
   await ask();
   await ask();
   expect(ask.warnings.map((warning) => /(\w+) has no effect/.exec(warning)[1])).toEqual(reported);
+});
+
+test("reasoning that max_tokens leaves no room for is reported", async () => {
+  const ask = await hosted("haiku?reasoning=high&max_tokens=500", "ANTHROPIC");
+  await ask();
+  expect([ask.requests[0].body.thinking, ask.warnings]).toEqual([undefined, [expect.stringContaining("above 1024")]]);
 });
 
 test("no short name of Gemini means a model that has been shut down", async () => {

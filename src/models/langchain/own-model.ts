@@ -5,7 +5,7 @@ import { redactMessage, secretsIn } from "../../base/redact.ts";
 import type { AssistantMessage } from "../../messages/messages.ts";
 import type { ChatModel } from "../../project/cards/card.ts";
 import { Concessions } from "../concessions.ts";
-import { SILENCE_SECONDS, Silence, tooLong } from "../failure.ts";
+import { CutOff, cutOff, SILENCE_SECONDS, Silence, tooLong } from "../failure.ts";
 import { emitTo, type Meter } from "../meter.ts";
 import type { ModelRequest } from "../model.ts";
 import { shapeOutput } from "../output-schema.ts";
@@ -17,7 +17,7 @@ import { IMAGE_OR_PDF, keepVerbatim, type Prompt, verbatim } from "../wire/wire.
 import { type NativeChunk, type NativeFields, readChunks, toLangChain } from "./adapter.ts";
 
 /** These always say why a reply ended, so one of theirs that does not has broken off. */
-const NAMES_ITS_ENDING = new Set(["openai", "anthropic"]);
+const NAMES_ITS_ENDING = new Set(["openai", "azure", "anthropic", "google_genai"]);
 
 /** A chat model that the user's program made, with its own copy of LangChain. */
 export function ownModelBackend(target: Target, model: ChatModel, warn: (message: string) => void): Backend {
@@ -26,6 +26,7 @@ export function ownModelBackend(target: Target, model: ChatModel, warn: (message
   const adaptTools = toolAdapter(warn);
   const concessions = new Concessions(warn);
   const accepts = options.vision === false ? NO_MEDIA : acceptedBy(model);
+  const maker = model.getLsParams?.({} as never).ls_provider ?? "";
 
   function open(prompt: Prompt, signal: AbortSignal): Promise<AsyncIterable<NativeChunk>> {
     const { system, tools, toolChoice, accepts } = prompt;
@@ -33,7 +34,10 @@ export function ownModelBackend(target: Target, model: ChatModel, warn: (message
     const messages = toLangChain(system, history, accepts, (message) => verbatim<NativeFields>(message, target)?.[0]);
     const choice = toolChoice && { tool_choice: "any" };
     const bound = tools.length > 0 ? model.bindTools?.(tools.map(functionTool) as never, choice as never) : model;
-    if (!bound) throw new AgentServeError("model_failed", "This agent has tools, and its model has no bindTools.");
+    if (!bound) {
+      const hint = "Give a chat model that can call tools, and give it without withConfig, withRetry or withFallbacks.";
+      throw new AgentServeError("model_failed", "This agent has tools, and its model has no bindTools.", { hint });
+    }
     // Its own retries would multiply ours, and hold back the fallbacks.
     const settings = { signal, maxRetries: 0, ...(options.stopSequences && { stop: options.stopSequences }) };
     return bound.stream(messages as never, settings as never) as Promise<AsyncIterable<NativeChunk>>;
@@ -59,7 +63,8 @@ export function ownModelBackend(target: Target, model: ChatModel, warn: (message
         clearTimeout(timer);
         stopListening();
       });
-    if (!whole?.concat || !NAMES_ITS_ENDING.has(whole.response_metadata?.model_provider ?? "")) draft.ending ??= "stop";
+    if (!whole?.concat || !NAMES_ITS_ENDING.has(whole.response_metadata?.model_provider ?? maker))
+      draft.ending ??= "stop";
     const message = draft.finish(false);
     const native = whole && nativeFieldsOf(whole);
     return native ? keepVerbatim(message, target, [native]) : message;
@@ -78,6 +83,7 @@ export function ownModelBackend(target: Target, model: ChatModel, warn: (message
         });
         return { message };
       } catch (error) {
+        if (error instanceof CutOff) throw cutOff("the chat model's own limit");
         if (!(error instanceof Refusal)) throw error;
         throw explainRefusal(error, (text) => redactMessage(text, secretsIn({ ...model })), {});
       }

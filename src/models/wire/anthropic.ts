@@ -25,6 +25,7 @@ export const anthropic: Wire = {
   accepts: (mimeType) => IMAGE_OR_PDF.test(mimeType),
   fieldNames: /^[\w.-]{1,64}$/,
   schemaWithTools: () => true,
+  omission: omittedThinking,
   ask: reading(anthropicReader),
   body(prompt: Prompt, target: Target, entry: RemoteProvider): JsonObject {
     const { name, options, settings } = target;
@@ -94,6 +95,11 @@ export function thinkingOf({ name, options }: Target): {
   }
   const budget = Math.min(Math.max(budgetOf(reasoning), 1024), maxTokens - 1);
   return budget < 1024 ? {} : { thinking: { type: "enabled", budget_tokens: budget }, budget };
+}
+
+export function omittedThinking(target: Target): string | undefined {
+  if (!target.options.reasoning || thinkingOf(target).thinking) return undefined;
+  return "reasoning has no effect here, as thinking needs a max_tokens above 1024.";
 }
 
 function turnOf(message: Message, accepts: Accepts, target: Target, entry: RemoteProvider): Turn<JsonObject> {

@@ -6,7 +6,7 @@ import { effortOf } from "../model-options.ts";
 import { type Accepts, isMedia, markedText, NO_MEDIA, type Part, partsOf, withMediaAfterResults } from "../parts.ts";
 import type { Target } from "../target.ts";
 import { joinTurns, type Turn } from "../turns.ts";
-import { enforceable, outputLimitOf, thinkingOf } from "./anthropic.ts";
+import { enforceable, omittedThinking, outputLimitOf, thinkingOf } from "./anthropic.ts";
 import { bedrockReader, FRAMES } from "./bedrock-reader.ts";
 import { EMPTY, IMAGE_OR_PDF, legalCallId, nonEmpty, type Prompt, reading, verbatim, type Wire } from "./wire.ts";
 
@@ -21,6 +21,7 @@ export const bedrock: Wire = {
   accepts: (mimeType) => IMAGE_OR_PDF.test(mimeType),
   fieldNames: /^[\w.-]{1,64}$/,
   schemaWithTools: () => true,
+  omission: omittedThinking,
   framing: FRAMES,
   ask: reading(bedrockReader),
   body(prompt: Prompt, target: Target, entry: RemoteProvider): JsonObject {

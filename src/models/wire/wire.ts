@@ -54,6 +54,8 @@ export interface Wire {
   /** The names that a tool's fields may have. */
   readonly fieldNames?: RegExp;
   schemaWithTools(target: Target): boolean;
+  /** Why a setting that this format has is left out for this target. */
+  omission?(target: Target): string | undefined;
   /** Fields that are `undefined` are not sent. */
   body(prompt: Prompt, target: Target, entry: RemoteProvider): JsonObject;
   /** Sends the body, and reads the reply. */
