@@ -103,6 +103,12 @@ test("the phase of a message goes back, also where no reasoning does", async () 
   ]);
 });
 
+test("a Responses server that calls a reply at the limit complete is believed only if it can say otherwise", async () => {
+  const atLimit = (more) => () => ({ body: { status: "completed", output, usage: { output_tokens: 9 }, ...more } });
+  await expect((await hosted("xai?max_tokens=9", "XAI", atLimit()))()).rejects.toThrow("cut off");
+  expect(await said((await hosted("xai?max_tokens=9", "XAI", atLimit({ incomplete_details: null })))())).toBe("ok");
+});
+
 test("a key of several workspaces is told how to name one, and ANTHROPIC_CUSTOM_HEADERS does so", async () => {
   const refuse = ({ headers }) =>
     assert(headers["anthropic-workspace-id"], "must include the anthropic-workspace-id header");

@@ -127,7 +127,7 @@ function contentPart(part: Part): OpenAIClient.Responses.ResponseInputContent {
   return { type: "input_file", filename: "document.pdf", file_data: dataUrl(part) };
 }
 
-function reader(target: Target, emit: Emit): Reader {
+function reader(target: Target, emit: Emit, { max_output_tokens: limit }: JsonObject): Reader {
   const items: Output[] = [];
   let response: Response | undefined;
   return {
@@ -159,6 +159,8 @@ function reader(target: Target, emit: Emit): Reader {
     },
     reply() {
       if (!response) throw brokenOff();
+      // llama.cpp calls a reply complete at the limit too, and has no field to say otherwise.
+      if (limit && response.usage?.output_tokens === limit && response.incomplete_details === undefined) throw cutOff();
       return received(response, nonEmpty(response.output) ?? items, target);
     },
     counts: () => ({

@@ -63,9 +63,9 @@ export interface Wire {
 }
 
 /** The `ask` of a format that has a reader. */
-export function reading(open: (target: Target, emit: Emit) => Reader): Wire["ask"] {
+export function reading(open: (target: Target, emit: Emit, body: JsonObject) => Reader): Wire["ask"] {
   return async ({ body, target, post, emit, meter }) => {
-    const reader = open(target, emit);
+    const reader = open(target, emit, body);
     meter.counts = reader.counts;
     for (let next: JsonObject | undefined = body; next; next = reader.sequel?.(body)) await post(next, reader);
     return reader.reply();
