@@ -29,6 +29,9 @@ export async function fileBlock(file: GivenFile, reader: DocumentReader, signal:
     if (!bytes.includes(0) && isUtf8(bytes)) return { type: "text", text: new TextDecoder().decode(bytes) };
     throw unreadable("The file is not an image, a PDF, a .docx file or UTF-8 text.", name);
   }
+  if (/^image\/(png|jpe?g|gif|webp)$/.test(mimeType) && !sniffedType(bytes)) {
+    throw unreadable(`The file is broken: it is no ${mimeType}.`, name);
+  }
   if (mimeType === DOCX) {
     const text = await reader.read({ name, bytes, kind: "docx" }, "text", signal);
     if (text === "") throw unreadable("The file has no text.", name);
