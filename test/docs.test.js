@@ -20,7 +20,10 @@ const markdownIn = (folder) =>
     .filter((name) => name.endsWith(".md"))
     .map((name) => join(folder, name));
 const EXAMPLES = readdirSync(join(ROOT, "examples")).map((name) => join("examples", name, "README.md"));
-const PAGES = [...markdownIn("."), ...markdownIn("docs"), ...EXAMPLES.filter((page) => existsSync(join(ROOT, page)))];
+const PAGES = [
+  ...[".", "docs", "docs/guides"].flatMap(markdownIn),
+  ...EXAMPLES.filter((page) => existsSync(join(ROOT, page))),
+];
 
 function tokensOf(page, ...types) {
   const found = [];
@@ -114,10 +117,13 @@ describe.for(PAGES)("%s", (page) => {
       chmodSync(join(bin, "agent-serve"), 0o755);
       const { env, remove } = cleanEnvironment({ PATH: `${bin}${delimiter}${process.env.PATH}` });
       onTestFinished(remove);
-      for (const { text } of scripts) {
+      for (const script of scripts) {
+        const { text } = script;
+        const next = blocks[blocks.indexOf(script) + 1];
         const running = promisify(execFile)("sh", ["-ec", text], { cwd, env });
         running.child.stdin.end();
-        await expect(running, text).resolves.toBeDefined();
+        const stdout = expect.stringContaining(next?.words.includes("output") ? next.text : "");
+        await expect(running, text).resolves.toMatchObject({ stdout });
       }
     });
   }

@@ -32,6 +32,9 @@ process.on("message", async (texts) => {
   }
 });`;
 
+/** What it takes to load the library and download a model. No provider's key is among them. */
+const PASSED_ON = /^(PATH|SYSTEMROOT|NODE_EXTRA_CA_CERTS|NODE_USE_ENV_PROXY|(HTTPS?|NO)_PROXY|HF_TOKEN)$/i;
+
 type EmbedReply = { readonly vectors: number[][] } | { readonly fault: string };
 
 /** An ONNX model from Hugging Face or a folder. It runs in a process of its own, since its library never yields. */
@@ -39,12 +42,14 @@ export class LocalEmbedder implements Embedder {
   readonly id: string;
   readonly #name: string;
   readonly #settings: string;
+  readonly #env: NodeJS.ProcessEnv;
   readonly #turn = pLimit(1);
   #child: ChildProcess | undefined;
 
   constructor(given: string | undefined, { env, workspace = "." }: ModelsOptions) {
     this.#name = given ?? DEFAULT_MODEL;
     this.id = `local.${this.#name}`;
+    this.#env = Object.fromEntries(Object.entries(env).filter(([name]) => PASSED_ON.test(name)));
     const folder = resolve(workspace, this.#name);
     this.#settings = JSON.stringify({
       library: libraryPath(this.id),
@@ -92,6 +97,7 @@ export class LocalEmbedder implements Embedder {
       this.#child = undefined;
     };
     return spawn(process.execPath, ["--input-type=commonjs", "-e", PROGRAM, this.#settings], {
+      env: this.#env,
       stdio: ["ignore", "ignore", "ignore", "ipc"],
       windowsHide: true,
     })

@@ -17,6 +17,8 @@ const LOADED_LATER = {
   express: "X-Powered-By",
   "the loader of function tools": 'from"jiti"',
   "the file tools": "old_string",
+  "the readers of documents": "document-reader/main.js",
+  "the knowledge index": "knowledge_passages",
   "the shell": "--unshare-",
 };
 

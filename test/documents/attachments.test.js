@@ -20,13 +20,14 @@ const BILL = pdf([["Invoice 17"], ["Total: 615"]]);
 const BILL_TEXT = "[Page 1]\nInvoice 17\n\n[Page 2]\nTotal: 615";
 const LETTER = docx(["# Offer", "We pay 90."]);
 const PHOTO = { type: "string", contentMediaType: "image/png", contentEncoding: "base64" };
+const WORKSPACE = { filesystem: "workspace", builtin_tools: ["read_file"] };
 
 const FILES = {
   "agents/reader.md": toolCard({ attachments: true, default: true }),
-  "agents/open.md": toolCard({ attachments: true, filesystem: "workspace" }),
+  "agents/open.md": toolCard({ attachments: true, ...WORKSPACE }),
   "agents/plain.md": toolCard({}),
   "agents/blind.md": toolCard({ attachments: true, model: "generic.scripted?vision=off" }),
-  "agents/native.md": toolCard({ attachments: true, filesystem: "workspace", model: "openai.gpt-test" }),
+  "agents/native.md": toolCard({ attachments: true, ...WORKSPACE, model: "openai.gpt-test" }),
   "agents/boss.md": toolCard({ attachments: true, agents: ["reader"] }),
   "agents/relay.md": toolCard({ type: "chain", attachments: true, sequence: ["plain"], use_history: undefined }, ""),
   "agents/closed.md": toolCard({
@@ -137,7 +138,7 @@ describe("over MCP", () => {
       [
         "Read.",
         `[Attachment: bill.pdf]\n${BILL_TEXT}`,
-        "[Attachment: my letter.DOCX]\n# Offer\n\nWe pay 90.",
+        "[Attachment: my letter.DOCX]\n# Offer\nWe pay 90.",
         "[Attachment: ./note.txt]\nKey under the mat.",
         "[Attachment: a.txt]\ncafé",
       ].join("\n"),
@@ -268,7 +269,7 @@ test("A2A's files are read for any agent", async () => {
   const send = async (agent, ...parts) => textOfTask(await a2a.send(parts, { agent }));
   const raw = (bytes, filename) => ({ raw: bytes.toString("base64"), filename });
   expect(await send("plain", { text: "Read." }, raw(BILL, "bill.pdf"), raw(LETTER, "offer.docx"))).toBe(
-    `Read.\n[Attachment: bill.pdf]\n${BILL_TEXT}\n[Attachment: offer.docx]\n# Offer\n\nWe pay 90.`,
+    `Read.\n[Attachment: bill.pdf]\n${BILL_TEXT}\n[Attachment: offer.docx]\n# Offer\nWe pay 90.`,
   );
   expect(await send("reader", { data: { message: "Read.", attachments: [dataUri(BILL)] } })).toContain(BILL_TEXT);
   await expect(send("plain", raw(FILES["locked.pdf"], "locked.pdf"))).rejects.toThrow(/encrypted/);
@@ -295,7 +296,7 @@ test("ACP's embedded files and links are read, and its answers name their source
     { type: "resource", resource: { uri: "file:///offer.docx", blob: LETTER.toString("base64") } },
     { type: "resource_link", name: "bill.pdf", uri: pathToFileURL(join(cwd, "bill.pdf")).href },
   ]);
-  expect(text).toBe(`[Attachment: offer.docx]\n# Offer\n\nWe pay 90.\n[Attachment: bill.pdf]\n${BILL_TEXT}`);
+  expect(text).toBe(`[Attachment: offer.docx]\n# Offer\nWe pay 90.\n[Attachment: bill.pdf]\n${BILL_TEXT}`);
   await session.setMode("guide");
   expect((await session.prompt(SEARCH)).text).toContain(SOURCES_TEXT);
 });

@@ -2,6 +2,7 @@ import { digest } from "../../base/digest.ts";
 import { AgentServeError, hasCode } from "../../base/errors.ts";
 import { clip, head } from "../../base/text.ts";
 import { type Message, textBlocks, textOf, userMessage } from "../../messages/messages.ts";
+import { readableText } from "../../models/parts.ts";
 import { callModel } from "../call-model.ts";
 import { turnStarts } from "../history.ts";
 import { CHARS_PER_TOKEN, messageTokens, toolTokens } from "../tokens.ts";
@@ -96,7 +97,7 @@ function firstPiece(text: string, length: number): string {
 }
 
 function asLine(message: Message): string {
-  const text = textOf(message.content);
+  const text = readableText(message.content);
   if (message.role === "tool") return `result of ${message.name}: ${clip(text, 4000)}`;
   const calls = message.role === "assistant" ? (message.toolCalls ?? []) : [];
   const called = calls.map((call) => `\ncalled ${call.name} ${clip(JSON.stringify(call.arguments), 1000)}`);

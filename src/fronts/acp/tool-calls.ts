@@ -21,6 +21,8 @@ const BUILTINS = new Map<string, readonly [ToolKind, string?]>([
   ["delete", ["delete", "file_path"]],
   ["glob", ["search", "pattern"]],
   ["grep", ["search", "pattern"]],
+  ["search_knowledge", ["search", "query"]],
+  ["read_knowledge", ["read"]],
   ["execute", ["execute", "command"]],
   ["write_todos", ["think"]],
 ]);

@@ -7,6 +7,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { storeSource } from "../../../src/store/store-source.ts";
 import { listenInTest } from "../../support/loopback.js";
 import { load, places, wording } from "../../support/project.js";
+import { agentServe } from "../../support/serve.js";
 import { card, workspace, writeFiles } from "../../support/workspace.js";
 import { collectionContract } from "./collection-contract.js";
 
@@ -138,4 +139,11 @@ test("a card's slips are named", async () => {
   expect(places(project)).toEqual(["agents/a.md:3 invalid_field", "agents/b.md:2 invalid_field"]);
   expect(wording(project.errors)).toMatch(/outside the workspace.*needs "knowledge"/s);
   expect(places(project, "warnings")).toEqual(["agents/c.md:3 missing_file"]);
+});
+
+test("check names a knowledge_model that cannot work", async () => {
+  const using = (knowledge_model) => card({ knowledge: ["agents"], knowledge_model, model: "passthrough" });
+  const cwd = workspace({ "agents/a.md": using("openai.small"), "agents/b.md": using("anthropic.claude") });
+  const { stdout } = await agentServe(["check", "--agent-cards", "agents"], { cwd });
+  expect(stdout).toMatch(/a: knowledge is searched by keywords alone.*OPENAI_API_KEY.*b: .*no embedding models/s);
 });
