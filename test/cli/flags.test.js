@@ -122,3 +122,11 @@ describe("the command", () => {
     expect(stderr).not.toMatch(/^\s+at /m);
   });
 });
+
+test.each([
+  ["memory list", ["poet"], "memory"],
+  ["memory is a river", ["poet"], undefined],
+  ["memory list", ["memory"], undefined],
+])("in a program of one's own, %j with the agents %j is the command %s", (line, agents, command) => {
+  expect(parseArguments(line.split(" "), agents).command).toBe(command);
+});

@@ -1,6 +1,8 @@
+import { once } from "node:events";
 import { existsSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { ANONYMOUS } from "../../src/harness/harness.ts";
 import { calls, last, openHarness } from "../support/harness.js";
 
@@ -109,6 +111,17 @@ test("tools' binary results come back once each, without passing through the mod
     /^\[The file \S+ \(300000 bytes\) goes to the caller[^\]]+\]$/,
   );
   for (const agent of ["quiet", "hooked"]) expect(namesOf(await served.call(agent, steps))).toEqual([]);
+});
+
+test("an HTTP tool's binary response comes back, under the last part of its path", async () => {
+  const service = createServer((_, response) => response.setHeader("content-type", "application/zip").end("PK\0\0"));
+  await once(service.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void service.close());
+  const url = `http://127.0.0.1:${service.address().port}/exports/all.zip?key=hush`;
+  const cards = { maker: { http_tools: [{ name: "pack", description: "Packs.", url }] } };
+  const run = await (await openHarness({ cards, script: obey })).start("maker", '[["pack"]]');
+  await run.ended;
+  expect(run.files()).toEqual([{ name: "all.zip", mimeType: "application/zip", size: 4, blob: btoa("PK\0\0") }]);
 });
 
 test("a tool's file past the limit is named, and not dropped in silence", async () => {
