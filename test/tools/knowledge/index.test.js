@@ -22,7 +22,7 @@ describe.each(["memory", "sqlite"])("the index in %s", (kind) => {
 });
 
 /** Opens the workspace's store, searches once, and closes it. */
-async function searchOnce(root, query, env = {}) {
+async function searchOnce(root, query, env = {}, onWait = undefined) {
   const lines = [];
   const log = { ...quiet, info: (line) => lines.push(line), warn: (line) => lines.push(line) };
   const store = `sqlite:${join(root, "store.db")}`;
@@ -30,7 +30,9 @@ async function searchOnce(root, query, env = {}) {
   try {
     const run = harness.run("a", `***CALL_TOOL search_knowledge ${JSON.stringify({ query })}`);
     const progress = [];
-    for await (const event of run) if (event.type === "progress") progress.push(event.message);
+    for await (const event of run) {
+      if (event.type === "progress" && progress.push(event.message) === 1) await onWait?.();
+    }
     return { ...(await run.result), progress, log: lines.join("\n") };
   } finally {
     await harness.close();
@@ -44,7 +46,11 @@ test("a first search waits with progress, and a restart indexes only what change
     "docs/b.md": "bee",
     "docs/c.md": "cow",
   });
-  const first = await searchOnce(root, "ant");
+  // The index is held until the search waits for it, or the indexing that begins at the start might finish first.
+  const source = storeSource({ url: `sqlite:${join(root, "store.db")}`, log: quiet });
+  onTestFinished(() => source.close());
+  const release = await (await source.open()).lock(["knowledge 1"], new AbortController().signal);
+  const first = await searchOnce(root, "ant", {}, release);
   expect(first.progress).toContain("Indexing documents: 0 of 3");
   expect(first.log).toContain("3 files, 3 indexed, 0 removed");
 
