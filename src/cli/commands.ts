@@ -1,4 +1,4 @@
-import { GROUPS, type GroupName, type OWN } from "./flags.ts";
+import { type FlagKey, GROUPS, type GroupName } from "./flags.ts";
 import type { Invocation } from "./invocation.ts";
 
 export interface CommandRow {
@@ -11,7 +11,7 @@ export interface CommandRow {
    * of these words, and only if no agent has its name.
    */
   readonly inCodeBefore?: readonly string[];
-  readonly own?: readonly (keyof typeof OWN)[];
+  readonly own?: readonly FlagKey[];
   readonly groups: readonly GroupName[];
   readonly examples: readonly string[];
   readonly load: () => Promise<(invocation: Invocation) => Promise<number>>;
@@ -76,6 +76,43 @@ const ROWS = {
     groups: [...PROJECT, "Store"],
     examples: ["memory list", "memory show assistant", "memory clear assistant --principal ann"],
     load: async () => (await import("./memory.ts")).memory,
+  },
+  usage: {
+    operands: "",
+    summary: "add up runs, tokens and cost",
+    inCodeBefore: ["--by"],
+    own: ["by", "json", "csv", "since", "principal", "agent"],
+    groups: ["Store", "Files", "Output"],
+    examples: ["usage --by principal --since 30d", "usage --by day,model --csv"],
+    load: async () => (await import("./usage.ts")).usage,
+  },
+  audit: {
+    operands: "",
+    summary: "print who ran, called and approved what",
+    inCodeBefore: ["--principal", "--agent", "--since", "--kind"],
+    own: ["json", "principal", "agent", "since", "kind"],
+    groups: ["Store", "Files", "Output"],
+    examples: ["audit --principal ann --since 7d", "audit --kind approval --json"],
+    load: async () => (await import("./audit.ts")).audit,
+  },
+  token: {
+    operands: "[action] [name] [scopes...]",
+    summary: "create, list or revoke callers' tokens",
+    inCodeBefore: [],
+    own: ["tokenFile"],
+    groups: ["Files", "Output"],
+    examples: ["token create ann", "token create fay finance:approve --token-file tokens.txt", "token revoke ann"],
+    load: async () => (await import("./token.ts")).token,
+  },
+  principals: {
+    operands: "<action> <name>",
+    summary: "export or erase all that is stored of a caller",
+    note: "Write export or erase, then a name such as ann or oauth:<subject>.",
+    inCodeBefore: ["export", "erase"],
+    own: ["json", "yes"],
+    groups: ["Store", "Files", "Output"],
+    examples: ["principals export ann >ann.json", "principals erase ann"],
+    load: async () => (await import("./principals.ts")).principals,
   },
   login: {
     operands: "<server>",

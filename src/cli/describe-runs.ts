@@ -72,7 +72,7 @@ function describeTokens({ inputTokens, outputTokens, costUsd }: NonNullable<Whol
 }
 
 /** To the cent, or to three digits if that says more. An unknown cost is left blank. */
-function dollars(amount: number | undefined): string {
+export function dollars(amount: number | undefined): string {
   if (amount === undefined) return "";
   return `$${amount.toFixed(amount > 0 && amount < 1 ? Math.min(2 - Math.floor(Math.log10(amount)), 12) : 2)}`;
 }

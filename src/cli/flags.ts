@@ -1,6 +1,8 @@
 import { RUN_STATES } from "../run/view.ts";
+import { AUDIT_KINDS, DIMENSIONS } from "../store/ledger.ts";
 import {
   adminList,
+  choose,
   commaList,
   duration,
   each,
@@ -156,7 +158,7 @@ const OUTPUT = {
 
 /** Those of a single command. */
 // biome-ignore format: a table
-export const OWN = {
+const OWN = {
   json: flag("--json", on, "print JSON"),
   input: flag("--input <json>", text, "arguments for the agent's schema; - reads stdin"),
   attach: flag("--attach <file>", each, "a file for the model to read; repeatable"),
@@ -172,6 +174,10 @@ export const OWN = {
   principal: flag("--principal <name>", text, "list only this caller's"),
   search: flag("--search <text>", text, "list only those with this in the input or the answer"),
   step: flag("--step <id>", text, "show this step, with its whole input and output"),
+  by: flag("--by <what>", (typed, flag) => [...new Set(commaList(typed, flag, undefined).map((name) => choose(name, flag, DIMENSIONS)))], "principal (default), agent, model or day; or several"),
+  csv: flag("--csv", on, "print CSV"),
+  kind: flag("--kind <kind>", oneOf(...AUDIT_KINDS), "list only run, tool, approval, refusal, reload or admin"),
+  yes: flag("-y, --yes", on, "do not ask first"),
   print: flag("--print", on, "show the entry, and change nothing"),
 };
 

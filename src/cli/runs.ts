@@ -1,16 +1,14 @@
 import type { Writable } from "node:stream";
 import { isDeepStrictEqual } from "node:util";
 import type { Runs } from "../harness/harness.ts";
-import { loadProject } from "../project/load-project.ts";
 import type { RunSummary, RunView } from "../run/view.ts";
 import { printable } from "../telemetry/terminal-text.ts";
 import { runStory, runsTable, stepStory } from "./describe-runs.ts";
 import { choose, usageError } from "./flag-values.ts";
 import { longName } from "./flags.ts";
 import type { Invocation } from "./invocation.ts";
-import { projectOptions } from "./open-project.ts";
-import { printJson } from "./standard-streams.ts";
-import { namedStore, withHarness } from "./with-harness.ts";
+import { printJson, written } from "./standard-streams.ts";
+import { withStoreOnly } from "./with-harness.ts";
 
 /** Each gives the words for what it did. */
 const CHANGES = {
@@ -39,10 +37,7 @@ export async function runs(invocation: Invocation): Promise<number> {
     if (stray) throw usageError(longName(stray), `It is for runs ${owner}.`);
   }
 
-  // Only the place of the store matters here, so a broken card is no obstacle.
-  const project = await loadProject(projectOptions(invocation));
-  process.chdir(project.workspace);
-  return withHarness({ project, log, store: namedStore(flags, project) }, async (harness) => {
+  return withStoreOnly(invocation, async (harness) => {
     if (action === "list" || id === undefined) {
       const { agent, state, since, principal, search: text, limit = LISTED } = flags;
       const found = await harness.runs.list("operator", { agent, state, since, principal, text, limit, shows: true });
@@ -59,6 +54,8 @@ export async function runs(invocation: Invocation): Promise<number> {
       return 0;
     }
     const run = await harness.runs[action === "show" ? "get" : "peek"](id, "operator");
+    if (action === "cancel" && !run.result)
+      harness.admin.authorize("operator", "cancel_run", { subject: run.principal, run_id: id });
     const words = action === "show" ? runStory(run) : await CHANGES[action](harness.runs, run, questionId);
     const now = action === "show" ? run : await harness.runs[flags.json ? "get" : "peek"](id, "operator");
     if (action !== "show" && !now.result && isDeepStrictEqual(now.questions, run.questions)) {
@@ -74,7 +71,7 @@ export async function runs(invocation: Invocation): Promise<number> {
 async function printRuns(stdout: Writable, runs: Runs, listed: readonly RunSummary[]): Promise<void> {
   for (const [at, { id }] of listed.entries()) {
     const json = JSON.stringify(await runs.get(id, "operator"), null, 2).replaceAll("\n", "\n  ");
-    await new Promise((resolve) => stdout.write(`${at === 0 ? "[" : ","}\n  ${json}`, resolve));
+    await written(stdout, `${at === 0 ? "[" : ","}\n  ${json}`);
   }
   stdout.write(listed.length > 0 ? "\n]\n" : "[]\n");
 }

@@ -36,6 +36,11 @@ export function isTerminal(stream: object): boolean {
   return "isTTY" in stream && stream.isTTY === true;
 }
 
+/** Resolves once the reader has taken it, so that a long output does not pile up in memory. */
+export function written(stdout: Writable, text: string): Promise<unknown> {
+  return new Promise((resolve) => stdout.write(text, resolve));
+}
+
 export function printJson(stdout: Writable, value: unknown): void {
   stdout.write(`${JSON.stringify(value, undefined, 2)}\n`);
 }

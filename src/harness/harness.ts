@@ -265,8 +265,7 @@ export interface Memories {
   clear(asker: Asker, key: MemoryKey): Promise<void>;
 }
 
-export type AdminAction =
-  "list_runs" | "read_run" | "cancel_run" | "read_usage" | "read_audit" | "reload" | "export" | "erase";
+export type AdminAction = "list_runs" | "read_run" | "cancel_run" | "read_usage" | "read_audit" | "reload";
 
 /** It holds nothing that the caller wrote. */
 export interface RefusedRequest {
@@ -307,8 +306,8 @@ export interface LimitRow {
 
 /** What `--admins` and the operator may do. Methods that take an asker refuse anybody else with `forbidden`. */
 export interface Admin {
-  /** Whether `--admins` was given. */
-  readonly isSet: boolean;
+  /** `--admins`, if it was given. */
+  readonly names: readonly string[] | undefined;
   includes(principal: Principal): boolean;
   /** Also puts the action in the audit log. `subject` is whose things it is about. */
   authorize(asker: Asker, action: AdminAction, about?: { subject?: string | undefined; run_id?: string }): void;

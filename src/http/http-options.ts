@@ -26,6 +26,10 @@ export interface GuardOptions {
   /** Each `name:secret`, as typed. Scopes may follow, after spaces. */
   readonly tokens?: readonly string[] | undefined;
   readonly tokenFile?: string | undefined;
+  /** Without `tokenFile`, this one is read if it is there. */
+  readonly usualTokenFile?: string | undefined;
+  /** The claims of a JWT that list its groups or roles. */
+  readonly oauthGroupsClaim?: readonly string[] | undefined;
   readonly oauthIssuer?: string | undefined;
   readonly oauthAudience?: string | undefined;
   readonly allowAnonymous?: boolean | undefined;

@@ -33,6 +33,8 @@ export interface HarnessOptions {
   readonly store?: string | undefined;
   /** How much of each run the store keeps. Config's `record` by default, or else `content`, and `off` in `request` scope. */
   readonly record?: "content" | "metadata" | "off" | undefined;
+  /** Who may see everybody's runs, usage and the audit log through `middleware`. */
+  readonly admins?: readonly string[] | undefined;
   /** By default, warnings and errors go to the console. */
   readonly log?: Log;
 }
@@ -113,13 +115,14 @@ export async function createHarness(options: HarnessOptions = {}): Promise<Harne
     scope = "connection",
     store,
     record,
+    admins,
     log = consoleLog,
     model,
     workspace,
     configPath,
     env,
   } = options;
-  refuseUnknownOptions("createHarness", options, [...SOURCE_OPTIONS, "scope", "store", "record", "log"]);
+  refuseUnknownOptions("createHarness", options, [...SOURCE_OPTIONS, "scope", "store", "record", "admins", "log"]);
   refuseUnknownChoice("scope", scope, SCOPES);
   refuseUnknownChoice("record", record, ["content", "metadata", "off"]);
   const [{ openHarness }, { ownServer }, { mintId }] = await Promise.all([
@@ -135,7 +138,14 @@ export async function createHarness(options: HarnessOptions = {}): Promise<Harne
     agentCards: [agentCards].flat(),
     definitions: cardFieldsOf(agents),
   };
-  const harness = await openHarness(source, { log, scope, record, store: store ?? "memory", adoptRuns: true });
+  const harness = await openHarness(source, {
+    log,
+    scope,
+    record,
+    admins: admins && [admins].flat(),
+    store: store ?? "memory",
+    adoptRuns: true,
+  });
   const fronts: HttpFront[] = [];
   const closing = new AbortController();
   setMaxListeners(0, closing.signal);

@@ -1,7 +1,14 @@
 import { onAbort } from "../base/abort.ts";
 import { AgentServeError } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
-import type { Answer, Conversation, ConversationInfo, Harness, Principal } from "../harness/harness.ts";
+import type {
+  Answer,
+  Conversation,
+  ConversationInfo,
+  Harness,
+  Principal,
+  WaitingApproval,
+} from "../harness/harness.ts";
 import type { Question } from "../run/record.ts";
 import { PRINCIPAL_OPTIONS, type PrincipalOptions, principalIn } from "./principal.ts";
 import { followRun, type Run } from "./run.ts";
@@ -27,6 +34,8 @@ export interface WaitingQuestion {
   readonly runId: string;
   readonly conversation: string | undefined;
   readonly question: Question;
+  /** Whose run it is, if it is another's, which waits for this principal as one of the card's `approvers`. */
+  readonly caller?: string;
 }
 
 /** The runs of every process on the store, also from before a restart. Another principal's: `unknown_run`. */
@@ -66,6 +75,11 @@ export function conversationsOf({ conversations }: Harness): Conversations {
 
 export function runsOf(harness: Harness, log: Log, closing: AbortSignal): Runs {
   const { runs } = harness;
+  // Leaving out the scopes must not make every user of an app an approver.
+  const toApprove = async (principal: Principal): Promise<WaitingApproval[]> =>
+    principal.scopes?.length
+      ? (await runs.approvals(principal)).filter(({ run }) => run.principal !== principal.name)
+      : [];
   return {
     async waiting(options) {
       const principal = principalFor("runs.waiting", options);
@@ -83,10 +97,18 @@ export function runsOf(harness: Harness, log: Log, closing: AbortSignal): Runs {
         }
         cursor = page.nextCursor;
       } while (cursor);
-      return waiting;
+      const others = (await toApprove(principal)).map(({ run, question }) => ({
+        runId: run.id,
+        conversation: undefined,
+        question,
+        caller: run.principal,
+      }));
+      return [...waiting, ...others];
     },
     async answer(runId, questionId, answer, options) {
-      await runs.answer(runId, principalFor("runs.answer", options), { questionId, answer, by: "person" });
+      const principal = principalFor("runs.answer", options);
+      const kind = (await toApprove(principal)).some(({ run }) => run.id === runId) ? "approval" : undefined;
+      await runs.answer(runId, principal, { questionId, kind, answer, by: "person" });
     },
     follow(runId, options) {
       const principal = principalFor("runs.follow", options, ["signal"]);

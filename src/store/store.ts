@@ -157,8 +157,8 @@ export interface IdempotencyKey {
 
 /** All that belongs to one principal, for a command that runs beside the servers. */
 export interface PrincipalData {
-  /** The rows of that kind, one at a time. */
-  rows(principal: string, kind: "memories" | "credentials"): AsyncIterable<JsonObject>;
+  /** Their names and times, and never the tokens. */
+  credentialsOf(principal: string): Promise<JsonObject[]>;
   filesOf(runId: string): AsyncIterable<JsonObject>;
   /** Gives how many of each thing were deleted, and a sentence for each place that may still hold their text. */
   erase(principal: string): Promise<{ erased: Record<string, number>; unreached: string[]; isComplete: boolean }>;

@@ -1,5 +1,7 @@
+import { join } from "node:path";
 import type { FrontOptions } from "../../fronts/front.ts";
 import { findPublicUrl, isLoopback } from "../../http/addresses.ts";
+import { HOME_TOKENS } from "../../http/auth/token-lines.ts";
 import type { HttpServer } from "../../http/http-options.ts";
 import { serveHttp } from "../../http/serve-http.ts";
 import { createMetrics } from "../../telemetry/metrics.ts";
@@ -41,6 +43,8 @@ async function listen(
     directions: transports.map(({ protocol, path }) => `${protocol} is at ${path}.`).join(" "),
     tokens: flags.tokens,
     tokenFile: flags.tokenFile,
+    usualTokenFile: harness.project.home && join(harness.project.home, HOME_TOKENS),
+    oauthGroupsClaim: flags.oauthGroupsClaim,
     oauthIssuer: flags.oauthIssuer,
     oauthAudience: flags.oauthAudience,
     allowAnonymous: flags.allowAnonymous,
@@ -52,6 +56,9 @@ async function listen(
 
   const publicUrl = findPublicUrl(flags.publicUrl, harness.project.env);
   warnOfShell(harness.project, log, { remote: !isLoopback(host) || publicUrl !== undefined });
+  if (options.reload && !flags.admins && (server.needsToken || !isLoopback(host) || publicUrl !== undefined)) {
+    log.warn("With --reload and no --admins, every caller can reload the cards.");
+  }
   // Not through the log, whose records hold no secret.
   if (server.generatedToken) process.stderr.write(`Token: ${server.generatedToken}\n`);
 

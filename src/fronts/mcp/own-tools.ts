@@ -119,7 +119,7 @@ export function reloadTool(
       annotations: { readOnlyHint: false, destructiveHint: false, idempotentHint: true, openWorldHint: false },
     },
     async run(_args, { call }) {
-      if (options.harness.admin.isSet) options.harness.admin.authorize(call.principal, "reload");
+      if (options.harness.admin.names) options.harness.admin.authorize(call.principal, "reload");
       const errors = await reload(call.principal.name);
       const serving = `Agents served: ${options.harness.agents(call.principal).length}.`;
       if (errors.length === 0) return { content: textBlocks(`The cards were reloaded. ${serving}`) };

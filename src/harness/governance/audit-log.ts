@@ -7,6 +7,7 @@ import type { LedgerWriter } from "./ledger-writer.ts";
 
 export type AuditEvent = Pick<AuditLine, "kind" | "principal" | "agent" | "details">;
 
+export const AUDIT_RETENTION_MS = 365 * 24 * 3600_000;
 const WINDOW_MS = 60_000;
 /** In one window. Past these, a refusal only raises the `count` of a line. */
 const MOST_REFUSALS = { ofOne: 20, ofAll: 200 };

@@ -8,13 +8,12 @@ import type { StoreSource } from "../../store/store.ts";
 import type { Catalog } from "../catalog.ts";
 import type { Engine } from "../engine.ts";
 import type { Admin, AdminAction, Asker, HarnessOptions, Principal, RefusedRequest } from "../harness.ts";
-import { AuditLog, auditJson } from "./audit-log.ts";
+import { AUDIT_RETENTION_MS, AuditLog, auditJson } from "./audit-log.ts";
 import { LedgerWriter } from "./ledger-writer.ts";
 import { accountsFor, accountsOf, SpendLimits } from "./spend-limits.ts";
 import { countUsage, usageRows } from "./usage.ts";
 import type { Webhook } from "./webhook.ts";
 
-const AUDIT_RETENTION_SECONDS = 365 * 24 * 3600;
 /** How long an answer waits for its lines to be written. */
 const SETTLE_MS = 2000;
 const GROUP = "group:";
@@ -40,18 +39,18 @@ export class Governance implements Admin {
   #webhook: Webhook | undefined;
 
   constructor(options: HarnessOptions, catalog: Catalog, source: StoreSource, isRecording: boolean) {
-    this.auditKeepMs = (options.auditRetentionSeconds ?? AUDIT_RETENTION_SECONDS) * 1000;
+    this.auditKeepMs = options.auditRetentionSeconds ? options.auditRetentionSeconds * 1000 : AUDIT_RETENTION_MS;
     this.#options = options;
     this.#source = source;
     this.#writer = new LedgerWriter(source.open, options.log);
     this.#audit = new AuditLog(this.#writer, this.auditKeepMs);
-    this.#audits = isRecording || this.isSet;
+    this.#audits = isRecording || this.names !== undefined;
     this.#catalog = catalog;
     this.serve(catalog);
   }
 
-  get isSet(): boolean {
-    return this.#options.admins !== undefined;
+  get names(): readonly string[] | undefined {
+    return this.#options.admins;
   }
 
   serve(catalog: Catalog): void {
@@ -93,7 +92,7 @@ export class Governance implements Admin {
 
   /** Comes before an answer, where limits or admins count on its lines. It never rejects. */
   settle(): Promise<unknown> | undefined {
-    if (!(this.#limits || this.isSet) || this.#writer.isFailing) return undefined;
+    if (!(this.#limits || this.names) || this.#writer.isFailing) return undefined;
     return Promise.race([this.flush(), sleep(SETTLE_MS, undefined, { ref: false })]);
   }
 

@@ -5,7 +5,7 @@ import type { Env } from "../../project/config/config.ts";
 import { warnOfMemoryInHistory } from "../../project/memory-warnings.ts";
 import { isLoopback, listed } from "../addresses.ts";
 import type { GuardOptions } from "../http-options.ts";
-import { loadTokens, type StaticToken, staticToken } from "./static-tokens.ts";
+import { type StaticToken, StaticTokens, staticToken } from "./static-tokens.ts";
 import type { Authority } from "./verifier.ts";
 
 /** Who gets in. */
@@ -14,7 +14,9 @@ export interface Access {
   readonly anonymous?: Principal | undefined;
   /** Asked first, where the app in which we are mounted signs people in. */
   readonly signedIn?: GuardOptions["signedIn"];
+  /** As they are now. */
   readonly tokens: readonly StaticToken[];
+  readonly guard?: StaticTokens["guard"];
   readonly oauth?: Authority | undefined;
   readonly huggingFace?: Authority | undefined;
   readonly generatedToken?: string | undefined;
@@ -27,7 +29,11 @@ export async function decideAccess(options: GuardOptions, publicUrl: string | un
   if (options.oauthAudience !== undefined && oauthIssuer === undefined) {
     throw new AgentServeError("usage", "It needs --oauth-issuer.", { place: "--oauth-audience" });
   }
-  const tokens = await loadTokens(options);
+  if (options.oauthGroupsClaim && oauthIssuer === undefined) {
+    throw new AgentServeError("usage", "It needs --oauth-issuer.", { place: "--oauth-groups-claim" });
+  }
+  const known = new StaticTokens(options);
+  const tokens = known.current;
   const huggingFace = wantsHuggingFace(env) ? (await import("./hugging-face.ts")).huggingFaceAuthority(env) : undefined;
   if (tokens.length === 0 && !huggingFace && oauthIssuer === undefined) return withoutSettings(options, publicUrl);
   if (options.allowAnonymous) {
@@ -42,14 +48,40 @@ export async function decideAccess(options: GuardOptions, publicUrl: string | un
     log.warn("In shared scope, callers see each other's history. Use --instance-scope connection or request.");
     warnOfMemoryInHistory(harness.project, log);
   }
-  return { tokens, oauth, huggingFace };
+  warnOfAdmins(options, tokens);
+  return {
+    get tokens() {
+      return known.current;
+    },
+    guard: (...args) => known.guard(...args),
+    oauth,
+    huggingFace,
+  };
+}
+
+function warnOfAdmins({ harness, log, oauthGroupsClaim }: GuardOptions, tokens: readonly StaticToken[]): void {
+  const named = tokens.flatMap(({ principal: { name, groups = [] } }) => [
+    name,
+    ...groups.map((group) => `group:${group}`),
+  ]);
+  for (const admin of harness.admin.names ?? []) {
+    const isGroup = admin.startsWith("group:");
+    if (named.includes(admin) || (isGroup ? oauthGroupsClaim : admin.includes(":"))) continue;
+    const hint = isGroup
+      ? `Add --oauth-groups-claim, or give a token the scope ${admin}.`
+      : "Somebody who signs in is oauth:<subject>.";
+    log.warn(`--admins: "${admin}" matches no token. ${hint}`);
+  }
 }
 
 /** Only a caller who must be on this machine is taken for the operator, who has every scope. */
 const STRANGER: Principal = { ...ANONYMOUS, scopes: [] };
 
 function withoutSettings(options: GuardOptions, publicUrl: string | undefined): Access {
-  const { host, log, isMounted } = options;
+  const { host, log, isMounted, harness } = options;
+  if (!isMounted && isLoopback(host) && harness.admin.names?.includes(ANONYMOUS.name) === false) {
+    log.warn(`--admins: With no authentication every caller is "${ANONYMOUS.name}", so nobody is an admin.`);
+  }
   if (isLoopback(host)) {
     const proxied = publicUrl ? !isLoopback(new URL(publicUrl).hostname) : listed(options.allowedHosts).length > 0;
     if (proxied && !options.allowAnonymous && !options.requiresSignIn) {

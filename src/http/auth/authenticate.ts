@@ -10,6 +10,9 @@ export const METADATA_PATH = "/.well-known/oauth-protected-resource";
 
 /** Puts `principal` and `caller` into `response.locals`, or answers 401. */
 export function authenticate(access: Access, log: Log): RequestHandler {
+  // A token file that is empty for a moment must not send its secrets to the Hub.
+  const atStart = { ...access };
+
   function admit(verdict: Identity | string, response: Response, next: () => void): void {
     if (typeof verdict === "string") {
       challenge(access, response, verdict);
@@ -28,8 +31,9 @@ export function authenticate(access: Access, log: Log): RequestHandler {
     const token = bearerToken(request, access);
     if (token === undefined) return challenge(access, response);
     const principal = findHolder(access.tokens, token);
+    if (principal) access.guard?.(response, token, principal);
     if (principal) return admit({ principal, caller: {} }, response, next);
-    const authority = authorityFor(token, access);
+    const authority = authorityFor(token, atStart);
     if (!authority) {
       const hint = token.includes(":") ? " Send the secret alone, with no name before it." : "";
       return challenge(access, response, `The token is not valid.${hint}`);

@@ -48,7 +48,11 @@ export function oauthAuthority(issuer: string, options: GuardOptions, publicUrl:
         // The tolerance is for a token that seems not yet valid. A client can always replace an expired one.
         if (Number(payload.exp) * 1000 <= Date.now()) return EXPIRED;
         if (typeof payload.sub !== "string" || !payload.sub) return "The token names no subject.";
-        const principal = { name: `oauth:${payload.sub}`, scopes: scopesOf(payload), claims: payload };
+        const groups = options.oauthGroupsClaim?.flatMap((claim) => groupsIn(payload, claim));
+        // A client can ask for any scope, so with the flag only the claim can put it in a group.
+        const granted = scopesOf(payload).filter((scope) => !groups || !scope.startsWith("group:"));
+        const scopes = [...granted, ...(groups ?? []).flatMap((group) => [group, `group:${group}`])];
+        const principal = { name: `oauth:${payload.sub}`, scopes, groups, claims: payload };
         return { principal, caller: { subjectToken: token } };
       } catch (error) {
         return faultOf(error);
@@ -101,6 +105,12 @@ async function discover(issuer: URL, send: typeof fetch): Promise<Issuer> {
 /** RFC 9068 has `scope`; Entra and Okta have `scp`. */
 function scopesOf({ scope, scp }: JWTPayload): string[] {
   return [scope, scp].flat().flatMap((value) => (typeof value === "string" ? value.split(" ").filter(Boolean) : []));
+}
+
+/** Auth0 names its claims by URL, dots and all. Keycloak nests them, as in `realm_access.roles`. */
+function groupsIn(payload: JWTPayload, claim: string): string[] {
+  const value = payload[claim] ?? claim.split(".").reduce<unknown>((parent, key) => Object(parent)[key], payload);
+  return [value].flat().filter((group): group is string => typeof group === "string" && group !== "");
 }
 
 const KEY_FETCH_FAULTS = new Set([errors.JOSEError.code, errors.JWKSTimeout.code, errors.JWKSInvalid.code]);

@@ -24,19 +24,16 @@ export class PrincipalRows implements PrincipalData {
     this.#backend = backend;
   }
 
-  async *rows(principal: string, kind: "memories" | "credentials"): AsyncIterable<JsonObject> {
-    const columns = kind === "memories" ? "agent, workspace, updated_at, body" : "name, expires_at";
-    yield* await this.#backend.database.read<JsonObject>(
-      `SELECT ${columns} FROM ${kind} WHERE principal = $1 ORDER BY 1, 2`,
-      [keyOf(principal)],
-    );
+  credentialsOf(principal: string): Promise<JsonObject[]> {
+    const sql = 'SELECT name, expires_at AS "expiresAt" FROM credentials WHERE principal = $1 ORDER BY name';
+    return this.#backend.database.read(sql, [keyOf(principal)]);
   }
 
   async *filesOf(runId: string): AsyncIterable<JsonObject> {
     const sql = "SELECT body FROM run_files WHERE run_id = $1 ORDER BY name";
     for (const { body } of await this.#backend.database.read<{ body: string }>(sql, [keyOf(runId)])) {
       const { name, mimeType, size, text, blob } = JSON.parse(body);
-      yield { name, media_type: mimeType, size, base64: blob ?? Buffer.from(text).toString("base64") };
+      yield { name, mimeType, size, text, base64: blob };
     }
   }
 
@@ -56,7 +53,14 @@ export class PrincipalRows implements PrincipalData {
     const shared = await database.read<{ id: string }>(
       "SELECT id FROM instances WHERE kind = 'shared' AND changes > 0 ORDER BY id",
     );
+    const memories = await database.read<{ agent: string }>(
+      "SELECT DISTINCT agent FROM memories WHERE principal = '' ORDER BY agent",
+    );
     const unreached = [
+      ...memories.map(
+        ({ agent }) =>
+          `The shared memory of ${agent} does not say who wrote what. See it with: agent-serve memory show ${agent}`,
+      ),
       ...shared.map(
         ({ id }) =>
           `The shared history ${id} does not say who wrote what. It stays until its retention ends, as do the records of others' runs that read it.`,
