@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { keptContract } from "./kept-contract.js";
+import { ledgerContract } from "./ledger-contract.js";
 import { append, change, eventually, instance, never, note, openStore, run, texts, watch } from "./records.js";
 
 const ODD_TEXT = "nul \0 lone \ud800 pair 😀 quote ' \" \\u0000 $1 ?1\r\n";
@@ -9,6 +10,7 @@ const LEASE_LOST = { code: "lease_lost" };
 export function storeContract(newUrl) {
   const open = async () => openStore(await newUrl());
   keptContract(newUrl);
+  ledgerContract(newUrl);
 
   test("an instance is created once, and later only its time moves, forwards", async () => {
     const store = await open();

@@ -68,7 +68,7 @@ export class SpendLimits {
     const [reached] = limited
       .flatMap((account) => this.#rowsOf(account, charges, now))
       .filter(({ limit_usd, spent_usd = 0 }) => spent_usd >= limit_usd)
-      .sort((a, b) => b.resets_at.localeCompare(a.resets_at));
+      .sort((a, b) => Number(b.period === "month") - Number(a.period === "month"));
     if (!reached) return;
     const { kind, name, limit_usd, period, resets_at } = reached;
     const whose =
