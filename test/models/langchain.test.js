@@ -93,10 +93,10 @@ describe("a chat model of the user's own", () => {
   });
 
   test("a stream with no ending is whole, unless its maker always names one", async () => {
-    const model = new Scripted(() => [{ content: "Half" }]);
-    expect(await said((await own(model))())).toBe("Half");
-    model.getLsParams = () => ({ ls_provider: "google_genai" });
-    await expect((await own(model))()).rejects.toThrow("broke off");
+    const half = (model_provider) =>
+      own(new Scripted(() => [{ content: "Half", response_metadata: { model_provider } }]));
+    expect(await said((await half("other"))())).toBe("Half");
+    await expect((await half("google-genai"))()).rejects.toThrow("broke off");
   });
 
   test("a call whose arguments stop short is marked, not completed by a guess", async () => {

@@ -17,7 +17,7 @@ import { IMAGE_OR_PDF, keepVerbatim, type Prompt, verbatim } from "../wire/wire.
 import { type NativeChunk, type NativeFields, readChunks, toLangChain } from "./adapter.ts";
 
 /** These always say why a reply ended, so one of theirs that does not has broken off. */
-const NAMES_ITS_ENDING = new Set(["openai", "azure", "anthropic", "google_genai"]);
+const NAMES_ITS_ENDING = new Set(["openai", "anthropic", "google-genai"]);
 
 /** A chat model that the user's program made, with its own copy of LangChain. */
 export function ownModelBackend(target: Target, model: ChatModel, warn: (message: string) => void): Backend {
@@ -26,7 +26,6 @@ export function ownModelBackend(target: Target, model: ChatModel, warn: (message
   const adaptTools = toolAdapter(warn);
   const concessions = new Concessions(warn);
   const accepts = options.vision === false ? NO_MEDIA : acceptedBy(model);
-  const maker = model.getLsParams?.({} as never).ls_provider ?? "";
 
   function open(prompt: Prompt, signal: AbortSignal): Promise<AsyncIterable<NativeChunk>> {
     const { system, tools, toolChoice, accepts } = prompt;
@@ -63,8 +62,7 @@ export function ownModelBackend(target: Target, model: ChatModel, warn: (message
         clearTimeout(timer);
         stopListening();
       });
-    if (!whole?.concat || !NAMES_ITS_ENDING.has(whole.response_metadata?.model_provider ?? maker))
-      draft.ending ??= "stop";
+    if (!whole?.concat || !NAMES_ITS_ENDING.has(whole.response_metadata?.model_provider ?? "")) draft.ending ??= "stop";
     const message = draft.finish(false);
     const native = whole && nativeFieldsOf(whole);
     return native ? keepVerbatim(message, target, [native]) : message;
