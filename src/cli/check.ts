@@ -1,3 +1,5 @@
+import { existsSync } from "node:fs";
+import { extname } from "node:path";
 import type { NamedTool } from "../agents/plain/toolset.ts";
 import { messageOf } from "../base/errors.ts";
 import type { Harness } from "../harness/harness.ts";
@@ -23,10 +25,27 @@ export async function check(invocation: Invocation): Promise<number> {
   const loaded = await loadProject(source);
   process.chdir(loaded.workspace);
   const project = { ...loaded, warnings: [...projectWarnings(loaded, source), ...(await searchWarnings(loaded, log))] };
+  // A card that did not load would be reported again by each of its tests.
+  const hasTests = project.errors.length === 0 && existsSync("evals");
+  const tested = hasTests ? await (await import("../evals/read-tests.ts")).testProblems(project) : [];
+  const isOfSome = flags.agents !== undefined || flags.agentCards?.some((source) => extname(source) !== "");
+  const isOfOthers = ({ code }: Problem): boolean => isOfSome === true && code === "unknown_agent";
   const tools = new Map<string, readonly NamedTool[]>();
   const finish = async (errors: readonly Problem[], warnings: readonly Problem[]): Promise<number> => {
-    const all = [...project.warnings, ...warnings, ...(await approvalWarnings(project, tools, log))];
-    return report({ ...project, warnings: all, errors: [...project.errors, ...errors] }, invocation);
+    const all = [
+      ...project.warnings,
+      ...warnings,
+      ...tested.filter(isOfOthers),
+      ...(await approvalWarnings(project, tools, log)),
+    ];
+    return report(
+      {
+        ...project,
+        warnings: all,
+        errors: [...project.errors, ...errors, ...tested.filter((one) => !isOfOthers(one))],
+      },
+      invocation,
+    );
   };
   if (!flags.connect) return finish([], modelWarnings(project, log));
   // An agent that searches for its tools would show only the tool that searches.

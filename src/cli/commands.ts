@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { type FlagKey, GROUPS, type GroupName } from "./flags.ts";
 import type { Invocation } from "./invocation.ts";
 
@@ -7,11 +8,11 @@ export interface CommandRow {
   /** Said in its help, and when it gets the wrong number of operands. */
   readonly note?: string;
   /**
-   * In a program of the user's own, a first word may be an agent or a message. There, this is a command only before one
-   * of these words, and only if no agent has its name.
+   * In a program of the user's own, a first word may be an agent or a message. There, this is a command only if no
+   * agent has its name, and this says so of the words after it.
    */
-  readonly inCodeBefore?: readonly string[];
   readonly own?: readonly FlagKey[];
+  readonly inCodeBefore?: (words: readonly string[]) => boolean;
   readonly groups: readonly GroupName[];
   readonly examples: readonly string[];
   readonly load: () => Promise<(invocation: Invocation) => Promise<number>>;
@@ -43,6 +44,35 @@ const ROWS = {
     ],
     load: async () => (await import("./terminal/run.ts")).run,
   },
+  eval: {
+    operands: "[files...]",
+    summary: "test the cards; eval add <id> makes a test of a run",
+    note: "With no files or folders named, it reads evals/*.yaml.",
+    own: [
+      "mode",
+      "judge",
+      "filter",
+      "repeat",
+      "compare",
+      "baseline",
+      "threshold",
+      "maxCost",
+      "concurrency",
+      "json",
+      "junit",
+      "html",
+    ],
+    groups: [...PROJECT, "Store"],
+    examples: [
+      "eval --mode record --judge sonnet",
+      "eval --mode replay",
+      "eval --compare haiku,sonnet --repeat 5",
+      "eval add <id>",
+    ],
+    inCodeBefore: ([next = "evals", id = ""]) =>
+      next === "add" ? id.startsWith("run_") : existsSync(next.startsWith("-") ? "evals" : next),
+    load: async () => (await import("./eval/eval.ts")).evaluate,
+  },
   check: {
     operands: "",
     summary: "find mistakes in cards and config",
@@ -62,16 +92,16 @@ const ROWS = {
   },
   runs: {
     operands: "[action] [id] [question]",
-    summary: "list, show, cancel, approve or deny stored runs",
+    summary: "list, show, replay, cancel, approve or deny runs",
     own: ["json", "limit", "agent", "state", "since", "principal", "search", "step"],
-    groups: ["Store", "Files", "Output"],
-    examples: ["runs --state failed --since 1d", "runs show <id> --step 0.m0", "runs approve <id>"],
+    groups: ["Store", ...PROJECT],
+    examples: ["runs --state failed --since 1d", "runs show <id> --step 0.m0", "runs replay <id>", "runs approve <id>"],
     load: async () => (await import("./runs.ts")).runs,
   },
   memory: {
     operands: "[action] [agent] [file]",
     summary: "list, show or clear what agents remember",
-    inCodeBefore: ["list", "show", "clear"],
+    inCodeBefore: ([action = ""]) => ["list", "show", "clear"].includes(action),
     own: ["json", "agent", "principal", "all"],
     groups: [...PROJECT, "Store"],
     examples: ["memory list", "memory show assistant", "memory clear assistant --principal ann"],
@@ -80,7 +110,7 @@ const ROWS = {
   usage: {
     operands: "",
     summary: "add up runs, tokens and cost",
-    inCodeBefore: ["--by"],
+    inCodeBefore: ([next = ""]) => ["--by"].includes(next),
     own: ["by", "json", "csv", "since", "principal", "agent"],
     groups: ["Store", "Files", "Output"],
     examples: ["usage --by principal --since 30d", "usage --by day,model --csv"],
@@ -89,7 +119,7 @@ const ROWS = {
   audit: {
     operands: "",
     summary: "print who ran, called and approved what",
-    inCodeBefore: ["--principal", "--agent", "--since", "--kind"],
+    inCodeBefore: ([next = ""]) => ["--principal", "--agent", "--since", "--kind"].includes(next),
     own: ["json", "principal", "agent", "since", "kind"],
     groups: ["Store", "Files", "Output"],
     examples: ["audit --principal ann --since 7d", "audit --kind approval --json"],
@@ -98,7 +128,7 @@ const ROWS = {
   token: {
     operands: "[action] [name] [scopes...]",
     summary: "create, list or revoke callers' tokens",
-    inCodeBefore: [],
+    inCodeBefore: ([next = ""]) => [].includes(next),
     own: ["tokenFile"],
     groups: ["Files", "Output"],
     examples: ["token create ann", "token create fay finance:approve --token-file tokens.txt", "token revoke ann"],
@@ -108,7 +138,7 @@ const ROWS = {
     operands: "<action> <name>",
     summary: "export or erase all that is stored of a caller",
     note: "Write export or erase, then a name such as ann or oauth:<subject>.",
-    inCodeBefore: ["export", "erase"],
+    inCodeBefore: ([next = ""]) => ["export", "erase"].includes(next),
     own: ["json", "yes"],
     groups: ["Store", "Files", "Output"],
     examples: ["principals export ann >ann.json", "principals erase ann"],
@@ -123,7 +153,7 @@ const ROWS = {
   },
   init: {
     operands: "[folder]",
-    summary: "write a first card and a config",
+    summary: "write a first card, a config and a test",
     groups: [],
     examples: ["init my-agents"],
     load: async () => (await import("./init.ts")).init,

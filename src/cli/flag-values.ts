@@ -104,6 +104,20 @@ export const spendLimits: FlagReader<readonly SpendLimit[]> = (typed, flag, prev
   return [...previous, ...limits];
 };
 
+/** `0.9` or `90%`. A bare number above 1 can only be per cent. */
+export const share: FlagReader<number> = (typed, flag) => {
+  const [, amount, sign] = /^(\d*\.?\d+) ?(%)?$/.exec(typed) ?? [];
+  const value = Number(amount) / (sign || Number(amount) > 1 ? 100 : 1);
+  if (!(value <= 1)) throw usageError(flag, `"${typed}" is not a pass rate.`, "Write 0.9 or 90%.");
+  return value;
+};
+
+export const dollars: FlagReader<number> = (typed, flag) => {
+  const value = Number(/^\$?(\d*\.?\d+)$/.exec(typed)?.[1]);
+  if (!(value > 0)) throw usageError(flag, `"${typed}" is not an amount of dollars above zero.`, "Write 0.5 or 20.");
+  return value;
+};
+
 export const rate: FlagReader<{ runs: number; seconds: number }> = (typed, flag) => {
   const [, runs, period = "m"] = /^(\d{1,9})(?:\/(.+))?$/.exec(typed) ?? [];
   const seconds = secondsIn(/^\d/.test(period) ? period : `1${period}`, "s");

@@ -1,9 +1,11 @@
+import { MODES } from "../evals/modes.ts";
 import { RUN_STATES } from "../run/view.ts";
 import { AUDIT_KINDS, DIMENSIONS } from "../store/ledger.ts";
 import {
   adminList,
   choose,
   commaList,
+  dollars,
   duration,
   each,
   type FlagReader,
@@ -13,6 +15,7 @@ import {
   oneOf,
   pastTime,
   rate,
+  share,
   spendLimits,
   text,
   times,
@@ -178,6 +181,17 @@ const OWN = {
   csv: flag("--csv", on, "print CSV"),
   kind: flag("--kind <kind>", oneOf(...AUDIT_KINDS), "list only run, tool, approval, refusal, reload or admin"),
   yes: flag("-y, --yes", on, "do not ask first"),
+  mode: flag("--mode <mode>", oneOf(...MODES), "live (default), record, replay-tools or replay"),
+  judge: flag("--judge <model>", text, "the model that decides llm-rubric"),
+  filter: flag("--filter <text>", once, "only tests with this in their description"),
+  repeat: flag("--repeat <number>", wholeNumber(1, 1000), "run each test this often, for a pass rate"),
+  compare: flag("--compare <models>", commaList, "run the tests on each of these models"),
+  baseline: flag("--baseline <file>", text, "say what changed since this output of --json"),
+  threshold: flag("--threshold <rate>", share, "succeed at this pass rate, such as 0.9"),
+  maxCost: flag("--max-cost <dollars>", dollars, "call no model once this is spent"),
+  concurrency: flag("--concurrency <number>", wholeNumber(1, 256), "tests at once (4; 1 with --max-cost)"),
+  junit: flag("--junit <file>", text, "write a JUnit report"),
+  html: flag("--html <file>", text, "write a page that plots quality against cost"),
   print: flag("--print", on, "show the entry, and change nothing"),
 };
 

@@ -29,6 +29,15 @@ agent_cards: [agents]
 #       args: [mcp-server-fetch]
 `;
 
+const TESTS = `# agent-serve eval runs these. Record them once with --mode record, and CI needs no key for --mode replay.
+agent: assistant
+tests:
+  - description: answers a plain question
+    message: What is the capital of France?
+    assert:
+      - { type: icontains, value: Paris }
+`;
+
 const HOMES = [".agent-serve", ".fast-agent"];
 const IGNORED = [".env", "*.secrets.yaml", ".agent-serve/"];
 
@@ -40,16 +49,19 @@ export async function init({ operands: [folder = "."], stdout }: Invocation): Pr
   const paths = (await Promise.all([...(home ? [home] : []), folder].map(pathsIn))).flat();
   const config = paths.find((path) => CONFIG_NAMES.test(basename(path)));
   const kept = config ?? paths.find((path) => home && path === join(home, "agent-cards"));
+  const found = config ? /^agent_cards:.*\bagents\b/m.test(await readFile(config, "utf8")) : !kept;
   say(await create(join(folder, "agents", "assistant.md"), CARD));
   say(kept ? `Kept ${kept}` : await create(join(folder, "agent-serve.yaml"), CONFIG));
+  // Its agent has to be found, or it would fail every check.
+  if (found) say(await create(join(folder, "evals", "assistant.yaml"), TESTS));
   say(await ignore(join(folder, ".gitignore")));
 
-  const found = config ? /^agent_cards:.*\bagents\b/m.test(await readFile(config, "utf8")) : !kept;
   const cards = found ? "" : " --agent-cards agents";
   const launcher = process.env.npm_command === "exec" ? "npx agent-serve" : "agent-serve";
   say("\nNext, put a key such as ANTHROPIC_API_KEY in .env, or start Ollama. Then:");
   if (folder !== ".") say(`  cd ${shellWord(folder)}`);
   say(`  ${launcher} run assistant "What can you do?"${cards}`);
+  if (found) say(`  ${launcher} eval`);
   say(`  ${launcher} install claude-code${cards}`);
   return 0;
 }

@@ -38,8 +38,9 @@ export function parseArguments(argv: readonly string[], agentsInCode?: readonly 
     });
 
   for (const [name, row] of Object.entries(COMMANDS) as [CommandName, CommandRow][]) {
-    const isMeant = row.inCodeBefore?.includes(argv[argv.indexOf(name) + 1] ?? "") && !agentsInCode?.includes(name);
-    if (inCode && row.inCodeBefore && !isMeant) continue;
+    const isMeant = (): boolean =>
+      !agentsInCode?.includes(name) && !!row.inCodeBefore?.(argv.slice(argv.indexOf(name) + 1));
+    if (inCode && row.inCodeBefore && !isMeant()) continue;
     const command = program.command(`${name} ${row.operands}`).description(row.summary);
     // `serve a2a` names a transport.
     command.allowExcessArguments(name === "serve").usage(`${row.operands} [flags]`.trim());

@@ -27,7 +27,7 @@ const FLAGS_OF = { list: ["agent", "state", "since", "principal", "search"], sho
 export async function runs(invocation: Invocation): Promise<number> {
   const { flags, log, stdout } = invocation;
   const [named = "list", id, questionId] = invocation.operands;
-  const action = choose(named, "runs", ["list", "show", "cancel", "approve", "deny"]);
+  const action = choose(named, "runs", ["list", "show", "replay", "cancel", "approve", "deny"]);
   if (action === "list" && id !== undefined) throw usageError("runs list", "It takes no id.", "Use runs show.");
   if (questionId !== undefined && action !== "approve" && action !== "deny")
     throw usageError(`runs ${action}`, "It takes only a run's id.");
@@ -36,6 +36,8 @@ export async function runs(invocation: Invocation): Promise<number> {
     const stray = owner === action ? undefined : keys.find((key) => flags[key] !== undefined);
     if (stray) throw usageError(longName(stray), `It is for runs ${owner}.`);
   }
+
+  if (action === "replay") return (await import("./eval/stored-runs.ts")).replayRun(invocation, String(id));
 
   return withStoreOnly(invocation, async (harness) => {
     if (action === "list" || id === undefined) {

@@ -1,3 +1,5 @@
+import { setMaxListeners } from "node:events";
+import type { Log } from "../base/log.ts";
 import { createHarness } from "../harness/create-harness.ts";
 import type { Harness, HarnessOptions } from "../harness/harness.ts";
 import { loadProject } from "../project/load-project.ts";
@@ -25,16 +27,19 @@ export async function withStoreOnly(
 /** Lends a harness to a one-off command, and ends its child processes however the command ends. */
 export async function withHarness(
   options: HarnessOptions,
-  use: (harness: Harness) => Promise<number>,
+  use: (harness: Harness, signal: AbortSignal) => Promise<number>,
 ): Promise<number> {
   const harness = createHarness({ ...options, attended: true });
+  return untilStopped(options.log, (signal) => use(harness, signal)).finally(() => harness.close());
+}
+
+/** The exit code of `work`, or of the signal or crash that comes first. */
+export async function untilStopped(log: Log, work: (signal: AbortSignal) => Promise<number>): Promise<number> {
+  const stopping = new AbortController();
+  setMaxListeners(0, stopping.signal);
   const stopped = new Promise<number>((resolve) => {
     onStopSignal((signal) => resolve(exitCodeOf(signal)));
-    onCrash(options.log, () => resolve(1));
+    onCrash(log, () => resolve(1));
   });
-  try {
-    return await Promise.race([use(harness), stopped]);
-  } finally {
-    await harness.close();
-  }
+  return Promise.race([work(stopping.signal), stopped]).finally(() => stopping.abort());
 }

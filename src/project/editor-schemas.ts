@@ -41,6 +41,10 @@ export function editorSchemas(): Record<string, JsonSchema> {
   };
 }
 
+export function editorSchema(title: string, schema: z.ZodType): JsonSchema {
+  return { $schema: DIALECT, title, ...convert(schema) };
+}
+
 /** What the parser checks in a second step, and so its first schema leaves open. */
 const REFINED: Readonly<Record<string, JsonSchema>> = {
   "mcp.servers": { additionalProperties: SERVER },

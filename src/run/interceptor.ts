@@ -2,7 +2,7 @@ import type { Usage } from "../models/model.ts";
 import type { Upstreams } from "../tools/sources.ts";
 import type { InstanceResources } from "../tools/tool.ts";
 import type { Draft } from "./draft.ts";
-import type { Began, Entry, StepOutput } from "./record.ts";
+import type { Began, Entry, MemoryKey, StepOutput } from "./record.ts";
 
 /** What a model step learns as it goes. */
 export interface Meter {
@@ -30,4 +30,6 @@ export interface Interceptor {
     run: InterceptedRun,
   ): Promise<StepOutput>;
   upstreams(real: UpstreamReader): UpstreamReader;
+  /** The memory that an agent has in place of its usual one. */
+  memoryOf(agent: string): MemoryKey;
 }

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { compileSchema } from "../../src/base/json-schema.ts";
+import { evalEditorSchema } from "../../src/evals/suite-schema.ts";
 import { expandText } from "../../src/project/config/variables.ts";
 import { editorSchemas } from "../../src/project/editor-schemas.ts";
 import { formatProblem } from "../../src/project/files/problem.ts";
@@ -251,7 +252,7 @@ describe("the schemas for editors", () => {
   test("are current; if not, run scripts/write-schemas.js", () => {
     const folder = new URL("../../schemas/", import.meta.url);
     const shipped = readdirSync(folder).map((name) => [name, JSON.parse(readFileSync(new URL(name, folder), "utf8"))]);
-    expect(Object.fromEntries(shipped)).toEqual(editorSchemas());
+    expect(Object.fromEntries(shipped)).toEqual({ ...editorSchemas(), "eval.schema.json": evalEditorSchema() });
   });
 
   test.each([

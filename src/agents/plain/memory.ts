@@ -12,7 +12,7 @@ const MOST_SHOWN = { lines: 200, chars: 25_000, names: 50 };
 export async function recall(scope: MemoryScope, call: Call): Promise<{ files: Scratch; prompt: string }> {
   const { run, agent, roster, signal } = call;
   const workspace = workspaceOf({ host: run.request?.host, ...run.started }, roster.project) ?? "(no project)";
-  const key = {
+  const key = run.request?.interceptor?.memoryOf(agent) ?? {
     principal: scope === "shared" ? "" : run.started.principal,
     agent,
     workspace: scope === "project" ? workspace : "",

@@ -10,7 +10,7 @@ type Fill = (context: CardContext, input: TypedInput) => InstructionPart | Instr
 
 const SHELL = process.platform === "win32" ? "pwsh" : "bash";
 
-const platform = (): string => `${type()}-${release()}-${arch()}`;
+export const platform = (): string => `${type()}-${release()}-${arch()}`;
 const inHome =
   (folder: string): Fill =>
   ({ settings }) =>

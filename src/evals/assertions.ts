@@ -1,0 +1,342 @@
+import { resolve } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import { createContext, Script } from "node:vm";
+import picomatch from "picomatch";
+import * as z from "zod";
+import { AgentServeError, messageOf } from "../base/errors.ts";
+import { isJsonObject, type JsonObject, parseJson } from "../base/json.ts";
+import { compileSchema } from "../base/json-schema.ts";
+import { clip } from "../base/text.ts";
+import { anyMap, text } from "../project/files/fields.ts";
+import { SourceFiles } from "../project/files/files.ts";
+import type { RunResult, RunUsage } from "../run/record.ts";
+import { FAILURE_STATUS } from "./failure-status.ts";
+
+/** A test's conversation as far as it has come. The answer is the last turn's; the rest covers all turns. */
+export interface Outcome {
+  readonly input: unknown;
+  readonly output: string;
+  readonly result: RunResult;
+  /** The text of each file that came with the answer, by its name. */
+  readonly files: Readonly<Record<string, string>>;
+  /** Those that were made, by any agent, in order. */
+  readonly calls: readonly { readonly name: string; readonly arguments: JsonObject; readonly result: string }[];
+  readonly usage: RunUsage;
+  /** Unset in a replay, which says nothing of speed. */
+  readonly latencyMs: number | undefined;
+  judge(rubric: string): Promise<{ pass: boolean; reason: string; model: string }>;
+}
+
+export interface Finding {
+  /** Unset if it cannot be known in this mode. */
+  readonly holds: boolean | undefined;
+  /** The answer, if unset. */
+  readonly got?: string;
+  readonly reason?: string | undefined;
+  readonly score?: number | undefined;
+  /** The model, for a verdict that is model-judged. */
+  readonly judge?: string;
+}
+
+/** Throws when it cannot tell, which is neither a pass nor, with `not-`, the opposite. */
+type Check = (outcome: Outcome) => Finding | Promise<Finding>;
+
+export interface Assertion {
+  /** As written, with its `not-`. */
+  readonly type: string;
+  readonly expected: string;
+  readonly weight: number;
+  readonly metric: string | undefined;
+  /** The assertions of a set. */
+  readonly members: readonly Assertion[];
+  readonly check: Check;
+}
+
+interface AssertionType<Value> {
+  readonly value: z.ZodType<Value>;
+  /** Throws if the value will not do. `folder` is the test file's. */
+  prepare(value: Value, more: { threshold: number | undefined; folder: string }): Check | Promise<Check>;
+}
+
+function type<Value>(value: z.ZodType<Value>, prepare: AssertionType<Value>["prepare"]): AssertionType<unknown> {
+  return { value, prepare };
+}
+
+const phrase = z.string().min(1);
+const phrases = z.array(phrase).min(1);
+const present = z.unknown().refine((value) => value !== undefined);
+const amount = z.number().min(0).optional();
+const range = { min: z.number().int().min(0).optional(), max: z.number().int().min(0).optional() };
+const toolChoice = { name: text.optional(), pattern: text.optional() };
+const toolRule = z.strictObject({ ...toolChoice, ...range });
+type ToolRule = z.output<typeof toolRule>;
+const hasName = [({ name, pattern }: JsonObject): boolean => Boolean(name ?? pattern), 'needs a "name"'] as const;
+
+function containing(fold: (text: string) => string, how: "some" | "every"): (wanted: string | string[]) => Check {
+  return (wanted) =>
+    ({ output }) => ({ holds: [wanted].flat()[how]((one) => fold(output).includes(fold(one))) });
+}
+const exact = (text: string): string => text.normalize();
+const anyCase = (text: string): string => text.normalize().toLowerCase();
+
+/** The names and values are promptfoo's, where it has the type. */
+export const ASSERTION_TYPES: Readonly<Record<string, AssertionType<unknown>>> = {
+  equals: type(
+    z.union([z.string(), anyMap, z.array(z.unknown())], { error: "must be text or JSON" }),
+    (wanted) => (outcome) => ({
+      holds:
+        typeof wanted === "string"
+          ? exact(outcome.output.trim()) === exact(wanted.trim())
+          : isDeepStrictEqual(jsonOf(outcome), wanted),
+    }),
+  ),
+  contains: type(phrase, containing(exact, "every")),
+  "contains-all": type(phrases, containing(exact, "every")),
+  "contains-any": type(phrases, containing(exact, "some")),
+  icontains: type(phrase, containing(anyCase, "every")),
+  "icontains-all": type(phrases, containing(anyCase, "every")),
+  "icontains-any": type(phrases, containing(anyCase, "some")),
+  "starts-with": type(phrase, (wanted) => ({ output }) => ({
+    holds: exact(output.trimStart()).startsWith(exact(wanted)),
+  })),
+  regex: type(phrase, (source) => {
+    const pattern = new RegExp(source);
+    return ({ output }) => ({ holds: matchesInTime(pattern, output) });
+  }),
+
+  "is-json": type(anyMap.optional(), (schema) => jsonCheck(schema, (output) => [output])),
+  "contains-json": type(anyMap.optional(), (schema) => jsonCheck(schema, jsonCandidates)),
+  "json-subset": type(present, (wanted) => (outcome) => ({ holds: isSubset(wanted, jsonOf(outcome)) })),
+
+  "trajectory:tool-used": type(
+    z.union([z.array(text).min(1), toolRule.refine(...hasName)], {
+      error: "must be a tool's name, a list of names, or { name, min, max }",
+    }),
+    (wanted) =>
+      ({ calls }) => {
+        const rules: ToolRule[] = Array.isArray(wanted) ? wanted.map((name) => ({ name })) : [wanted];
+        const holds = rules.every(({ name, pattern, max, min = max === undefined ? 1 : 0 }) =>
+          isWithin(calls.filter(named(name ?? pattern)).length, { min, max }),
+        );
+        return { holds, got: namesOf(calls) };
+      },
+  ),
+  "trajectory:tool-args-match": type(
+    z.strictObject({ ...toolChoice, args: anyMap, mode: z.enum(["partial", "exact"]).optional() }).refine(...hasName),
+    ({ name, pattern, args, mode }) =>
+      ({ calls }) => {
+        const given = calls.filter(named(name ?? pattern)).map((call) => call.arguments);
+        const fits = mode === "exact" ? isDeepStrictEqual : isSubset;
+        const got = given.map((one) => JSON.stringify(one)).join(", ") || namesOf(calls);
+        return { holds: given.some((one) => fits(args, one)), got };
+      },
+  ),
+  "trajectory:tool-sequence": type(
+    z.union(
+      [
+        z.array(text).min(1),
+        z.strictObject({ steps: z.array(text).min(1), mode: z.enum(["in_order", "exact"]).optional() }),
+      ],
+      {
+        error: "must be a list of tools' names",
+      },
+    ),
+    (wanted) =>
+      ({ calls }) => {
+        const { steps, mode } = Array.isArray(wanted) ? { steps: wanted, mode: undefined } : wanted;
+        const found = calls.reduce((next, call) => next + Number(next < steps.length && named(steps[next])(call)), 0);
+        return { holds: found === steps.length && (mode !== "exact" || calls.length === found), got: namesOf(calls) };
+      },
+  ),
+  "trajectory:step-count": type(
+    z
+      .strictObject({ type: z.enum(["tool", "model"]).optional(), ...range })
+      .refine(({ min, max }) => (min ?? max) !== undefined, 'needs "min" or "max"'),
+    (wanted) =>
+      ({ usage, calls }) => {
+        const counts = { tool: calls.length, model: usage.modelCalls };
+        const count = wanted.type ? counts[wanted.type] : counts.tool + counts.model;
+        return { holds: isWithin(count, wanted), got: String(count) };
+      },
+  ),
+
+  cost: type(amount, (value, { threshold = value }) => {
+    const most = required(threshold, "dollars");
+    return ({ usage: { costUsd } }) => {
+      if (costUsd === undefined) throw new Error('The price of the model is not known. Add it to "prices" in config.');
+      return { holds: costUsd <= most, got: `$${costUsd}` };
+    };
+  }),
+  latency: type(amount, (value, { threshold = value }) => {
+    const most = required(threshold, "milliseconds");
+    return ({ latencyMs }) =>
+      latencyMs === undefined
+        ? { holds: undefined, got: "not measured in a replay" }
+        : { holds: latencyMs <= most, got: `${Math.ceil(latencyMs)} ms` };
+  }),
+  "error-code": type(z.enum(Object.keys(FAILURE_STATUS)), (code) => ({ result: { error } }) => ({
+    holds: error?.code === code,
+    got: error ? `${error.code}: ${error.message}` : "no failure",
+  })),
+
+  "llm-rubric": type(text, (rubric) => async ({ judge }) => {
+    const { pass, reason, model } = await judge(rubric);
+    return { holds: pass, reason, judge: model };
+  }),
+  javascript: type(text, ownCheck),
+  typescript: type(text, ownCheck),
+};
+
+function required(threshold: number | undefined, unit: string): number {
+  if (threshold === undefined) throw new Error(`It needs a "threshold", in ${unit}`);
+  return threshold;
+}
+
+function isWithin(
+  count: number,
+  { min = 0, max = count }: { min?: number | undefined; max?: number | undefined },
+): boolean {
+  return count >= min && count <= max;
+}
+
+/** A glob will do for a name, and an upstream's tool may go without its server's prefix. */
+export function named(glob = "*"): (tool: { readonly name: string }) => boolean {
+  if (!/[*?[{]/.test(glob)) return ({ name }) => name === glob || name.endsWith(`__${glob}`);
+  const matches = picomatch([glob, `*__${glob}`], { bash: true, dot: true });
+  return ({ name }) => matches(name);
+}
+
+function namesOf(calls: Outcome["calls"]): string {
+  return calls.map(({ name }) => name).join(", ") || "no tool call";
+}
+
+function jsonOf({ result, output }: Outcome): unknown {
+  return result.structured ?? parseJson(output);
+}
+
+/** An object may have more fields. A list may have more items, but has the wanted ones in their order. */
+function isSubset(wanted: unknown, found: unknown): boolean {
+  if (Array.isArray(wanted)) {
+    if (!Array.isArray(found) || (wanted.length === 0 && found.length > 0)) return false;
+    return (
+      found.reduce((next, item) => next + Number(next < wanted.length && isSubset(wanted[next], item)), 0) ===
+      wanted.length
+    );
+  }
+  if (!isJsonObject(wanted)) return wanted === found;
+  return isJsonObject(found) && Object.entries(wanted).every(([key, value]) => isSubset(value, found[key]));
+}
+
+async function jsonCheck(schema: JsonObject | undefined, candidates: (output: string) => string[]): Promise<Check> {
+  const check = schema && (await compileSchema(schema));
+  return ({ output }) => {
+    const values = candidates(output)
+      .map(parseJson)
+      .filter((value) => value !== undefined);
+    const faults = values.map((value) => check?.(value));
+    return { holds: faults.includes(undefined), reason: values.length === 0 ? "It is not JSON." : faults[0] };
+  };
+}
+
+/** The text of each code block, and the widest stretch between brackets that is JSON. */
+function jsonCandidates(output: string): string[] {
+  const fenced = output.split("```").flatMap((part, at) => (at % 2 === 1 ? part.replace(/^json/i, "") : []));
+  const stretches = ["{}", "[]"].map(([open = "", close = ""]) =>
+    output.slice(output.indexOf(open), output.lastIndexOf(close) + 1),
+  );
+  const widest = stretches.sort((a, b) => b.length - a.length).find((text) => parseJson(text) !== undefined);
+  return [...fenced, widest ?? ""];
+}
+
+const MATCH_MS = 5000;
+let matcher: { readonly script: Script; readonly context: JsonObject } | undefined;
+
+/** A pattern may take for ever on what a model wrote, and only a script can be stopped. */
+function matchesInTime(pattern: RegExp, output: string): boolean {
+  matcher ??= { script: new Script("pattern.test(output)"), context: createContext() };
+  try {
+    return matcher.script.runInContext(Object.assign(matcher.context, { pattern, output }), { timeout: MATCH_MS });
+  } catch (cause) {
+    throw new Error(`The pattern did not finish on this answer in ${MATCH_MS / 1000} s.`, { cause });
+  }
+}
+
+/** `file://check.ts:name`, or an expression. It gives true or false, a score, or `{ pass, score, reason }`. */
+function ownCheck(code: string, { threshold, folder }: { threshold: number | undefined; folder: string }): Check {
+  const [, file, exportName = "default"] =
+    /^(?:file:\/\/|(?=[\w./-]+(?::\w+)?$))(.+\.[cm]?[jt]s)(?::([\w$]+))?$/.exec(code) ?? [];
+  const path = file && resolve(folder, file);
+  if (path && !new SourceFiles().isFile(path)) throw new Error(`There is no file "${file}"`);
+  const inline = path
+    ? undefined
+    : new Function("output", "context", /\breturn\b/.test(code) ? code : `return ${code}`);
+
+  return async ({ output, input, result: { structured, error }, files, calls, usage }) => {
+    const run = path ? await (await import("../tools/load-export.ts")).loadExport({ path, exportName }) : inline;
+    if (typeof run !== "function")
+      throw new AgentServeError("invalid_input", `"${exportName}" is not a function.`, { place: file });
+    let verdict: unknown;
+    try {
+      verdict = await run(output, structuredClone({ vars: input, structured, error, files, calls, usage }));
+    } catch (cause) {
+      throw new Error(`The function threw: ${messageOf(cause)}`, { cause });
+    }
+    if (typeof verdict === "boolean") return { holds: verdict };
+    if (typeof verdict === "number" && Number.isFinite(verdict)) {
+      const holds = threshold === undefined ? verdict > 0 : verdict >= threshold;
+      return { holds, score: verdict, reason: `Its score is ${verdict}.` };
+    }
+    if (isJsonObject(verdict) && typeof verdict.pass === "boolean") {
+      const { pass, score, reason } = verdict;
+      return { holds: pass, score: typeof score === "number" ? score : undefined, reason: reason?.toString() };
+    }
+    throw new Error(
+      `The function gave ${clip(String(JSON.stringify(verdict)), 100)}, and not true, false, a score or { pass }.`,
+    );
+  };
+}
+
+/** One line of a report. */
+export interface AssertionResult extends Pick<Assertion, "type" | "expected" | "metric"> {
+  readonly status: "passed" | "failed" | "error" | "skipped";
+  readonly got: string;
+  readonly reason?: string | undefined;
+  /** Set for a verdict that is model-judged. */
+  readonly judge?: string | undefined;
+  readonly score: number;
+  readonly weight: number;
+}
+
+export async function applyAssertion(assertion: Assertion, outcome: Outcome): Promise<AssertionResult> {
+  const { type, expected, metric, weight } = assertion;
+  const line = { type, expected, metric, weight };
+  try {
+    const { holds, got = outcome.output, score, ...more } = await assertion.check(outcome);
+    if (holds === undefined) return { ...line, status: "skipped", got, score: 1, weight: 0 };
+    const isNegated = type.startsWith("not-");
+    const passes = holds !== isNegated;
+    const points = isNegated || score === undefined ? Number(passes) : score;
+    return { ...line, status: passes ? "passed" : "failed", got, ...more, score: points };
+  } catch (error) {
+    return { ...line, status: "error", got: outcome.output, reason: messageOf(error), score: 0 };
+  }
+}
+
+/** Every assertion must pass, unless there is a threshold: then their weighted mean decides. */
+export function passTogether(results: readonly AssertionResult[], threshold: number | undefined): boolean {
+  if (threshold === undefined) return results.every(({ status }) => status !== "failed");
+  const total = (of: (result: AssertionResult) => number): number => results.reduce((sum, one) => sum + of(one), 0);
+  return total(({ score, weight }) => score * weight) / total(({ weight }) => weight) >= threshold - 1e-9;
+}
+
+export function setCheck(members: readonly Assertion[], threshold: number | undefined): Check {
+  return async (outcome) => {
+    const results: AssertionResult[] = [];
+    for (const member of members) results.push(await applyAssertion(member, outcome));
+    const broken = results.find(({ status }) => status === "error");
+    if (broken) throw new Error(broken.reason);
+    const reason = results.map(({ type, expected, status }) => `${type} ${expected}: ${status}`).join("; ");
+    const judge = results.find((result) => result.judge)?.judge;
+    return { holds: passTogether(results, threshold), reason, ...(judge && { judge }) };
+  };
+}

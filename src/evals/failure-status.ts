@@ -1,0 +1,33 @@
+import type { ErrorCode } from "../base/errors.ts";
+
+/** What a run's failure makes of a test that does not expect one. With an `error`, the card had no fair try. */
+export const FAILURE_STATUS: Readonly<Record<ErrorCode, "failed" | "error">> = {
+  invalid_output: "failed",
+  context_length: "failed",
+  tool_failed: "failed",
+  workflow_failed: "failed",
+  limit_reached: "failed",
+  usage: "error",
+  invalid_card: "error",
+  invalid_config: "error",
+  start_failed: "error",
+  unauthorized: "error",
+  forbidden: "error",
+  unknown_agent: "error",
+  unknown_conversation: "error",
+  unknown_run: "error",
+  invalid_input: "error",
+  not_waiting: "error",
+  overloaded: "error",
+  rate_limited: "error",
+  shutting_down: "error",
+  no_model: "error",
+  missing_key: "error",
+  model_failed: "error",
+  upstream_failed: "error",
+  cancelled: "error",
+  not_recorded: "error",
+  store_failed: "error",
+  lease_lost: "error",
+  internal: "error",
+};
