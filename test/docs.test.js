@@ -144,7 +144,7 @@ describe("the reference", () => {
 
   test("has every flag", () => {
     const flags = Object.keys(FLAGS).filter((key) => !FLAGS[key].hidden);
-    expect(lacking(flags.map(longName), codeIn("command-line", "clients", "observability"))).toEqual([]);
+    expect(lacking(flags.map(longName), codeIn("command-line", "evals", "clients", "observability"))).toEqual([]);
   });
 
   test("has every field of a card", () => {

@@ -1,5 +1,5 @@
 import pLimit from "p-limit";
-import { AgentServeError } from "../base/errors.ts";
+import { unpricedError } from "../run/budget.ts";
 import type { Step } from "../run/view.ts";
 import type { Mode } from "./modes.ts";
 import { Spend } from "./spend.ts";
@@ -62,9 +62,7 @@ export async function runTests(
   const spend = maxCost === undefined || mode === "replay" ? undefined : new Spend(maxCost);
   for (const runner of spend ? runners.values() : []) {
     const [model] = await runner.unpriced(tests, judge);
-    if (model === undefined) continue;
-    const hint = `Add it to config, in dollars per million tokens: prices: { "${model}": { input: 0.1, output: 0.4 } }`;
-    throw new AgentServeError("invalid_config", `The price of ${model} is not known.`, { place: "--max-cost", hint });
+    if (model !== undefined) throw unpricedError("The tests have a limit", model, "--max-cost");
   }
   // Each call that is under way when the money runs out is still paid for.
   const limit = pLimit(concurrency ?? (spend ? 1 : AT_ONCE));

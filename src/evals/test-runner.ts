@@ -231,6 +231,7 @@ export class TestRunner {
         store: "memory",
         record: "off",
         attended: true,
+        isTest: true,
       });
       const setting = { ...this.setting, cards: new Map(cards.map((card) => [card.name, card])) };
       made = { harness, setting, start: once(() => harness.start()) };

@@ -7,7 +7,7 @@ import { parse } from "yaml";
 import { compileSchema } from "../../src/base/json-schema.ts";
 import { isWithinNoise, wilsonInterval } from "../../src/evals/statistics.ts";
 import { pdf } from "../support/documents.js";
-import { calling, model, obedient, outcomes, suite, textIn } from "../support/evals.js";
+import { calling, model, obedient, suite, textIn } from "../support/evals.js";
 import { stdioUpstream } from "../support/mock-upstream.js";
 import { agentServe, LAUNCHER } from "../support/serve.js";
 import { card, workspace, writeFiles } from "../support/workspace.js";
@@ -32,7 +32,7 @@ test("a failure shows what was expected, what came and the steps, in the termina
   const { code, stdout } = await cli(cwd, scripted, "eval", "--junit", "out/r.xml", "--html", "out/r.html");
   expect(code).toBe(1);
   expect(stdout).toMatch(
-    /^PASS {2}fine\n\nFAIL .*\(evals\/a\.yaml:7\)\n +contains\n +expected: "coat"\n +got: +outputs\/\n +steps:\n.*0\.m0 .*\n.*tool ls /,
+    /^PASS {2}fine\n\nFAIL .*\(evals\/a\.yaml:7\)\n +contains\n +expected: "coat"\n +got: +The folder is empty\.\n +steps:\n.*0\.m0 .*\n.*tool ls /,
   );
   expect(stdout).toMatch(/ERROR down[\s\S]*1 passed, 1 failed, 1 error\n$/);
   expect(existsSync(join(cwd, ".agent-serve"))).toBe(false);
@@ -132,7 +132,10 @@ test("--max-cost stops the spending, and refuses a model that has no price", asy
     { passed: 2, errors: 2, tests: { 3: { error: expect.stringContaining("--max-cost") } } },
   ]);
   const unpriced = await cli(cwd, { ...scripted, model: "generic.other" }, "eval", "--max-cost", "2");
-  expect(unpriced).toMatchObject({ code: 1, stderr: expect.stringContaining("price of generic.other is not known") });
+  expect(unpriced).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("the price of generic.other is not known"),
+  });
   expect(scripted.requests).toHaveLength(2);
 });
 
@@ -166,7 +169,7 @@ describe("a stored run", () => {
     const cwd = workspace({
       "agent-serve.yaml": CONFIG,
       "agents/a.md": card(fields, "Be brief. {{serverInstructions}}"),
-      "a.pdf": pdf(["A page."]),
+      "a.pdf": pdf([["A page."]]),
     });
     const scripted = await model((request) => {
       const last = request.messages.at(-1);
@@ -201,7 +204,7 @@ describe("a stored run", () => {
       },
     ]);
     const starts = upstream.pids().length;
-    expect(await outcomes(cwd, { mode: "replay" })).toEqual(["passed"]);
+    expect(await agentServe(["eval", "--mode", "replay"], { cwd })).toMatchObject({ code: 0 });
     expect([upstream.pids().length, scripted.requests.length]).toEqual([starts, asked]);
 
     writeFiles(cwd, { "agents/a.md": card(fields, "Be loud.") });

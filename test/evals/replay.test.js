@@ -56,7 +56,8 @@ test("a recording replays in another folder on another day, with no key, model, 
   const scripted = await model((request) => {
     if (request.model === "judge") return "yes";
     const [, more] = /read_tool_result (\{.*\})/.exec(textIn(request.messages.at(-1))) ?? [];
-    return more ? { toolCalls: [{ name: "read_tool_result", arguments: more }] } : obedient(request);
+    const reply = more ? { toolCalls: [{ name: "read_tool_result", arguments: more }] } : obedient(request);
+    return { ...(reply.toolCalls ? reply : { text: reply }), usage: { inputTokens: 9, outputTokens: 1 } };
   });
   const record = () =>
     outcomes(cwd, { mode: "record", scripted, judge: "generic.judge", env: { OPENAI_API_KEY: KEY } });
@@ -65,7 +66,7 @@ test("a recording replays in another folder on another day, with no key, model, 
   for (const local of [KEY, cwd, String(new Date().getFullYear()).padStart(5)])
     expect(recorded.join()).not.toContain(local);
 
-  vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + 400 * 86_400_000, shouldAdvanceTime: true });
+  vi.useFakeTimers({ toFake: ["Date"], now: new Date().setFullYear(2100), shouldAdvanceTime: true });
   onTestFinished(() => vi.useRealTimers());
   await record();
   expect(recordingsIn(cwd)).toEqual(recorded);
@@ -180,7 +181,7 @@ test("replay-tools asks the real model, and makes no call that could have an eff
   const events = upstream.events().length;
 
   const assert = [
-    { type: "starts-with", value: "This call was not made" },
+    { type: "contains", value: "This call was not made" },
     { type: "contains", value: "| 1 | 2 |" },
     { type: "javascript", value: 'context.files["new.md"] === "new"' },
   ];

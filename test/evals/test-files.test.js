@@ -192,7 +192,7 @@ test("the turns of a test share a history, files and a memory, and no other test
     ),
     {
       message: calling(["glob", { pattern: "**" }]),
-      assert: [{ type: "equals", value: `/memories/${name}\n/${name}` }],
+      assert: [{ type: "equals", value: `/${name}\n/memories/${name}` }],
     },
     "count",
   ];
