@@ -23,6 +23,10 @@ const PROJECT: GroupName[] = ["Agents", "Wrap an MCP server in an agent", "Tools
 
 const CLIENTS_NOTE = "The clients are claude-code, claude-desktop, cursor, vscode, codex, gemini and zed.";
 
+function anyOf(...choices: string[]): CommandRow["inCodeBefore"] {
+  return ([next = ""]) => choices.includes(next);
+}
+
 const ROWS = {
   serve: {
     operands: "",
@@ -101,7 +105,7 @@ const ROWS = {
   memory: {
     operands: "[action] [agent] [file]",
     summary: "list, show or clear what agents remember",
-    inCodeBefore: ([action = ""]) => ["list", "show", "clear"].includes(action),
+    inCodeBefore: anyOf("list", "show", "clear"),
     own: ["json", "agent", "principal", "all"],
     groups: [...PROJECT, "Store"],
     examples: ["memory list", "memory show assistant", "memory clear assistant --principal ann"],
@@ -110,7 +114,7 @@ const ROWS = {
   usage: {
     operands: "",
     summary: "add up runs, tokens and cost",
-    inCodeBefore: ([next = ""]) => ["--by"].includes(next),
+    inCodeBefore: anyOf("--by"),
     own: ["by", "json", "csv", "since", "principal", "agent"],
     groups: ["Store", "Files", "Output"],
     examples: ["usage --by principal --since 30d", "usage --by day,model --csv"],
@@ -119,7 +123,7 @@ const ROWS = {
   audit: {
     operands: "",
     summary: "print who ran, called and approved what",
-    inCodeBefore: ([next = ""]) => ["--principal", "--agent", "--since", "--kind"].includes(next),
+    inCodeBefore: anyOf("--principal", "--agent", "--since", "--kind"),
     own: ["json", "principal", "agent", "since", "kind"],
     groups: ["Store", "Files", "Output"],
     examples: ["audit --principal ann --since 7d", "audit --kind approval --json"],
@@ -128,7 +132,7 @@ const ROWS = {
   token: {
     operands: "[action] [name] [scopes...]",
     summary: "create, list or revoke callers' tokens",
-    inCodeBefore: ([next = ""]) => [].includes(next),
+    inCodeBefore: anyOf(),
     own: ["tokenFile"],
     groups: ["Files", "Output"],
     examples: ["token create ann", "token create fay finance:approve --token-file tokens.txt", "token revoke ann"],
@@ -138,7 +142,7 @@ const ROWS = {
     operands: "<action> <name>",
     summary: "export or erase all that is stored of a caller",
     note: "Write export or erase, then a name such as ann or oauth:<subject>.",
-    inCodeBefore: ([next = ""]) => ["export", "erase"].includes(next),
+    inCodeBefore: anyOf("export", "erase"),
     own: ["json", "yes"],
     groups: ["Store", "Files", "Output"],
     examples: ["principals export ann >ann.json", "principals erase ann"],

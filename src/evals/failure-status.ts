@@ -8,6 +8,7 @@ export const FAILURE_STATUS: Readonly<Record<ErrorCode, "failed" | "error">> = {
   workflow_failed: "failed",
   limit_reached: "failed",
   usage: "error",
+  spend_limit: "error",
   invalid_card: "error",
   invalid_config: "error",
   start_failed: "error",
