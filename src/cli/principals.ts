@@ -1,8 +1,8 @@
-import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { createInterface } from "node:readline/promises";
 import { AgentServeError } from "../base/errors.ts";
+import { foldersOfCopies } from "../harness/file-copies.ts";
 import { AUDIT_RETENTION_MS, AuditLog } from "../harness/governance/audit-log.ts";
 import { LedgerWriter } from "../harness/governance/ledger-writer.ts";
 import { exportJson, runsOf } from "../harness/governance/principal-export.ts";
@@ -69,9 +69,9 @@ async function erase(
   home: string | undefined,
   { flags, stdout }: Invocation,
 ): Promise<number> {
-  const copies = home && join(home, "outputs");
-  if (copies && existsSync(copies)) {
-    for await (const { id } of runsOf(name, store)) await rm(join(copies, id), { recursive: true, force: true });
+  const folders = home ? await foldersOfCopies(home) : [];
+  for await (const { id } of folders.length > 0 ? runsOf(name, store) : []) {
+    for (const folder of folders) await rm(join(folder, id), { recursive: true, force: true });
   }
   const { erased, unreached, isComplete } = await data.erase(name);
   const counts = Object.entries(erased).map(([noun, amount]) => `${noun}: ${amount}`);

@@ -59,6 +59,14 @@ export class FileCopies {
   }
 }
 
+/** Each folder in home that may hold a run's copies, under its id. */
+export async function foldersOfCopies(home: string): Promise<string[]> {
+  const folder = join(home, "outputs");
+  const names = await readdir(folder).catch(() => []);
+  const ofStores = names.filter((name) => name.startsWith("store-")).map((name) => join(folder, name));
+  return names.length > 0 ? [folder, ...ofStores] : [];
+}
+
 /**
  * Writes files into a folder, and gives their paths. A model chose the names, so none may follow a link out of the
  * folder, or become a hidden file such as `.git/config`.
