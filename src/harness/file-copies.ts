@@ -25,7 +25,8 @@ export class FileCopies {
   /** Gives the paths. A failure is only logged, since the links still work. */
   async save(runId: string, files: readonly OutputFile[]): Promise<string[] | undefined> {
     const saveBelow = async (folder: string): Promise<string[]> => {
-      await mkdir(folder, { recursive: true, mode: 0o700 });
+      const isNew = (await mkdir(folder, { recursive: true, mode: 0o700 })) !== undefined;
+      if (isNew) await writeFile(join(folder, ".gitignore"), "*\n");
       return saveFiles(files, join(folder, runId));
     };
     try {
