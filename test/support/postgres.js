@@ -84,7 +84,7 @@ function findBinaries() {
 }
 
 /** PostgreSQL refuses to run as root. */
-async function unprivileged() {
+export async function unprivileged() {
   if (process.getuid() !== 0) return {};
   const id = async (flag) => Number((await run("id", [flag, "postgres"])).stdout);
   return { uid: await id("-u"), gid: await id("-g") };
