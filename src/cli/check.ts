@@ -1,8 +1,11 @@
 import { existsSync } from "node:fs";
 import { extname } from "node:path";
 import type { NamedTool } from "../agents/plain/toolset.ts";
-import { messageOf } from "../base/errors.ts";
+import { AgentServeError, messageOf } from "../base/errors.ts";
+import { Catalog } from "../harness/catalog.ts";
+import { verifyCards } from "../harness/governance/spend-limits.ts";
 import type { Harness } from "../harness/harness.ts";
+import { createModels } from "../models/create-models.ts";
 import { type AgentCard, membersOf } from "../project/cards/card.ts";
 import { loadProject } from "../project/load-project.ts";
 import type { Problem, Project } from "../project/project.ts";
@@ -42,7 +45,12 @@ export async function check(invocation: Invocation): Promise<number> {
       {
         ...project,
         warnings: all,
-        errors: [...project.errors, ...errors, ...tested.filter((one) => !isOfOthers(one))],
+        errors: [
+          ...project.errors,
+          ...errors,
+          ...(await limitErrors(project, invocation)),
+          ...tested.filter((one) => !isOfOthers(one)),
+        ],
       },
       invocation,
     );
@@ -53,6 +61,22 @@ export async function check(invocation: Invocation): Promise<number> {
   return withHarness({ project: { ...project, cards }, log, store: "memory" }, async (harness) =>
     finish(await connect(harness, tools), []),
   );
+}
+
+/** What would stop a server with these spend limits from starting, apart from its store. */
+async function limitErrors(project: Project, { flags, log }: Invocation): Promise<Problem[]> {
+  // A card that did not load would be reported again as an unknown agent.
+  if (project.errors.length > 0) return [];
+  const models = createModels({ ...project, log });
+  try {
+    await verifyCards(new Catalog(project), flags.spendLimit, models);
+    return [];
+  } catch (error) {
+    if (!(error instanceof AgentServeError)) throw error;
+    return [{ file: error.place, code: error.code, message: error.reason, hint: error.hint }];
+  } finally {
+    await models.close();
+  }
 }
 
 const AT_ONCE = 8;

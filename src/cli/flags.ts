@@ -112,7 +112,7 @@ const SERVING = {
 // biome-ignore format: a table
 const STORE = {
   store: flag("--store <url>", text, "memory, sqlite:<file> or postgres://..."),
-  record: flag("--record <level>", oneOf("content", "metadata", "off"), "content (default; off in request scope), metadata or off"),
+  record: flag("--record <level>", oneOf("content", "metadata", "off"), "content, metadata or off (content; request: off)"),
   resume: flag("--resume", on, "go on with the last shared history"),
 };
 
@@ -122,6 +122,11 @@ const RUNS = {
   auditRetention: flag("--audit-retention <days>", duration({ bareUnit: "d", mostDays: 36_500 }), "the same for the audit log (365)"),
   conversations: flag("--conversations", on, "tools take and give a conversation_id"),
   detachAfter: flag("--detach-after <seconds>", duration({ zero: true }), "then answer with a run id, and go on"),
+  maxRuns: flag("--max-runs <number>", wholeNumber(1), "runs at once (256)"),
+  maxQueued: flag("--max-queued <number>", wholeNumber(0), "runs that wait (1024)"),
+  rateLimit: flag("--rate-limit <runs/period>", rate, "for each principal, such as 60/m"),
+  spendLimit: flag("--spend-limit <usd/period>", spendLimits, "for each principal, such as 5/day or 100/month"),
+  drainTimeout: flag("--drain-timeout <seconds>", duration({ zero: true }), "how long SIGTERM waits for runs (25)"),
 };
 
 // biome-ignore format: a table
@@ -131,21 +136,12 @@ const HOSTING = {
   oauthIssuer: flag("--oauth-issuer <url>", text, "accept this issuer's JWTs"),
   oauthAudience: flag("--oauth-audience <value>", text, "the audience that they must name"),
   oauthGroupsClaim: flag("--oauth-groups-claim <claim>", commaList, "its groups or roles count as scopes"),
-  admins: flag("--admins <names>", adminList, "who sees all runs, usage and audit; or group:name"),
+  admins: flag("--admins <names>", adminList, "who sees all runs, usage and the audit log"),
   allowAnonymous: flag("--allow-anonymous", on, "ask for no token off loopback"),
   publicUrl: flag("--public-url <url>", text, "the address that callers use"),
   allowedHosts: flag("--allowed-hosts <hosts>", commaList, "more Host headers to accept"),
   allowedOrigins: flag("--allowed-origins <origins>", commaList, "web pages that may call, with CORS"),
   trustProxy: flag("--trust-proxy [proxies]", (typed) => typed || "true", "believe X-Forwarded-*: all, hops or addresses"),
-};
-
-// biome-ignore format: a table
-const LOAD = {
-  maxRuns: flag("--max-runs <number>", wholeNumber(1), "runs at once (256)"),
-  maxQueued: flag("--max-queued <number>", wholeNumber(0), "runs that wait (1024)"),
-  rateLimit: flag("--rate-limit <runs/period>", rate, "for each principal, such as 60/m"),
-  spendLimit: flag("--spend-limit <usd/period>", spendLimits, "for each principal, such as 5/day or 100/month"),
-  drainTimeout: flag("--drain-timeout <seconds>", duration({ zero: true }), "how long SIGTERM waits for runs (25)"),
 };
 
 // biome-ignore format: a table
@@ -161,7 +157,7 @@ const OUTPUT = {
 
 /** Those of a single command. */
 // biome-ignore format: a table
-const OWN = {
+export const OWN = {
   json: flag("--json", on, "print JSON"),
   input: flag("--input <json>", text, "arguments for the agent's schema; - reads stdin"),
   attach: flag("--attach <file>", each, "a file for the model to read; repeatable"),
@@ -204,7 +200,6 @@ export const GROUPS = {
   Store: STORE,
   Runs: RUNS,
   Hosting: HOSTING,
-  Load: LOAD,
   Output: OUTPUT,
 };
 
@@ -219,7 +214,6 @@ export const FLAGS = {
   ...STORE,
   ...RUNS,
   ...HOSTING,
-  ...LOAD,
   ...OUTPUT,
   ...OWN,
 };

@@ -42,6 +42,7 @@ export function parseArguments(argv: readonly string[], agentsInCode?: readonly 
       !agentsInCode?.includes(name) && !!row.inCodeBefore?.(argv.slice(argv.indexOf(name) + 1));
     if (inCode && row.inCodeBefore && !isMeant()) continue;
     const command = program.command(`${name} ${row.operands}`).description(row.summary);
+    command.addHelpOption(new Option("-h, --help").hideHelp());
     // `serve a2a` names a transport.
     command.allowExcessArguments(name === "serve").usage(`${row.operands} [flags]`.trim());
     if (row.note) command.addHelpText("after", `\n${row.note}`);

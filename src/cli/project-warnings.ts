@@ -1,11 +1,17 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { choiceHint } from "../base/errors.ts";
+import { type AgentCard, membersOf } from "../project/cards/card.ts";
 import { PROVIDERS, readModelKey } from "../project/config/providers.ts";
 import type { Problem, Project, ProjectOptions } from "../project/project.ts";
 
 export function projectWarnings(project: Project, options: ProjectOptions): Problem[] {
-  return [...project.warnings, ...noCardsWarning(project, options), ...profileWarnings(project)];
+  return [
+    ...project.warnings,
+    ...noCardsWarning(project, options),
+    ...profileWarnings(project),
+    ...approverWarnings(project),
+  ];
 }
 
 const USUAL_FOLDERS = [
@@ -25,6 +31,22 @@ function noCardsWarning({ cards, config, workspace }: Project, source: ProjectOp
     ? `Did you mean to add "--agent-cards ${folder}"?`
     : "Name them with --agent-cards, or run agent-serve init.";
   return [{ code: "no_cards", message: "No cards were found, so there is one plain agent.", hint }];
+}
+
+function approverWarnings({ cards }: Project): Problem[] {
+  const asks = (card: AgentCard | undefined): boolean =>
+    card !== undefined &&
+    ((card.type === "agent" &&
+      (card.approve.length > 0 || card.toolRules.flat().some(({ effect }) => effect === "ask"))) ||
+      membersOf(card).some((name) => asks(cards.find((member) => member.name === name))));
+  return cards
+    .filter((card) => card.approvers && !asks(card))
+    .map(({ source: file }) => ({
+      file,
+      code: "idle_approval",
+      message: '"approvers" has nothing to decide, so every tool runs unasked.',
+      hint: 'List the tools under "approve".',
+    }));
 }
 
 function profileWarnings({ config }: Project): Problem[] {

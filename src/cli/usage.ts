@@ -26,10 +26,15 @@ export async function usage(invocation: Invocation): Promise<number> {
     const { rows } = await admin.usage("operator", { by, since, principal, agent });
     if (flags.json) printJson(stdout, rows);
     else if (flags.csv) {
-      const { stringify } = await import("csv-stringify/sync");
+      const { default: Papa } = await import("papaparse");
       const all = [...columns, "cached_tokens", "cost_usd", "unpriced_calls"];
       // Where the separator is ";", a spreadsheet would begin a new cell inside an unquoted name.
-      stdout.write(stringify(rows, { header: true, columns: all, escape_formulas: true, quoted_match: /[;\t\r]/ }));
+      const quotes = (cell: unknown): boolean => /[;\t]/.test(String(cell));
+      const csv = Papa.unparse(
+        { fields: all, data: rows },
+        { quotes, escapeFormulae: /^\s*[=+\-@\t\r]/, newline: "\n" },
+      );
+      stdout.write(`${csv.replace(/\n$/, "")}\n`);
     } else if (rows.length === 0) stdout.write("No usage is stored.\n");
     else {
       const costOf = ({ cost_usd, unpriced_calls }: UsageRow): string =>

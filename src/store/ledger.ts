@@ -4,20 +4,17 @@ import type { JsonObject } from "../base/json.ts";
 // What outlasts runs and their principals, and holds no text of theirs.
 
 /** What is added up for each day. */
-export const MEASURES = [
-  "runs",
-  "failures",
-  "run_ms",
-  "model_calls",
-  "tool_calls",
-  "input_tokens",
-  "output_tokens",
-  "cached_tokens",
-  "cost_usd",
-  "unpriced_calls",
-] as const;
-
-export type Measure = (typeof MEASURES)[number];
+export type Measure =
+  | "runs"
+  | "failures"
+  | "run_ms"
+  | "model_calls"
+  | "tool_calls"
+  | "input_tokens"
+  | "output_tokens"
+  | "cached_tokens"
+  | "cost_usd"
+  | "unpriced_calls";
 
 export const DIMENSIONS = ["day", "principal", "agent", "model"] as const;
 

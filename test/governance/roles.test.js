@@ -2,7 +2,8 @@ import { createHmac } from "node:crypto";
 import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { createHarness } from "agent-serve";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { eventually } from "../store/records.js";
 import { openEvents } from "../support/http-calls.js";
 import { mockIssuer } from "../support/issuer.js";
@@ -250,4 +251,20 @@ test("a request that is sent again with its Idempotency-Key gets the first run",
   ];
   expect(waits).toMatchObject([{ status: 202 }, { status: 202, json: { id: waits[0].json.id } }]);
   expect((await send(ann, "hi", "k".repeat(256))).status).toBe(400);
+});
+
+test("in an app, only a principal whose scopes are listed is an approver", async () => {
+  const { model, env } = firm.model;
+  const harness = await createHarness({ workspace: firm.folder, agentCards: "agents", model, env });
+  onTestFinished(() => harness.close());
+  const run = harness.run("payer", "pay 3", { principal: "ann" });
+  for await (const { type } of run) if (type === "question") break;
+  const approver = { principal: "fay", scopes: ["finance:approve"] };
+  const [{ runId, question, caller }] = await harness.runs.waiting(approver);
+  const accept = (options) => harness.runs.answer(runId, question.id, { action: "accept" }, options);
+  expect([caller, await harness.runs.waiting({ principal: "bob" })]).toEqual(["ann", []]);
+  await expect(accept({ principal: "bob" })).rejects.toMatchObject({ code: "unknown_run" });
+  await expect(accept({ ...approver, principal: "ann" })).rejects.toMatchObject({ code: "forbidden" });
+  await accept(approver);
+  expect((await run.result).text).toBe("paid 3");
 });

@@ -2,6 +2,7 @@ import { createHarness } from "agent-serve";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { mockIssuer } from "../support/issuer.js";
 import { connectHttp, textOf } from "../support/mcp-clients.js";
+import { agentServe } from "../support/serve.js";
 import { card, workspace } from "../support/workspace.js";
 import { company, PRICES, secretOf } from "./company.js";
 
@@ -90,7 +91,7 @@ test("usage is printed as CSV in which a name stays text", async () => {
   expect(stdout).toMatch(
     /^principal,model,model_calls,input_tokens,output_tokens,cached_tokens,cost_usd,unpriced_calls\n/,
   );
-  expect(stdout).toContain("\n'=cmd|calc,generic.scripted,1,1000,10,0,0.1,0\n");
+  expect(stdout).toContain(`\n"'=cmd|calc",generic.scripted,1,1000,10,0,0.1,0\n`);
   expect(stdout).toContain('\n"oauth:x"";=1+1,\n@y",generic.scripted,1,');
 });
 
@@ -127,6 +128,15 @@ test.each([
   ["spend_limit: { server: 5/day }", /Did you mean "spend_limits"/],
 ])("%s stops the start", async (line, reason, options) => {
   await expect(start(PRICES + line, options)).rejects.toThrow(reason);
+});
+
+test("check finds what would stop a server with limits, and approvers who have nothing to decide", async () => {
+  const cwd = workspace({ "agents/a.md": card({ approvers: ["boss"], model: "generic.other" }) });
+  const { stdout } = await agentServe(["check", "--json", "--agent-cards", "agents", "--spend-limit", "5/day"], {
+    cwd,
+  });
+  expect(JSON.parse(stdout).errors).toMatchObject([{ message: expect.stringContaining("price of generic.other") }]);
+  expect(JSON.parse(stdout).warnings).toContainEqual(expect.objectContaining({ code: "idle_approval" }));
 });
 
 test("a limit begins anew with its day or month, in UTC", async () => {

@@ -43,9 +43,9 @@ test.each(["default_pool_size = 20", "default_pool_size = 1", "server_round_robi
     await Promise.all([1, 2, 3, 4].map(() => sql(url, "SELECT pg_sleep(0.1)")));
     const { code, stderr } = await agentServe(["--model", "passthrough", "--port", "0", "--store", url]);
     expect([code, stderr]).toEqual([1, expect.stringContaining("pooler in transaction mode")]);
-    expect(await sql(url, "SELECT to_regnamespace('agent_serve') AS schema, current_setting('search_path') AS path")).toEqual([
-      { schema: null, path: '"$user", public' },
-    ]);
+    expect(
+      await sql(url, "SELECT to_regnamespace('agent_serve') AS schema, current_setting('search_path') AS path"),
+    ).toEqual([{ schema: null, path: '"$user", public' }]);
   },
 );
 
@@ -57,7 +57,10 @@ test("a pooler in session mode works", async () => {
 
 test("answers that are paid for wait while the database takes no more connections", async () => {
   const admin = await postgres.createDatabase();
-  await sql(admin, `CREATE ROLE limited LOGIN PASSWORD '${PASSWORD}'; GRANT ALL ON DATABASE ${admin.split("/").pop()} TO limited`);
+  await sql(
+    admin,
+    `CREATE ROLE limited LOGIN PASSWORD '${PASSWORD}'; GRANT ALL ON DATABASE ${admin.split("/").pop()} TO limited`,
+  );
   let release;
   const released = new Promise((resolve) => {
     release = resolve;
@@ -73,5 +76,7 @@ test("answers that are paid for wait while the database takes no more connection
   }
   await sql(admin, "ALTER ROLE limited CONNECTION LIMIT 1");
   release();
-  expect((await Promise.all(replies)).map(({ json }) => json.answer ?? json.detail)).toEqual(Array(20).fill("paid for"));
+  expect((await Promise.all(replies)).map(({ json }) => json.answer ?? json.detail)).toEqual(
+    Array(20).fill("paid for"),
+  );
 });

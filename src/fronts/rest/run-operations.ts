@@ -69,8 +69,13 @@ export const RUN_OPERATIONS: readonly Operation[] = [
     path: "/api/runs/{id}/files/{name}",
     summary: "Download a file of a run's result.",
     downloads: true,
-    async handle({ harness, principal, target, request, response }) {
-      const file = await harness.runs.file(target, [request.params.name].flat().join("/"), principal);
+    async handle(call) {
+      const { harness, target, request, response } = call;
+      const file = await harness.runs.file(
+        target,
+        [request.params.name].flat().join("/"),
+        await askerOf(call, "read_run"),
+      );
       const { bytesOf } = await import("../../run/output-files.ts");
       // A model wrote it, and on this origin a page could act as the caller.
       response.attachment(file.name).set("Content-Security-Policy", "sandbox; default-src 'none'");

@@ -36,7 +36,7 @@ export class SpendLimits {
   readonly #catalog: Catalog;
   readonly #source: StoreSource;
   readonly #writer: LedgerWriter;
-  readonly #place: string;
+  readonly #ofFlag: readonly SpendLimit[] | undefined;
 
   constructor(catalog: Catalog, ofFlag: readonly SpendLimit[] | undefined, source: StoreSource, writer: LedgerWriter) {
     const { principals, agents, server } = catalog.project.config.spendLimits;
@@ -47,7 +47,7 @@ export class SpendLimits {
     this.#catalog = catalog;
     this.#source = source;
     this.#writer = writer;
-    this.#place = ofFlag ? "--spend-limit" : "spend_limits";
+    this.#ofFlag = ofFlag;
   }
 
   get areSet(): boolean {
@@ -94,27 +94,7 @@ export class SpendLimits {
 
   /** Rejects if a limit could not be held. */
   async verify(models: Models): Promise<void> {
-    const { cards, config } = this.#catalog.project;
-    for (const name of Object.keys(config.spendLimits.agents).filter((name) => !this.#catalog.reachedFrom(name))) {
-      const hint = choiceHint(
-        name,
-        cards.map((card) => card.name),
-      );
-      throw new AgentServeError("invalid_config", `There is no agent "${name}".`, {
-        place: "spend_limits.agents",
-        hint,
-      });
-    }
-    const isForAll = [...this.#limits.keys()].some((account) => !account.startsWith("agent:"));
-    const limited = isForAll
-      ? cards
-      : Object.keys(config.spendLimits.agents).flatMap((name) => this.#catalog.reachedFrom(name) ?? []);
-    for (const card of limited.filter((card) => "requestParams" in card)) {
-      // A card whose model cannot be had spends nothing.
-      const [unpriced] = (await (await models.get(card).catch(() => undefined))?.unpriced()) ?? [];
-      if (unpriced !== undefined)
-        throw unpricedError(`Agent "${card.name}" is under a spend limit`, unpriced, this.#place);
-    }
+    await verifyCards(this.#catalog, this.#ofFlag, models);
     await this.#source.open();
     this.#refuseMemory();
   }
@@ -125,7 +105,7 @@ export class SpendLimits {
       "invalid_config",
       "A spend limit needs a store that lasts, and the memory store forgets at each start.",
       {
-        place: this.#place,
+        place: placeOf(this.#ofFlag),
         hint: "Name one with --store sqlite:<file> or postgres://….",
       },
     );
@@ -163,6 +143,37 @@ export class SpendLimits {
       };
     });
   }
+}
+
+/** Rejects if a limit names no agent, or covers one whose model has no price. */
+export async function verifyCards(
+  catalog: Catalog,
+  ofFlag: readonly SpendLimit[] | undefined,
+  models: Models,
+): Promise<void> {
+  const { cards, config } = catalog.project;
+  const { principals, agents, server } = config.spendLimits;
+  const underAgents = Object.keys(agents).flatMap((name) => {
+    const reached = catalog.reachedFrom(name);
+    // An app's tools are known only once it has loaded.
+    if (reached || config.harnessApp) return reached ?? [];
+    const hint = choiceHint(
+      name,
+      cards.map((card) => card.name),
+    );
+    throw new AgentServeError("invalid_config", `There is no agent "${name}".`, { place: "spend_limits.agents", hint });
+  });
+  const isForAll = ofFlag || [server, ...Object.values(principals)].flat().length > 0;
+  for (const card of (isForAll ? cards : underAgents).filter((card) => "requestParams" in card)) {
+    // A card whose model cannot be had spends nothing.
+    const [unpriced] = (await (await models.get(card).catch(() => undefined))?.unpriced()) ?? [];
+    if (unpriced !== undefined)
+      throw unpricedError(`Agent "${card.name}" is under a spend limit`, unpriced, placeOf(ofFlag));
+  }
+}
+
+function placeOf(ofFlag: readonly SpendLimit[] | undefined): string {
+  return ofFlag ? "--spend-limit" : "spend_limits";
 }
 
 /** Days and months are those of UTC, so that replicas agree wherever they run. */
