@@ -114,6 +114,13 @@ function mixed(count) {
   return Array.from({ length: count }, (_, at) => [`d${at}`, [section(), section(), section()].join("\n")]);
 }
 
+async function timed(work) {
+  const began = performance.now();
+  await work();
+  return performance.now() - began;
+}
+
+/** The search alone is a call less one whose query has no word, and so never reaches the index. */
 async function growth() {
   const folders = [1000, 10_000].map((count) => workspace(mixed(count), values.model));
   const servers = [];
@@ -130,16 +137,20 @@ async function growth() {
   for (const [kind, asked] of Object.entries(kinds)) {
     // In turn, so that both meet the same load.
     const times = servers.map(() => []);
+    const floor = [];
     for (const query of asked) {
-      for (const [at, server] of servers.entries()) {
-        const began = performance.now();
-        await server.search(query);
-        times[at].push(performance.now() - began);
-      }
+      for (const [at, server] of servers.entries()) times[at].push(await timed(() => server.search(query)));
+      floor.push(await timed(() => servers[0].search("?")));
     }
     const [small, large] = times.map(median);
-    const figure = `${small.toFixed(1)} and ${large.toFixed(1)}: ${(large / small).toFixed(2)}×`;
-    report(`a call that searches for ${kind}, median ms`, figure, large / small <= MOST_GROWTH);
+    for (const [what, less] of [
+      ["a whole call", 0],
+      ["the search alone", median(floor)],
+    ]) {
+      const ratio = (large - less) / (small - less);
+      const figure = `${(small - less).toFixed(1)} and ${(large - less).toFixed(1)}: ${ratio.toFixed(2)}×`;
+      report(`${kind}, ${what}, median ms`, figure, ratio <= MOST_GROWTH);
+    }
   }
   await Promise.all(servers.map((server) => server.close()));
 }

@@ -3,7 +3,7 @@ import type { Dialect, Query } from "./backend.ts";
 /** The first and last id that a collection's passages can have. */
 export type IdRange = readonly [first: number, last: number];
 
-export interface WeightedTerm {
+interface WeightedTerm {
   readonly term: string;
   /** How many passages have it. */
   readonly count: number;
