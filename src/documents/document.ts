@@ -3,7 +3,7 @@ import { AgentServeError } from "../base/errors.ts";
 export type DocumentKind = "markdown" | "text" | "html" | "pdf" | "docx";
 
 /** Where a piece of a document is: a PDF has pages, and all else has lines. */
-export interface Position {
+interface Position {
   readonly page?: number | undefined;
   readonly line?: number | undefined;
 }
