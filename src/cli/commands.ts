@@ -5,6 +5,8 @@ import type { Invocation } from "./invocation.ts";
 export interface CommandRow {
   readonly operands: string;
   readonly summary: string;
+  /** The short help gives only its name. */
+  readonly forHosts?: boolean;
   /** Said in its help, and when it gets the wrong number of operands. */
   readonly note?: string;
   /**
@@ -114,6 +116,7 @@ const ROWS = {
   usage: {
     operands: "",
     summary: "add up runs, tokens and cost",
+    forHosts: true,
     inCodeBefore: anyOf("--by"),
     own: ["by", "json", "csv", "since", "principal", "agent"],
     groups: ["Store", "Files", "Output"],
@@ -123,6 +126,7 @@ const ROWS = {
   audit: {
     operands: "",
     summary: "print who ran, called and approved what",
+    forHosts: true,
     inCodeBefore: anyOf("--principal", "--agent", "--since", "--kind"),
     own: ["json", "principal", "agent", "since", "kind"],
     groups: ["Store", "Files", "Output"],
@@ -132,6 +136,7 @@ const ROWS = {
   token: {
     operands: "[action] [name] [scopes...]",
     summary: "create, list or revoke callers' tokens",
+    forHosts: true,
     inCodeBefore: anyOf(),
     own: ["tokenFile"],
     groups: ["Files", "Output"],
@@ -141,6 +146,7 @@ const ROWS = {
   principals: {
     operands: "<action> <name>",
     summary: "export or erase all that is stored of a caller",
+    forHosts: true,
     note: "Write export or erase, then a name such as ann or oauth:<subject>.",
     inCodeBefore: anyOf("export", "erase"),
     own: ["json", "yes"],

@@ -121,15 +121,22 @@ function addFlags(command: Command, row: CommandRow, typed: GivenFlag[]): void {
 function shortHelp(): Partial<Help> {
   const rare = new Set(Object.values<Flag>(FLAGS).flatMap((flag) => (flag.common ? [] : [flag.spec])));
   return {
+    // Further operands would widen the column until the summaries wrap.
     subcommandTerm: (command) =>
-      `${command.name()} ${COMMANDS[command.name() as CommandName]?.operands ?? "[command]"}`,
+      `${command.name()} ${COMMANDS[command.name() as CommandName]?.operands ?? "[command]"}`
+        .split(" ")
+        .slice(0, 3)
+        .join(" "),
     formatHelp(command, helper) {
       const [usage, description, ...lists] = new Help().formatHelp.call(helper, command, helper).trim().split("\n\n");
       // Commander puts the commands last.
-      return `${[usage, description, lists.pop(), ...lists].join("\n\n")}\n`;
+      const more = Object.entries(COMMANDS).flatMap(([name, row]) => (row.forHosts ? name : []));
+      return `${[usage, description, `${lists.pop()}\n  For hosting a team: ${more.join(", ")}`, ...lists].join("\n\n")}\n`;
     },
     groupItems(all, visible, groupOf) {
-      const shown = visible.filter((item) => !(item instanceof Option && rare.has(item.flags)));
+      const shown = visible.filter(
+        (item) => !(item instanceof Option ? rare.has(item.flags) : COMMANDS[item.name() as CommandName]?.forHosts),
+      );
       return new Help().groupItems(all, shown, groupOf);
     },
   };
