@@ -49,7 +49,7 @@ const leanBuiltins = {
     });
     builder.onLoad({ filter: /./, namespace: "lean" }, async ({ path }) => {
       if (path !== "node:crypto") return { contents: `module.exports = require("${path}");` };
-      const functions = (await exportsOf(path)).filter((name) => /^(create|random|timing|hash)/.test(name));
+      const functions = (await exportsOf(path)).filter((name) => /^(create|random|timing|hash|scrypt)/.test(name));
       const late = (name) => `export const ${name} = (...given) => require("${path}").${name}(...given);`;
       return { contents: functions.map(late).join("\n") };
     });

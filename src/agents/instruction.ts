@@ -1,3 +1,4 @@
+import { callerText, type KnownCaller } from "../project/cards/caller-values.ts";
 import type { Instruction, InstructionPart } from "../project/cards/card.ts";
 
 type Slot = Exclude<InstructionPart, string>;
@@ -6,11 +7,13 @@ type Slot = Exclude<InstructionPart, string>;
 export async function renderInstruction(
   instruction: Instruction,
   fill: (slot: Slot) => string | undefined | Promise<string>,
+  caller?: KnownCaller,
 ): Promise<string> {
   let text = "";
   for (const part of instruction) {
     if (typeof part === "string") text += part;
     else if (part.slot === "currentDate") text += today();
+    else if (part.slot === "caller") text += caller ? callerText(part.name, caller) : "the caller";
     else text += (await fill(part)) ?? (part.slot === "workspaceRoot" ? part.ours : "");
   }
   return text;
@@ -21,6 +24,7 @@ export function instructionSource(instruction: Instruction): string {
   const source = (part: InstructionPart): string => {
     if (typeof part === "string") return part;
     if (part.slot === "workspaceRoot") return part.ours;
+    if (part.slot === "caller") return `{{${part.name}}}`;
     return `{{${part.slot === "resource" ? `resource:${part.server}:${part.uri}` : part.slot}}}`;
   };
   return instruction.map(source).join("");

@@ -11,6 +11,7 @@ export type ErrorCode =
   | "unknown_agent"
   | "unknown_conversation"
   | "unknown_run"
+  | "unknown_upstream"
   | "invalid_input"
   | "invalid_output"
   | "not_waiting"

@@ -135,6 +135,7 @@ const HOSTING = {
   tokenFile: flag("--token-file <file>", text, "the same, one on each line", { path }),
   oauthIssuer: flag("--oauth-issuer <url>", text, "accept this issuer's JWTs"),
   oauthAudience: flag("--oauth-audience <value>", text, "the audience that they must name"),
+  oauthClientId: flag("--oauth-client-id <id>", text, "the client as which browsers sign in there"),
   oauthGroupsClaim: flag("--oauth-groups-claim <claim>", commaList, "its groups or roles count as scopes"),
   admins: flag("--admins <names>", adminList, "who sees all runs, usage and the audit log"),
   allowAnonymous: flag("--allow-anonymous", on, "ask for no token off loopback"),

@@ -17,6 +17,7 @@ export const FAILURE_STATUS: Readonly<Record<ErrorCode, "failed" | "error">> = {
   unknown_agent: "error",
   unknown_conversation: "error",
   unknown_run: "error",
+  unknown_upstream: "error",
   invalid_input: "error",
   not_waiting: "error",
   overloaded: "error",

@@ -7,6 +7,7 @@ import { onceEach } from "../base/once.ts";
 import { type UserMessage, userMessage } from "../messages/messages.ts";
 import { type AgentCard, type AppCard, membersOf, usesHistory } from "../project/cards/card.ts";
 import { cardHash } from "../project/cards/card-hash.ts";
+import { isPerUser } from "../project/per-user-servers.ts";
 import type { Project } from "../project/project.ts";
 import { annotationsOf } from "../tools/annotations.ts";
 import type { AgentInfo, Principal, RunRequest } from "./harness.ts";
@@ -142,5 +143,9 @@ function givesFiles(card: AgentCard): boolean {
 function canPause(card: AgentCard): boolean {
   // A graph can interrupt only if it has a checkpointer.
   if (card.type === "graph") return Boolean(Object(card.graph).checkpointer);
-  return card.type === "a2a" || (card.type === "agent" && (card.humanInput || card.approve.length > 0));
+  return (
+    card.type === "a2a" ||
+    (card.type === "agent" &&
+      (card.humanInput || card.approve.length > 0 || card.servers.some((use) => isPerUser(use.server))))
+  );
 }

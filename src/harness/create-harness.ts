@@ -4,6 +4,7 @@ import { once } from "../base/once.ts";
 import { type Redact, redactor, secretsIn } from "../base/redact.ts";
 import type { AppCard } from "../project/cards/card.ts";
 import { warnOfSharedMemory } from "../project/memory-warnings.ts";
+import { perUserServers } from "../project/per-user-servers.ts";
 import type { Project } from "../project/project.ts";
 import type { Store, StoreSource } from "../store/store.ts";
 import { storeSource } from "../store/store-source.ts";
@@ -15,7 +16,7 @@ import type { Engine } from "./engine.ts";
 import type { FileCopies } from "./file-copies.ts";
 import { Governance } from "./governance/governance.ts";
 import type { Harness, HarnessOptions } from "./harness.ts";
-import { Instances } from "./instances.ts";
+import { Instances, mintId } from "./instances.ts";
 import { StoredMemories } from "./memories.ts";
 import { ShownQuestions } from "./questions.ts";
 import { runsOf } from "./runs.ts";
@@ -44,6 +45,11 @@ export function createHarness(options: HarnessOptions): Harness {
 
   const engine = once(async () => {
     const { Engine } = await import("./engine.ts");
+    if (options.project.sandbox && options.store !== undefined && records.kind === "sqlite") {
+      // A sandbox can hide only what is there when it starts, and the store makes its last file with its first lock.
+      const release = await (await records.open()).lock([mintId("sandbox")], closing.signal);
+      await release();
+    }
     loadedEngine = new Engine(options.project, log, records.open);
     return loadedEngine;
   });
@@ -163,6 +169,10 @@ export function createHarness(options: HarnessOptions): Harness {
     sessions: sessionsOf(instances, source),
     conversations: conversationsOf(instances, runs, source),
     memories,
+    async connections() {
+      const { connectionsOf } = await import("../tools/upstream/oauth/connect.ts");
+      return connectionsOf(catalog.project, await (await engine()).vault(), log);
+    },
     agents: (principal) => catalog.visibleTo(principal),
     run: (request) => dispatcher.start(request),
 
@@ -172,7 +182,12 @@ export function createHarness(options: HarnessOptions): Harness {
         (asker === "operator" && now.card(agent)) ||
         now.find(agent, asker === "operator" ? { name: asker } : asker).card;
       const { describeAgent } = await import("./describe-agent.ts");
-      return describeAgent(card, (await engine()).roster(now), { connect, host, signal: closing.signal });
+      return describeAgent(card, (await engine()).roster(now), {
+        connect,
+        host,
+        signal: closing.signal,
+        principal: asker === "operator" ? undefined : asker,
+      });
     },
 
     async start() {
@@ -181,6 +196,8 @@ export function createHarness(options: HarnessOptions): Harness {
         catalog = new Catalog(catalog.project, app);
         governance.serve(catalog);
       }
+      const [perUser] = perUserServers(catalog.project);
+      if (perUser && options.adoptRuns) (await (await engine()).vault()).requireKey(`upstream "${perUser.name}"`);
       await records.check();
       if (options.store !== undefined && source.exists()) await source.open();
       if (!options.attended) warnOfSharedMemory(catalog.project, log);

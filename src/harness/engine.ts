@@ -19,6 +19,7 @@ import type { RunRequest } from "../run/request.ts";
 import type { Store } from "../store/store.ts";
 import type { KnowledgeBases } from "../tools/knowledge/knowledge-bases.ts";
 import type { UpstreamState, Upstreams } from "../tools/sources.ts";
+import type { Vault } from "../tools/upstream/oauth/vault.ts";
 import type { Catalog, PublishedAgent } from "./catalog.ts";
 
 const MOST_READING = 16;
@@ -59,9 +60,14 @@ export class Engine {
     }
   }
 
+  readonly vault = once(async (): Promise<Vault> => {
+    const { Vault } = await import("../tools/upstream/oauth/vault.ts");
+    return new Vault(this.#project.env, this.#store, this.#log);
+  });
+
   readonly #openUpstreams = once(async (): Promise<Upstreams> => {
     const { createUpstreams } = await import("../tools/upstream/create-upstreams.ts");
-    this.#upstreams = createUpstreams({ project: this.#project, log: this.#log });
+    this.#upstreams = createUpstreams({ project: this.#project, log: this.#log, vault: this.vault });
     return this.#upstreams;
   });
 

@@ -11,7 +11,7 @@ import type { InstanceRef, Principal, RunRequest } from "../run/request.ts";
 import type { RunEvent, RunSummary, RunView, WholeStep } from "../run/view.ts";
 import type { AuditFilter, Dimension, UsageFilter } from "../store/ledger.ts";
 import type { Memory, RunFilter } from "../store/store.ts";
-import type { UpstreamState } from "../tools/sources.ts";
+import type { Connections, UpstreamState } from "../tools/sources.ts";
 import type { Answer, Ask, Host } from "../tools/tool.ts";
 
 export { AUDIT_KINDS, DIMENSIONS, dayOf } from "../store/ledger.ts";
@@ -351,6 +351,7 @@ export interface Harness {
   readonly admin: Admin;
   readonly sessions: Sessions;
   readonly conversations: Conversations;
+  connections(): Promise<Connections>;
   readonly memories: Memories;
   /**
    * For servers, before they serve: loads `harness_app`, runs `on_start` hooks and checks a store that was named,

@@ -1,5 +1,6 @@
 import { isIP } from "node:net";
 import { json, type RequestHandler, Router } from "express";
+import { once } from "../base/once.ts";
 import { findPublicUrl, hostOf } from "./addresses.ts";
 import { decideAccess } from "./auth/access.ts";
 import { authenticate, METADATA_PATH, resourceMetadata } from "./auth/authenticate.ts";
@@ -30,6 +31,7 @@ export async function guardedRoutes(options: GuardOptions): Promise<GuardedRoute
     (request, response, next) => {
       response.locals.baseUrl = publicUrl ?? `${request.protocol}://${hostOf(request)}${request.baseUrl}`;
       response.locals.needsToken = needsToken;
+      if (options.oauthClientId) response.locals.signInUrl = `${response.locals.baseUrl}/auth/sign-in`;
       next();
     },
   );
@@ -40,7 +42,9 @@ export async function guardedRoutes(options: GuardOptions): Promise<GuardedRoute
   documents.get("/.well-known/*document", notFound());
   // What is public can only be read, which also keeps calls off this path.
   routes.use((request, response, next) => (READS.has(request.method) ? documents(request, response, next) : next()));
-  routes.use(authenticate(access, log), jsonBody(harness.project.config.limits.requestBytes));
+  const pages = once(async () => (await import("./browser/sign-in-pages.ts")).signInPages(access, options));
+  routes.use("/auth", async (request, response, next) => (await pages())(request, response, next));
+  routes.use(authenticate(access, options), jsonBody(harness.project.config.limits.requestBytes));
   for (const front of fronts) routes.use(front.routes);
   routes.use(refuseOnError(log));
   return { routes, needsToken, generatedToken: access.generatedToken };

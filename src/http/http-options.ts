@@ -32,6 +32,10 @@ export interface GuardOptions {
   readonly oauthGroupsClaim?: readonly string[] | undefined;
   readonly oauthIssuer?: string | undefined;
   readonly oauthAudience?: string | undefined;
+  /** The client as which browsers sign in at the issuer. */
+  readonly oauthClientId?: string | undefined;
+  /** Set for middleware that leaves the paths of our sign-in pages to its app. */
+  readonly lacksPages?: boolean | undefined;
   readonly allowAnonymous?: boolean | undefined;
   readonly publicUrl?: string | undefined;
   readonly allowedHosts?: readonly string[] | undefined;
@@ -65,4 +69,6 @@ export interface RequestLocals {
   /** `--public-url`, or the origin that the request came to. No trailing slash. */
   baseUrl: string;
   needsToken: boolean;
+  /** Where a browser signs in, with `--oauth-client-id`. */
+  signInUrl?: string;
 }

@@ -22,6 +22,7 @@ const STATUSES: Record<Refusal["code"], number> = {
   unknown_agent: 404,
   unknown_conversation: 404,
   unknown_run: 404,
+  unknown_upstream: 404,
   not_recorded: 404,
   method_not_allowed: 405,
   not_waiting: 409,
@@ -48,6 +49,10 @@ const STATUSES: Record<Refusal["code"], number> = {
   lease_lost: 503,
   unavailable: 503,
 };
+
+export function statusOf(code: Refusal["code"]): number {
+  return STATUSES[code];
+}
 
 const JSON_RPC_PATH = /^\/(mcp|a2a\/jsonrpc)\/?$/i;
 const JSON_RPC_CODES: Readonly<Record<number, number>> = { 400: -32700, 413: -32600, 415: -32600, 500: -32603 };

@@ -4,10 +4,11 @@ import type { FrontOptions } from "../fronts/front.ts";
 import { mcpOverHttp } from "../fronts/mcp/http.ts";
 import { restOverHttp } from "../fronts/rest/rest.ts";
 import type { Principal } from "../harness/harness.ts";
+import { findPublicUrl } from "../http/addresses.ts";
 import { guardedRoutes } from "../http/guarded-routes.ts";
 import type { HttpFront } from "../http/http-options.ts";
+import type { Middleware, MiddlewareOptions } from "./api.ts";
 import { claimsIn, nameIn, scopesIn } from "./auth-info.ts";
-import type { Middleware, MiddlewareOptions } from "./harness.ts";
 
 /** The app has its own routes under `/api`, so this may never grow: any other is taken only when `routes` names it. */
 const ALWAYS_TAKEN = /^\/((mcp|ask|api|api\/events|openapi\.json)\/?(\?|$)|api\/(agents|runs)([/?]|$))/i;
@@ -17,22 +18,25 @@ export async function mountFronts(
   options: FrontOptions,
   { authenticate, routes: asked = [], ...guards }: MiddlewareOptions,
   opened: HttpFront[],
-): Promise<Middleware> {
+): Promise<{ middleware: Middleware; pagesUrl: string | undefined }> {
   const groups = await checkGroups(asked);
   const takesPath = (path: string): boolean => ALWAYS_TAKEN.test(path) || groups.includes(groupOf(path));
+  const lacksPages = !groups.includes("connections");
   const fronts = [mcpOverHttp(options), restOverHttp({ ...options, takesPath })];
   opened.push(...fronts);
   const { harness, log } = options;
   // The app decides where it listens, so any host but loopback has to be named.
-  const mount = { host: "127.0.0.1", isMounted: true, requiresSignIn: authenticate !== undefined };
+  const mount = { host: "127.0.0.1", isMounted: true, lacksPages, requiresSignIn: authenticate !== undefined };
   const signedIn = (request: IncomingMessage): Promise<Principal | undefined> => principalOf(request, authenticate);
   const { routes } = await guardedRoutes({ ...guards, ...mount, harness, log, fronts, signedIn });
   // The app's other routes are none of our guards' business.
-  return (request, response, next) =>
+  const middleware: Middleware = (request, response, next) =>
     takesPath(request.url ?? "") ? routes(request as never, response as never, next) : next();
+  return { middleware, pagesUrl: lacksPages ? undefined : findPublicUrl(guards.publicUrl, harness.project.env) };
 }
 
 function groupOf(path: string): string {
+  if (/^\/auth\/(dis)?connect\//i.test(path)) return "connections";
   return /^\/api\/([^/?]+)/i.exec(path)?.[1]?.toLowerCase() ?? "";
 }
 

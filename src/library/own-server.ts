@@ -1,39 +1,17 @@
 import type { Schema } from "../agents/code-schema.ts";
 import { AgentServeError, unknownAgent } from "../base/errors.ts";
-import { type JsonObject, propertiesOf } from "../base/json.ts";
+import { propertiesOf } from "../base/json.ts";
 import { compileSchema } from "../base/json-schema.ts";
 import { onceEach } from "../base/once.ts";
 import { AgentCalls } from "../fronts/mcp/calls/agent-calls.ts";
 import { refusalResult, type Vocabulary } from "../fronts/mcp/calls/results.ts";
 import { type AgentInfo, ANONYMOUS, type Harness as Inner, type Principal } from "../harness/harness.ts";
-import type { Block } from "../messages/messages.ts";
+import type { Harness, ToolAnswer } from "./api.ts";
 import { type AnyAgent, nameOf } from "./define-agent.ts";
-import type { Harness } from "./harness.ts";
-import { PRINCIPAL_OPTIONS, type PrincipalOptions } from "./principal.ts";
+import { PRINCIPAL_OPTIONS } from "./principal.ts";
 import { callOfContext } from "./tool-context.ts";
 import { toolSchemaOf } from "./tool-schema.ts";
 import { refuseUnknownOptions } from "./unknown-options.ts";
-
-export interface CallerOptions extends PrincipalOptions {
-  /** Any key. Calls of one principal that give the same key share a history. */
-  readonly conversation?: string | undefined;
-}
-
-/** An MCP tool's result. */
-export type ToolAnswer = {
-  content: Block[];
-  structuredContent?: JsonObject;
-  isError?: boolean;
-};
-
-export interface AgentToolOptions<Input> {
-  /** The agent's own, by default; so is the rest. */
-  readonly name?: string;
-  readonly description?: string;
-  readonly input?: Schema<Input>;
-  /** Makes the agent's message, or its arguments, of the tool's arguments. */
-  readonly render?: (input: Input) => string | object | Promise<string | object>;
-}
 
 export function ownServer(harness: Inner): Pick<Harness, "callFromTool" | "registerAgent"> {
   const calls = new AgentCalls(harness);

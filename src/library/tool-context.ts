@@ -6,8 +6,8 @@ import type { JsonObject } from "../base/json.ts";
 import { type Call, featuresOf } from "../fronts/mcp/calls/call.ts";
 import { progressOf, type RequestContext, retryOf } from "../fronts/mcp/calls/request-context.ts";
 import { ANONYMOUS } from "../harness/harness.ts";
+import type { CallerOptions } from "./api.ts";
 import { claimsIn, nameIn } from "./auth-info.ts";
-import type { CallerOptions } from "./own-server.ts";
 import { principalIn } from "./principal.ts";
 
 interface AuthInfo {

@@ -5,6 +5,7 @@ import type { OutputFile } from "../run/output-files.ts";
 import type { Entry, InstanceInfo, MemoryKey } from "../run/record.ts";
 import type { RunSummary } from "../run/view.ts";
 import type { Collection } from "../tools/knowledge/collection.ts";
+import { MemoryCredentials } from "./memory-credentials.ts";
 import { MemoryLedger } from "./memory-ledger.ts";
 import type { MemoryIndex } from "./sqlite/memory-index.ts";
 import {
@@ -53,6 +54,7 @@ interface OpenRun {
 /** A store for one process. When it is full, it forgets the instances and finished runs used longest ago. */
 export class MemoryStore implements Store {
   readonly ledger = new MemoryLedger();
+  readonly credentials = new MemoryCredentials();
   readonly #keys = new LRUCache<string, IdempotencyKey>({ maxSize: MOST_KEYS, sizeCalculation: () => 1 });
   readonly #instances: LRUCache<string, KeptInstance>;
   readonly #finished: LRUCache<string, RunWrite>;

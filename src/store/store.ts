@@ -9,6 +9,7 @@ import type { Entry, InstanceInfo, MemoryKey } from "../run/record.ts";
 import type { RunState, RunSummary } from "../run/view.ts";
 import type { Collection } from "../tools/knowledge/collection.ts";
 import type { Answer } from "../tools/tool.ts";
+import type { CredentialStore } from "../tools/upstream/oauth/credential-store.ts";
 import type { Ledger } from "./ledger.ts";
 
 /** A run's record as far as it goes. One that ends in `finished` closes the run. */
@@ -167,6 +168,7 @@ export interface PrincipalData {
 /** Methods reject with `store_failed`, or with `lease_lost` when given a lease that is no longer the newest. */
 export interface Store {
   readonly ledger: Ledger;
+  readonly credentials: CredentialStore;
   /** Unset for a store that no other process can open. */
   readonly principals?: PrincipalData;
   getInstance(id: string): Promise<InstanceInfo | undefined>;

@@ -1,7 +1,7 @@
 import { AgentServeError, choiceHint } from "../base/errors.ts";
+import type { HarnessOptions } from "../library/api.ts";
 import { consoleLog } from "../library/console-log.ts";
 import { cardFieldsOf } from "../library/define-agent.ts";
-import type { HarnessOptions } from "../library/harness.ts";
 
 export interface EvalOptions
   extends Pick<HarnessOptions, "agents" | "agentCards" | "workspace" | "configPath" | "env" | "model"> {

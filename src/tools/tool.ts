@@ -44,6 +44,13 @@ export type Ask =
   | { readonly kind: "form"; readonly message: string; readonly schema: JsonSchema }
   | { readonly kind: "url"; readonly message: string; readonly url: string };
 
+/** One of our own pages, at which a person has something to do. */
+export interface Page {
+  readonly message: string;
+  readonly url: string;
+  isDone(): Promise<boolean>;
+}
+
 export interface Answer {
   readonly action: "accept" | "decline" | "cancel";
   readonly content?: JsonObject;
@@ -117,6 +124,10 @@ export interface ToolContext extends CallerIdentity {
   progress(message: string): void;
   plan(entries: readonly PlanEntry[]): void;
   ask(question: Ask): Promise<Answer>;
+  /** Where the caller finds this server's pages, if it has any. */
+  readonly baseUrl?: string | undefined;
+  /** Waits for the person to finish there, and gives whether they did. */
+  visit(page: Page): Promise<boolean>;
   /** A call of the agent's model, or of the one named, that counts against the run's budget. */
   generate(
     request: Pick<ModelRequest, "system" | "messages" | "tools">,

@@ -115,7 +115,7 @@ test.each(STRANGERS)("to %s, a principal's runs, conversations and agents do not
     expect({ path, ...json }).toMatchObject({
       path,
       status: 404,
-      code: expect.stringMatching(/^unknown_(run|agent|conversation)$/),
+      code: expect.stringMatching(/^unknown_(run|agent|conversation|upstream)$/),
     });
   }
   for (const path of ["/ask", "/api/agents/helper/runs"]) {

@@ -27,7 +27,7 @@ test("tokens come from flags, the environment and a file, each with its scopes",
 test("only the whole secret, as a bearer token, gets in, and it is lent to nobody", async () => {
   const { url } = await startServer({ tokens: ["ann:secret"] });
   const send = (authorization) => call(`${url}/echo?access_token=secret`, { headers: { authorization } });
-  expect((await send("bearer  secret")).json.caller).toEqual({});
+  expect((await send("bearer  secret")).json.caller).toEqual({ baseUrl: url });
   for (const header of ["Bearer secre", "Bearer secrets", "Bearer ann:secret", "Bearer ", "Basic secret", "secret"]) {
     const { status, headers } = await send(header);
     expect([header, status, headers["www-authenticate"]]).toEqual([header, 401, expect.stringMatching(/^Bearer /)]);

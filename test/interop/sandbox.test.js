@@ -110,3 +110,20 @@ function failingBubblewrap() {
   chmodSync(join(folder, "bwrap"), 0o755);
   return folder;
 }
+
+test("a store is hidden from a command that began before anything was stored", async () => {
+  const args = ["--sandbox", "--store", "sqlite:data/agents.db", "--record", "off", "--conversations"];
+  const own = await toolBench({ ...CARD, "data/notes": "open" }, { args });
+  onTestFinished(own.close);
+  const look = "cat data/notes data/agents.db* data/agents.db*/* 2>&1; ls data/*-processes; echo end";
+  const command = `until test -e go; do sleep 0.05; done; (${look}) > draft; mv draft seen`;
+  await own.use("boxed", "execute", { command, background: true });
+  await own.mcp.ask("boxed", "GUARDED");
+  const stored = ["", "-wal"].map((ending) => readFileSync(join(own.root, `data/agents.db${ending}`), "latin1"));
+  expect(stored.join()).toContain("CREATE TABLE");
+
+  writeFiles(own.root, { go: "" });
+  await expect.poll(() => existsSync(join(own.root, "seen")), { timeout: 30_000 }).toBe(true);
+  const lines = readFileSync(join(own.root, "seen"), "latin1").replace(/^open/, "").trim().split("\n");
+  expect(lines.filter((line) => !line.startsWith("cat: "))).toEqual(["end"]);
+});

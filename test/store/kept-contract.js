@@ -18,6 +18,35 @@ export function keptContract(newUrl) {
     ...fields,
   });
 
+  test("a credential is its principal's until it expires, and one that is gone or newer is not replaced", async () => {
+    const { credentials } = await open();
+    const key = { principal: ODD, name: ODD };
+    await credentials.write(key, "first");
+    await credentials.write(key, "second", { replaces: "first" });
+    await credentials.write(key, "late", { replaces: "first" });
+    expect([await credentials.read(key), await credentials.read({ ...key, principal: "eve" })]).toEqual([
+      "second",
+      undefined,
+    ]);
+    await credentials.delete(key);
+    await credentials.write(key, "late", { replaces: "second" });
+    expect(await credentials.read(key)).toBeUndefined();
+    await credentials.write(key, "old", { expiresAt: 1000 });
+    expect(await credentials.read(key)).toBeUndefined();
+    await credentials.write(key, "new", { expiresAt: Date.now() + 60_000 });
+    expect(await credentials.read(key)).toBe("new");
+  });
+
+  test("instances of several kinds are listed a page at a time, also when their times are the same", async () => {
+    const store = await open();
+    const kinds = { a: "conversation", b: "connection", c: "conversation", d: "session" };
+    for (const [id, kind] of Object.entries(kinds)) await store.commit({ id, instance: instance({ id, kind }) });
+    const filter = { kind: ["conversation", "connection"], principal: instance().principal, limit: 2 };
+    const page = await store.listInstances(filter);
+    const rest = await store.listInstances({ ...filter, before: page.at(-1) });
+    expect([...page, ...rest].map(({ id }) => id)).toEqual(["c", "b", "a"]);
+  });
+
   test("only the last version of a scratch file is read, in the entry that wrote it", async () => {
     const store = await open();
     const written = [{ "/a": "1", "/b": "1", [`/${ODD}`]: ODD }, { "/a": "2" }, {}, { "/a": "3", "/b": null }];

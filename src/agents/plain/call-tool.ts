@@ -10,6 +10,7 @@ import type { ToolResult } from "../../tools/tool.ts";
 import { workspaceOf } from "../../tools/workspace.ts";
 import type { Call } from "../agent.ts";
 import { callModel } from "../call-model.ts";
+import { visitPage } from "../visit-page.ts";
 import { AGENT_SOURCE, LOOP_SOURCE, type OfferedTool, type TurnToolContext } from "./offered-tool.ts";
 import { cutResultsOf, shownContent } from "./tool-output.ts";
 import { offeredTools, type TurnContext } from "./turn.ts";
@@ -151,13 +152,13 @@ function failure(text: string): ToolResult {
 function contextFor(stepId: string, conversation: readonly Message[], turn: TurnContext): TurnToolContext {
   const call: Call = { ...turn.call, stepId, final: false };
   const { run, roster, signal, agent } = call;
-  const { clientWorkspace } = run.started;
+  const { clientWorkspace, baseUrl } = run.started;
   const { caller, host } = run.request ?? {};
   let questions = 0;
   let samples = 0;
   return {
     ...run.identity,
-    ...{ call, conversation, signal, agent, clientWorkspace, caller, host },
+    ...{ call, conversation, signal, agent, clientWorkspace, baseUrl, caller, host },
     instance: run.keeper.instance,
     scratch: run.draft.scratch,
     memory: turn.memory,
@@ -167,6 +168,7 @@ function contextFor(stepId: string, conversation: readonly Message[], turn: Turn
     progress: (message) => run.emit({ type: "progress", stepId, message }),
     plan: (entries) => run.plan(entries),
     ask: (question) => run.ask({ ...question, id: `${stepId}.q${questions++}`, agent }, signal),
+    visit: (page) => visitPage(call, page),
     async generate(request, { model, maxTokens } = {}) {
       const chosen = await (model
         ? roster.models.get({ model, fallbackModels: [], requestParams: {} })

@@ -3,7 +3,7 @@ import { type PlainCard, type ServerUse, WEB_TOOLS } from "../../project/cards/c
 import type { Profile } from "../../project/config/config.ts";
 import type { UpstreamReader } from "../../run/interceptor.ts";
 import type { RunRequest } from "../../run/request.ts";
-import type { UpstreamContext, UpstreamListing } from "../../tools/sources.ts";
+import { callerOf, type UpstreamContext, type UpstreamListing } from "../../tools/sources.ts";
 import { workspaceOf } from "../../tools/workspace.ts";
 import type { Roster } from "../agent.ts";
 import { renderInstruction } from "../instruction.ts";
@@ -85,12 +85,16 @@ export async function equipmentOf(card: PlainCard, roster: Roster): Promise<Equi
     const { toolset } = last;
     const system: Equipment["system"] = async (run) => {
       const workspace = workspaceOf(run, roster.project);
-      const text = await renderInstruction(card.instruction, (part) => {
-        if (part.slot === "resource") return readResource(part.server, part.uri);
-        if (part.slot === "workspaceRoot") return workspace ?? "(none)";
-        if (part.slot === "agentSkills") return local.skillsPrompt;
-        return part.slot === "serverInstructions" ? serverInstructions(uses, listings, toolset) : undefined;
-      });
+      const text = await renderInstruction(
+        card.instruction,
+        (part) => {
+          if (part.slot === "resource") return readResource(part.server, part.uri);
+          if (part.slot === "workspaceRoot") return workspace ?? "(none)";
+          if (part.slot === "agentSkills") return local.skillsPrompt;
+          return part.slot === "serverInstructions" ? serverInstructions(uses, listings, toolset) : undefined;
+        },
+        callerOf(context),
+      );
       const folder = card.instructionFiles.length > 0 ? workspace : undefined;
       const fromProject =
         folder &&

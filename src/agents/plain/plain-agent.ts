@@ -1,10 +1,12 @@
 import { once, onceEach } from "../../base/once.ts";
 import type { Message } from "../../messages/messages.ts";
 import type { PlainCard } from "../../project/cards/card.ts";
+import type { UpstreamContext } from "../../tools/sources.ts";
 import type { Agent, Roster } from "../agent.ts";
 import { compileGraph } from "../graph.ts";
 import { historyOf } from "../history.ts";
 import { checkHooks, runTurnHook } from "../hooks.ts";
+import { endVisits, visitPage } from "../visit-page.ts";
 import { childLimit } from "./agent-tools.ts";
 import { equipmentOf } from "./equipment.ts";
 import { answerCalls, askModel } from "./loop.ts";
@@ -27,8 +29,13 @@ export async function plainAgent(card: PlainCard, roster: Roster): Promise<Agent
     async answer(input, call) {
       const { run, signal } = call;
       const model = await roster.model(card);
-      const context = { signal, instance: run.keeper.instance, caller: run.request?.caller };
+      const context: UpstreamContext = {
+        ...run.identity,
+        ...{ signal, instance: run.keeper.instance, caller: run.request?.caller, baseUrl: run.started.baseUrl },
+        visit: (page) => visitPage(call, page),
+      };
       const { toolset, system } = await equip(await profile(), context, run.request);
+      endVisits(call);
       const history = historyOf(card, input, call);
       const memory = card.memory && (await (await import("./memory.ts")).recall(card.memory.scope, call));
       const instruction = await system({ host: run.request?.host, clientWorkspace: run.started.clientWorkspace });

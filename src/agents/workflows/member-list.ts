@@ -11,7 +11,8 @@ export async function systemWithRoster(card: RouterCard | PlannerCard, builtIn: 
   const hasPlace = own.some((part) => typeof part !== "string" && part.slot === "roster");
   const instruction: Instruction = hasPlace ? own : [...own, "\n\nThe agents to choose from:\n", { slot: "roster" }];
   const members = await Promise.all(card.agents.map((name) => describeMember(name, call)));
-  return renderInstruction(instruction, ({ slot }) => (slot === "roster" ? `[\n${members.join(",\n")}\n]` : undefined));
+  const list = `[\n${members.join(",\n")}\n]`;
+  return renderInstruction(instruction, ({ slot }) => (slot === "roster" ? list : undefined), call.run.identity);
 }
 
 async function describeMember(name: string, { roster, run, signal }: Call): Promise<string> {
@@ -21,7 +22,9 @@ async function describeMember(name: string, { roster, run, signal }: Call): Prom
   // A member whose upstream is down must not stop the others being chosen. If it is chosen, its call says why.
   const offered = await roster
     .agent(card)
-    .then((agent) => agent.tools?.({ signal, instance: run.keeper.instance, caller: run.request?.caller }))
+    .then((agent) =>
+      agent.tools?.({ ...run.identity, signal, instance: run.keeper.instance, caller: run.request?.caller }),
+    )
     .catch(() => undefined);
   signal.throwIfAborted();
   const tools = offered?.map((tool) => [tool.name, clip(tool.description, TOOL_DESCRIPTION_CHARS)]) ?? [];

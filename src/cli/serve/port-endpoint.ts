@@ -47,6 +47,7 @@ async function listen(
     oauthGroupsClaim: flags.oauthGroupsClaim,
     oauthIssuer: flags.oauthIssuer,
     oauthAudience: flags.oauthAudience,
+    oauthClientId: flags.oauthClientId,
     allowAnonymous: flags.allowAnonymous,
     publicUrl: flags.publicUrl,
     allowedHosts: flags.allowedHosts,

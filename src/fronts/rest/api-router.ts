@@ -6,6 +6,7 @@ import { refuse } from "../../http/refusal.ts";
 import type { FrontOptions } from "../front.ts";
 import { ADMIN_OPERATIONS } from "./admin-operations.ts";
 import { AGENT_OPERATIONS } from "./agent-operations.ts";
+import { CONNECTION_OPERATIONS } from "./connection-operations.ts";
 import { CONVERSATION_OPERATIONS } from "./conversation-operations.ts";
 import { MEMORY_OPERATIONS } from "./memory-operations.ts";
 import type { Call, Operation } from "./operation.ts";
@@ -16,6 +17,7 @@ const DOCUMENTED: readonly Operation[] = [
   ...MEMORY_OPERATIONS,
   ...RUN_OPERATIONS,
   ...CONVERSATION_OPERATIONS,
+  ...CONNECTION_OPERATIONS,
   ...ADMIN_OPERATIONS,
 ];
 

@@ -279,6 +279,12 @@ export const AuditPage = z.object({
   next_cursor: RunList.shape.next_cursor,
 });
 
+export const ConnectionList = z.object({
+  connections: z.array(
+    z.object({ upstream: z.string(), connected: z.boolean(), url: z.string().describe("The page that connects it.") }),
+  ),
+});
+
 export const AskResponse = Result.omit({ error: true }).extend({
   run_id: z.string(),
   conversation_id: z.string().optional(),
@@ -359,6 +365,7 @@ export const Problem = z.object({
   status: z.int(),
   code: z.string().describe("For programs. It keeps its meaning in every release."),
   detail: z.string(),
+  sign_in_url: z.string().optional().describe("With 401, where a browser can get a token."),
   run_id: z.string().optional().describe("Set when a run began and then failed."),
   conversation_id: z.string().optional(),
 });

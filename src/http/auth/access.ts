@@ -3,6 +3,7 @@ import { AgentServeError, choiceHint } from "../../base/errors.ts";
 import { ANONYMOUS, type Principal } from "../../harness/harness.ts";
 import type { Env } from "../../project/config/config.ts";
 import { warnOfMemoryInHistory } from "../../project/memory-warnings.ts";
+import { perUserServers } from "../../project/per-user-servers.ts";
 import { isLoopback, listed } from "../addresses.ts";
 import type { GuardOptions } from "../http-options.ts";
 import { type StaticToken, StaticTokens, staticToken } from "./static-tokens.ts";
@@ -17,6 +18,8 @@ export interface Access {
   /** As they are now. */
   readonly tokens: readonly StaticToken[];
   readonly guard?: StaticTokens["guard"];
+  /** At the start. A token file that is empty for a moment must not send its secrets to the Hub. */
+  readonly hadTokens?: boolean | undefined;
   readonly oauth?: Authority | undefined;
   readonly huggingFace?: Authority | undefined;
   readonly generatedToken?: string | undefined;
@@ -26,11 +29,20 @@ export interface Access {
 export async function decideAccess(options: GuardOptions, publicUrl: string | undefined): Promise<Access> {
   const { harness, log, oauthIssuer } = options;
   const { env } = harness.project;
-  if (options.oauthAudience !== undefined && oauthIssuer === undefined) {
-    throw new AgentServeError("usage", "It needs --oauth-issuer.", { place: "--oauth-audience" });
+  const { oauthAudience, oauthClientId, oauthGroupsClaim } = options;
+  const ofIssuer = {
+    "--oauth-audience": oauthAudience,
+    "--oauth-client-id": oauthClientId,
+    "--oauth-groups-claim": oauthGroupsClaim,
+  };
+  for (const [place, value] of Object.entries(ofIssuer)) {
+    if (value !== undefined && oauthIssuer === undefined)
+      throw new AgentServeError("usage", "It needs --oauth-issuer.", { place });
   }
-  if (options.oauthGroupsClaim && oauthIssuer === undefined) {
-    throw new AgentServeError("usage", "It needs --oauth-issuer.", { place: "--oauth-groups-claim" });
+  if (oauthIssuer !== undefined && !oauthClientId && perUserServers(harness.project).length > 0) {
+    log.warn(
+      "With no --oauth-client-id, a person must paste their access token to connect an upstream (auth.per_user).",
+    );
   }
   const known = new StaticTokens(options);
   const tokens = known.current;
@@ -53,6 +65,7 @@ export async function decideAccess(options: GuardOptions, publicUrl: string | un
     get tokens() {
       return known.current;
     },
+    hadTokens: tokens.length > 0,
     guard: (...args) => known.guard(...args),
     oauth,
     huggingFace,

@@ -1,6 +1,6 @@
 import type { Request, RequestHandler, Response } from "express";
 import { messageOf } from "../../base/errors.ts";
-import type { Log } from "../../base/log.ts";
+import type { GuardOptions } from "../http-options.ts";
 import { refuse } from "../refusal.ts";
 import type { Access } from "./access.ts";
 import { findHolder } from "./static-tokens.ts";
@@ -9,15 +9,13 @@ import type { Authority, Identity } from "./verifier.ts";
 export const METADATA_PATH = "/.well-known/oauth-protected-resource";
 
 /** Puts `principal` and `caller` into `response.locals`, or answers 401. */
-export function authenticate(access: Access, log: Log): RequestHandler {
-  // A token file that is empty for a moment must not send its secrets to the Hub.
-  const atStart = { ...access };
-
+export function authenticate(access: Access, { log, lacksPages }: GuardOptions): RequestHandler {
   function admit(verdict: Identity | string, response: Response, next: () => void): void {
     if (typeof verdict === "string") {
       challenge(access, response, verdict);
     } else {
-      Object.assign(response.locals, verdict);
+      const caller = lacksPages ? verdict.caller : { ...verdict.caller, baseUrl: response.locals.baseUrl };
+      Object.assign(response.locals, { principal: verdict.principal, caller });
       next();
     }
   }
@@ -33,7 +31,7 @@ export function authenticate(access: Access, log: Log): RequestHandler {
     const principal = findHolder(access.tokens, token);
     if (principal) access.guard?.(response, token, principal);
     if (principal) return admit({ principal, caller: {} }, response, next);
-    const authority = authorityFor(token, atStart);
+    const authority = authorityFor(token, access);
     if (!authority) {
       const hint = token.includes(":") ? " Send the secret alone, with no name before it." : "";
       return challenge(access, response, `The token is not valid.${hint}`);
@@ -47,6 +45,14 @@ export function authenticate(access: Access, log: Log): RequestHandler {
       },
     );
   };
+}
+
+/** Who holds a token that a person has typed into a page, or why it is refused. */
+export async function identify(access: Access, token: string, request: Request): Promise<Identity | string> {
+  const principal = findHolder(access.tokens, token);
+  if (principal) return { principal, caller: {} };
+  const authority = /^[!-~]+$/.test(token) ? authorityFor(token, access) : undefined;
+  return authority?.verify(token, request) ?? "The token is not valid.";
 }
 
 /** RFC 9728: tells a client where to sign in. */
@@ -74,8 +80,8 @@ function bearerToken(request: Request, access: Access): string | undefined {
 }
 
 /** Where there are other kinds of token, the Hub is shown only its own. */
-function authorityFor(token: string, { tokens, oauth, huggingFace }: Access): Authority | undefined {
-  return huggingFace && (token.startsWith("hf_") || (!oauth && tokens.length === 0)) ? huggingFace : oauth;
+function authorityFor(token: string, { hadTokens, oauth, huggingFace }: Access): Authority | undefined {
+  return huggingFace && (token.startsWith("hf_") || (!oauth && !hadTokens)) ? huggingFace : oauth;
 }
 
 function challenge(access: Access, response: Response, fault?: string): void {
@@ -86,5 +92,6 @@ function challenge(access: Access, response: Response, fault?: string): void {
     parameters.push(`resource_metadata="${response.locals.baseUrl}${METADATA_PATH}${resource}"`);
   }
   response.set("WWW-Authenticate", `Bearer ${parameters.join(", ")}`);
-  refuse(response, { code: "unauthorized", detail: fault ?? "Send a token, as Authorization: Bearer <secret>." });
+  const detail = fault ?? "Send a token, as Authorization: Bearer <secret>.";
+  refuse(response, { code: "unauthorized", detail, members: { sign_in_url: response.locals.signInUrl } });
 }

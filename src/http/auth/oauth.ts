@@ -1,10 +1,10 @@
 import type { Request } from "express";
 import { createRemoteJWKSet, customFetch, errors, type JWTPayload, type JWTVerifyGetKey, jwtVerify } from "jose";
 import { AgentServeError, messageOf } from "../../base/errors.ts";
-import { isJsonObject } from "../../base/json.ts";
 import { once } from "../../base/once.ts";
-import { createFetch, reasonOf } from "../../net/fetch.ts";
+import { createFetch } from "../../net/fetch.ts";
 import { HttpClient } from "../../net/http-client.ts";
+import { issuerMetadata } from "../../net/issuer-metadata.ts";
 import { isLoopback, LOOPBACK_NAMES, listed, parseWebUrl } from "../addresses.ts";
 import type { GuardOptions } from "../http-options.ts";
 import { AUTHORITY_TIMEOUT_MS, type Authority } from "./verifier.ts";
@@ -34,14 +34,14 @@ export function oauthAuthority(issuer: string, options: GuardOptions, publicUrl:
   return {
     issuer,
     scopes: () => [...new Set(options.harness.project.cards.flatMap((card) => card.requiredScopes))],
-    async verify(token, request) {
+    async verify(token, request, audience) {
       // Before the issuer is asked: a mistyped secret is wrong even while the issuer is away.
       if (!JWT_SHAPE.test(token)) return "The token is not valid: it is neither a known secret nor a signed JWT.";
       const { name, keys } = await findIssuer();
       try {
         const { payload } = await jwtVerify(token, keys, {
           issuer: name,
-          audience: audienceOf(request),
+          audience: audience ?? audienceOf(request),
           requiredClaims: ["exp"],
           clockTolerance: CLOCK_SKEW_SECONDS,
         });
@@ -76,30 +76,11 @@ function audienceRule(options: GuardOptions, publicUrl: string | undefined): (re
   });
 }
 
-/** Tries the addresses of RFC 8414 and OpenID Connect, in the order that MCP gives. */
 async function discover(issuer: URL, send: typeof fetch): Promise<Issuer> {
-  const path = issuer.pathname.replace(/\/$/, "");
-  const places = new Set([
-    `/.well-known/oauth-authorization-server${path}`,
-    `/.well-known/openid-configuration${path}`,
-    `${path}/.well-known/openid-configuration`,
-  ]);
-  let fault = "it publishes no metadata with a jwks_uri";
-  for (const place of places) {
-    const signal = AbortSignal.timeout(AUTHORITY_TIMEOUT_MS);
-    const response = await send(issuer.origin + place, { signal }).catch((error: Error) => {
-      throw new Error(`${issuer.href} cannot be reached: ${reasonOf(error)}`);
-    });
-    const metadata: unknown = await response.json().catch(() => undefined);
-    if (!response.ok || !isJsonObject(metadata) || typeof metadata.jwks_uri !== "string") continue;
-    const name = String(metadata.issuer);
-    if (name.replace(/\/$/, "") === issuer.origin + path) {
-      const timing = { cooldownDuration: KEY_COOLDOWN_MS, timeoutDuration: AUTHORITY_TIMEOUT_MS };
-      return { name, keys: createRemoteJWKSet(new URL(metadata.jwks_uri), { ...timing, [customFetch]: send }) };
-    }
-    fault = `its metadata names another issuer, ${name}`;
-  }
-  throw new Error(`${issuer.href} cannot be used: ${fault}.`);
+  const metadata = await issuerMetadata(issuer, "jwks_uri", send);
+  const timing = { cooldownDuration: KEY_COOLDOWN_MS, timeoutDuration: AUTHORITY_TIMEOUT_MS };
+  const keys = createRemoteJWKSet(new URL(metadata.jwks_uri), { ...timing, [customFetch]: send });
+  return { name: metadata.issuer, keys };
 }
 
 /** RFC 9068 has `scope`; Entra and Okta have `scp`. */

@@ -6,8 +6,8 @@ export interface Identity {
   readonly caller: Caller;
 }
 
-/** Who holds the token, or why it is refused. Rejects when whoever vouches for it cannot be asked. */
-type Verify = (token: string, request: Request) => Promise<Identity | string>;
+/** Who holds the token, or why it is refused. Rejects when whoever vouches for it cannot be asked. An ID token has its own `audience`. */
+type Verify = (token: string, request: Request, audience?: string) => Promise<Identity | string>;
 
 /** An authorization server, at which callers sign in. */
 export interface Authority {

@@ -13,6 +13,8 @@ export type InstructionPart =
   | { readonly slot: "currentDate" | "serverInstructions" | "agentSkills" | "roster" }
   /** The run's workspace, which may be a client's or an editor's. */
   | { readonly slot: "workspaceRoot"; readonly ours: string }
+  /** `name` is the whole of what the braces hold. */
+  | { readonly slot: "caller"; readonly name: string }
   | { readonly slot: "resource"; readonly server: string; readonly uri: string };
 
 export interface Annotations {

@@ -4,6 +4,7 @@ import { countLines } from "../../base/text.ts";
 import { fieldOf } from "../files/fields.ts";
 import { isUrl } from "../files/files.ts";
 import { type Position, reportThrown } from "../files/problem.ts";
+import { isCallerName } from "./caller-values.ts";
 import type { Instruction, InstructionPart } from "./card.ts";
 import type { TypedInput } from "./draft.ts";
 import { type CardContext, localFolder } from "./draft.ts";
@@ -105,6 +106,7 @@ function fill(
     context.notices.push({ code: "ignored_field", item: written });
     return "";
   }
+  if (isCallerName(name)) return { slot: "caller", name };
   if (argument === undefined) return PLACEHOLDERS.get(name)?.(context, input) ?? written;
   if (name !== "resource") return written;
   const [, server = "", uri] = /^([^:]+):(.+)$/.exec(argument.trim()) ?? [];

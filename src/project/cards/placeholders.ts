@@ -3,6 +3,7 @@ import { dirname, join } from "node:path";
 import { isJsonObject, propertiesOf } from "../../base/json.ts";
 import { shownSource } from "../files/problem.ts";
 import { fold } from "../files/yaml-document.ts";
+import { CALLER_CHOICES, CALLER_NAME, callerLookalikes, isCallerName } from "./caller-values.ts";
 import type { InstructionPart } from "./card.ts";
 import type { CardContext, TypedInput } from "./draft.ts";
 
@@ -72,6 +73,9 @@ export function nearPlaceholders(template: string, inputSchema: unknown): NearPl
     if (!argument && fields.includes(name)) found.set(written, { offset, written, hint: AS_MESSAGE });
     else if (proper) found.set(written, { offset, written, hint: `Did you mean ${proper}?` });
   }
+  for (const written of callerLookalikes(template).filter((each) => !isCallerName(each.slice(2, -2)))) {
+    found.set(written, { offset: template.indexOf(written), written, hint: CALLER_CHOICES });
+  }
   return [...found.values()];
 }
 
@@ -85,7 +89,10 @@ export interface Placeholder {
   readonly offset: number;
 }
 
-const TOKEN = /\\(\{\{|\}\})|\{\{(\w+)(?::([^{}\n]+))?\}\}|(?<!\{)\{(context)\}(?!\})/g;
+const TOKEN = new RegExp(
+  String.raw`\\(\{\{|\}\})|\{\{(${CALLER_NAME}|\w+)(?::([^{}\n]+))?\}\}|(?<!\{)\{(context)\}(?!\})`,
+  "g",
+);
 
 /** Splits a template into text and `{{name}}`, `{{name:argument}}` or `{context}`. `\{{` and `\}}` are text. */
 export function tokenize(template: string): Token[] {

@@ -57,7 +57,7 @@ export interface StdioServer extends ServerBase {
 export interface RegisteredClient {
   readonly id: string;
   readonly secret?: string;
-  readonly grant: "authorization_code" | "client_credentials";
+  readonly grant: "authorization_code" | "client_credentials" | "token_exchange";
   /** The only authorization server that is sent the secret. */
   readonly issuer?: string;
 }
@@ -75,6 +75,10 @@ export interface RemoteServer extends ServerBase {
     readonly clientMetadataUrl?: string;
     readonly client?: RegisteredClient;
     readonly forward?: "huggingface";
+    /** Each principal signs in for themselves. */
+    readonly perUser?: boolean | undefined;
+    /** For a token exchange, in the place of the server's URL. */
+    readonly audience?: string | undefined;
   };
 }
 

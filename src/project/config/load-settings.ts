@@ -137,5 +137,5 @@ async function overlaysIn(home: string | undefined, env: Env, search: ConfigSear
 /** The files of a SQLite store, which holds every caller's history. */
 export function storeFiles(url: string | undefined): string[] {
   const file = /^sqlite:(?:\/\/)?(.+)$/i.exec(url ?? "")?.[1];
-  return file ? ["", "-wal", "-shm", "-processes"].map((ending) => file + ending) : [];
+  return file ? ["", "-wal", "-shm", "-processes", ".format-1"].map((ending) => file + ending) : [];
 }

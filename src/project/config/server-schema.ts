@@ -23,7 +23,9 @@ export const serverSchema = z.object({
       client_metadata_url: text.optional(),
       client_id: text.describe("A client registered by hand, for a server with no dynamic registration.").optional(),
       client_secret: text.optional(),
-      grant: z.enum(["authorization_code", "client_credentials"]).default("authorization_code"),
+      grant: z.enum(["authorization_code", "client_credentials", "token_exchange"]).default("authorization_code"),
+      per_user: flag.describe("Each caller signs in to this server for themselves.").optional(),
+      audience: text.describe("What a token exchange asks for, in the place of the server's URL.").optional(),
       issuer: text.describe("The only authorization server that is sent the client secret.").optional(),
       forward: z.enum(["huggingface"]).optional(),
     })

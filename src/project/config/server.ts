@@ -1,5 +1,6 @@
 import { AgentServeError } from "../../base/errors.ts";
 import { isJsonObject } from "../../base/json.ts";
+import { CALLER_CHOICES, callerLookalikes, namesCaller } from "../cards/caller-values.ts";
 import { type FieldContext, parseFields } from "../files/fields.ts";
 import { resolvePath } from "../files/files.ts";
 import { type Report, reportThrown, warnOfIdleFields } from "../files/problem.ts";
@@ -30,7 +31,9 @@ const IDLE_FIELDS = {
   read_transport_sse_timeout_seconds: 'Use "read_timeout_seconds".',
 };
 
-const GUARDS = ["include_tools", "exclude_tools", "enabled_tools", "disabled_tools"];
+const GUARDS = ["include_tools", "exclude_tools", "enabled_tools", "disabled_tools", "per_user"];
+
+const PLACES = { per_user: 'Put it under "auth".' };
 
 const GUESSES = new Map([
   ["type", 'Did you mean "transport"?'],
@@ -44,7 +47,12 @@ export function parseServer(
   context: ServerContext,
 ): ServerConfig | undefined {
   const given = typeof block === "string" ? { target: block } : block;
-  const fields = parseFields(serverSchema, given, { ...context, guards: GUARDS, misplaced: (key) => GUESSES.get(key) });
+  const fields = parseFields(serverSchema, given, {
+    ...context,
+    guards: GUARDS,
+    places: PLACES,
+    misplaced: (key) => GUESSES.get(key),
+  });
   if (!fields) return undefined;
   const { report, defaults } = context;
   warnOfIdleFields(fields, IDLE_FIELDS, report);
@@ -59,6 +67,10 @@ export function parseServer(
     const cwd = resolvePath(defaults.workspace, fields.cwd ?? ".");
     const address = addressOf(fields, context.folder && !fields.cwd ? [context.folder, cwd] : [cwd], report);
     const base = commonSettings(typeof name === "string" ? name : (fields.name ?? name(address)), fields, context);
+    warnOfIdleCaller(fields, report);
+    if (address.transport === "stdio" && (fields.auth.per_user || fields.auth.grant === "token_exchange")) {
+      refuse("A program cannot be reached as each caller.", 'Give the server\'s "url", or remove "auth".');
+    }
     if (address.transport === "stdio") return { ...base, ...address, env: fields.env ?? {}, cwd };
     if (address.transport === "sse" && base.protocolMode === "modern") refuse("SSE has no modern protocol.");
     return { ...base, ...address, ...credentials(fields) };
@@ -135,6 +147,13 @@ function credentials({
       "Remove it, or the server's other credential, and leave auth.oauth on.",
     );
   }
+  if (auth.per_user && (token || hasHeader || auth.forward || !auth.oauth || auth.grant === "client_credentials")) {
+    refuse(
+      '"auth.per_user" would not be used.',
+      "Remove it, or the server's other credential, and leave auth.oauth on.",
+    );
+  }
+  if (auth.audience && auth.grant !== "token_exchange") refuse('"auth.audience" needs "auth.grant: token_exchange".');
   const metadataUrl = auth.client_metadata_url === undefined ? undefined : webUrl(auth.client_metadata_url);
   if (auth.client_metadata_url && (metadataUrl?.protocol !== "https:" || metadataUrl.pathname === "/")) {
     refuse("The client metadata URL must be an https:// URL with a path.");
@@ -150,8 +169,24 @@ function credentials({
       clientMetadataUrl: auth.client_metadata_url,
       client: registeredClient(auth),
       forward: auth.forward,
+      ...(auth.per_user && auth.grant === "authorization_code" && { perUser: true }),
+      ...(auth.audience && { audience: auth.audience }),
     },
   };
+}
+
+/** Sent as written, it would be the same for every caller. */
+function warnOfIdleCaller({ headers = {}, url, target, args, env }: ServerFields, report: Report): void {
+  const warn = (path: string[], written: string | undefined, hint: string): void => {
+    if (written) report.warn(path, "unknown_placeholder", `${written} stays as written.`, hint);
+  };
+  for (const [field, value] of Object.entries({ url, target, args, env })) {
+    warn([field], callerLookalikes(JSON.stringify(value ?? ""))[0], "Only a header can name the caller.");
+  }
+  for (const [name, value] of Object.entries(headers)) {
+    const stray = callerLookalikes(value).find((written) => !namesCaller(written));
+    warn(["headers", name], stray, CALLER_CHOICES);
+  }
 }
 
 function registeredClient({
@@ -163,6 +198,7 @@ function registeredClient({
   if (grant === "client_credentials" && !(id && secret)) {
     refuse('The client_credentials grant needs "auth.client_id" and "auth.client_secret".');
   }
+  if (grant === "token_exchange" && !id) refuse('The token_exchange grant needs "auth.client_id".');
   if (!id && (secret || issuer)) refuse(`"auth.${secret ? "client_secret" : "issuer"}" needs "auth.client_id".`);
   if (issuer) webUrl(issuer);
   return id ? { id, secret, grant, issuer } : undefined;

@@ -22,6 +22,8 @@ export interface FieldContext {
   readonly written?: (path: Path) => string | undefined;
   /** Fields that restrict access. One that is misspelt or misplaced is an error, not a warning. */
   readonly guards?: readonly string[];
+  /** Says where a guard belongs, if that is not on an agent. */
+  readonly places?: Readonly<Record<string, string>>;
   /** The hint for an unknown top-level field, where there is a better one than the nearest name. */
   readonly misplaced?: (key: string) => string | undefined;
 }
@@ -147,14 +149,21 @@ function tidyBlock(def: z.core.$ZodObjectDef, block: JsonObject, path: Path, con
   return Object.fromEntries(tidied);
 }
 
-function reportUnknown(path: Path, known: readonly string[], { report, guards = [], misplaced }: FieldContext): void {
+function reportUnknown(
+  path: Path,
+  known: readonly string[],
+  { report, guards = [], places, misplaced }: FieldContext,
+): void {
   const key = String(path.at(-1));
   const message = `"${path.join(".")}" is not a known field`;
   const guard = guards.find((one) => isNear(key, one));
   const hint = (path.length === 1 && misplaced?.(key)) || choiceHint(key, known);
   if (!guard) report.warn(path, "unknown_field", `${message}, and is ignored.`, hint);
   else if (known.includes(guard)) report.error(path, "unknown_field", `${message}.`, choiceHint(key, [guard]));
-  else report.error(path, "unknown_field", `${message} here.`, `Put "${guard}" on the agent that it should guard.`);
+  else {
+    const remedy = places?.[guard] ?? `Put "${guard}" on the agent that it should guard.`;
+    report.error(path, "unknown_field", `${message} here.`, remedy);
+  }
 }
 
 function explain(issue: z.core.$ZodIssue): readonly [predicate: string, hint?: string] {

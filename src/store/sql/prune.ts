@@ -30,6 +30,7 @@ export async function prune(database: Database, cutoff: Cutoff): Promise<void> {
     ["runs", "id", `created_at < $1 AND updated_at < $1 AND ${hasExpired} AND ${NOT_HELD}`, before],
     ["contents", "principal, hash", `used_at < $1 AND ${hasExpired} AND ${NOT_NEEDED}`, before],
     ["idempotency_keys", "principal, name", `${KEY_HAS_LAPSED} AND ${hasExpired}`, now],
+    ["credentials", "principal, name", "expires_at < $1 AND expires_at < $2", now],
     ["audit", "id", `made_at < $1 AND ${hasExpired}`, auditBefore],
     ["audit", "id", "kind = 'refusal' AND made_at <= $1 AND made_at < $2", surplus?.made_at ?? 0],
     // However short the retention, a commit that is sent again after an outage must still be known.

@@ -5,6 +5,7 @@ import type { OutputFile } from "../../run/output-files.ts";
 import type { Entry, InstanceInfo, MemoryKey, Started } from "../../run/record.ts";
 import type { RunSummary } from "../../run/view.ts";
 import type { Collection } from "../../tools/knowledge/collection.ts";
+import type { CredentialStore } from "../../tools/upstream/oauth/credential-store.ts";
 import type {
   Commit,
   Cutoff,
@@ -21,6 +22,7 @@ import type {
 } from "../store.ts";
 import { leaseLost, storeFailed } from "../store.ts";
 import { type Backend, type Database, firstTime, keyOf } from "./backend.ts";
+import { credentialRows } from "./credential-rows.ts";
 import { HeldRuns } from "./held-runs.ts";
 import { getInstance, instanceStatements, listInstances, readChanges } from "./instance-rows.ts";
 import { LedgerRows } from "./ledger-rows.ts";
@@ -37,6 +39,7 @@ const SIGNALS_EVERY_MS = 200;
 /** The store on a database that several processes share. */
 export class SqlStore implements Store {
   readonly ledger: LedgerRows;
+  readonly credentials: CredentialStore;
   readonly principals: PrincipalRows;
   readonly #backend: Backend;
   readonly #database: Database;
@@ -57,6 +60,7 @@ export class SqlStore implements Store {
     this.#locks = new Locks(backend.database, backend.presence.id);
     this.#rows = new RunRows(backend, redact);
     this.#runs = new HeldRuns(backend, this.#rows);
+    this.credentials = credentialRows(backend.database);
     this.ledger = new LedgerRows(backend.database);
     this.principals = new PrincipalRows(backend);
   }

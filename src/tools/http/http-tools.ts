@@ -47,8 +47,9 @@ function httpTool(spec: HttpToolSpec, client: HttpClient): Tool {
     lane: new URL(url).origin,
     takesBigInt: true,
     annotations: httpAnnotations(spec.method),
-    async call(args, { signal }) {
-      const request = requestFor(args);
+    async call(args, context) {
+      const { signal } = context;
+      const request = requestFor(args, context);
       const late = AbortSignal.timeout(Math.ceil(seconds * 1000));
       try {
         return resultOf(await send(client, request, AbortSignal.any([signal, late])), request.url, redact);

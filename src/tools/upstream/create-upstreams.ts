@@ -2,32 +2,40 @@ import { createHash, randomUUID } from "node:crypto";
 import type { Log } from "../../base/log.ts";
 import type { ServerConfig } from "../../project/config/config.ts";
 import type { Project } from "../../project/project.ts";
-import type { UpstreamContext, UpstreamState, Upstreams } from "../sources.ts";
+import type { UpstreamContext, UpstreamListing, UpstreamState, Upstreams } from "../sources.ts";
 import { forwardedToken } from "./hugging-face.ts";
 import { listings } from "./listings.ts";
+import type { Vault } from "./oauth/vault.ts";
 import { OneOffConnections } from "./one-off-connections.ts";
+import { callerCredentials, isPersonal, personalSetup } from "./personal.ts";
 import { readResourceText } from "./resource-tools.ts";
 import { Upstream } from "./upstream.ts";
 
 export interface UpstreamOptions {
   readonly project: Pick<Project, "workspace" | "home" | "env" | "config">;
   readonly log: Log;
+  vault(): Promise<Vault>;
 }
 
+const NOTHING: UpstreamListing = { tools: [] };
+
 /** Starts nothing and loads no MCP client until an upstream is used. */
-export function createUpstreams({ project, log }: UpstreamOptions): Upstreams {
+export function createUpstreams({ project, log, vault }: UpstreamOptions): Upstreams {
   const upstreams = new Map<string, Upstream>();
   const oneOffs = new OneOffConnections();
   const keyOf = contentKeys();
   let closed = false;
 
-  /** A forwarded token may change what a server lists and shows, so each token has an upstream of its own. */
-  function upstreamFor(server: ServerConfig, { caller }: UpstreamContext): Upstream {
-    const callerToken = forwardedToken(server, caller);
-    const key = `${keyOf(server)} ${callerToken ?? ""}`;
+  /** Who calls may change what a server lists and shows, so each caller whom it can tell has an upstream of their own. */
+  function upstreamFor(server: ServerConfig, context: UpstreamContext): Upstream {
+    const callerToken = forwardedToken(server, context.caller);
+    const own = isPersonal(server) ? personalSetup(server, context) : undefined;
+    const key = `${keyOf(server)} ${callerToken ?? ""} ${own?.key ?? ""}`;
     let upstream = upstreams.get(key);
     if (!upstream) {
-      upstream = new Upstream({ server, project, log, callerToken }, oneOffs, () => upstreams.delete(key));
+      const setup = { server, project, log, callerToken, ...(own && { callerHeaders: own.headers, tokensInUse: [] }) };
+      const credentials = own && callerCredentials({ ...setup, server: own.server }, own.principal, vault);
+      upstream = new Upstream(setup, oneOffs, () => upstreams.delete(key), credentials);
       upstreams.set(key, upstream);
       if (closed) void upstream.close();
     }
@@ -36,7 +44,10 @@ export function createUpstreams({ project, log }: UpstreamOptions): Upstreams {
 
   const listingOf = listings(upstreamFor, log);
   return {
-    list: async (use, context) => listingOf(use, await upstreamFor(use.server, context).toolList(context)),
+    async list(use, context) {
+      if (context.principal === undefined && isPersonal(use.server)) return NOTHING;
+      return listingOf(use, await upstreamFor(use.server, context).toolList(context));
+    },
     readResource: (use, uri, context) => readResourceText(upstreamFor(use.server, context), use, uri, context),
     states() {
       const states = new Map<string, UpstreamState>();

@@ -12,6 +12,7 @@ import {
 } from "@modelcontextprotocol/client";
 import { createFetch } from "../../net/fetch.ts";
 import { HttpClient } from "../../net/http-client.ts";
+import { namesCaller } from "../../project/cards/caller-values.ts";
 import type { RemoteServer } from "../../project/config/config.ts";
 import { bareDigits, markedDigits } from "./big-integers.ts";
 import { lineSplitter, type UpstreamRoute, type UpstreamRoutes } from "./connection.ts";
@@ -29,7 +30,8 @@ export function httpRoutes(setup: UpstreamSetup<RemoteServer>, given: Credential
   const { server } = setup;
   const url = new URL(server.url);
   const headers = new Headers({ ...basicAuth(url), ...huggingFaceHeaders(setup) });
-  for (const [name, value] of Object.entries(server.headers)) {
+  const fixed = Object.entries(server.headers).filter(([, value]) => !namesCaller(value));
+  for (const [name, value] of [...fixed, ...Object.entries(setup.callerHeaders ?? {})]) {
     try {
       headers.set(name, value);
     } catch {

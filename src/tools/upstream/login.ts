@@ -55,6 +55,9 @@ function findServer({ config, cards }: Project, name: string): RemoteServer {
   }
   const refuse = (reason: string): Error => new AgentServeError("usage", reason, { place: placeOf(server) });
   if (!("url" in server)) throw refuse("Only a server with a URL has a sign-in. Give a program its key in `env`.");
+  if (server.auth.perUser || server.auth.client?.grant === "token_exchange") {
+    throw refuse("Each caller reaches it as themselves, so the operator does not sign in to it.");
+  }
   if (!server.auth.oauth || server.auth.forward || new Headers(server.headers).has("authorization")) {
     throw refuse("It does not use OAuth: its settings turn that off, or give it another credential.");
   }
@@ -62,7 +65,7 @@ function findServer({ config, cards }: Project, name: string): RemoteServer {
 }
 
 /** A refusal says where to sign in and for which scopes. A server that guards only some tools is asked by its URL. */
-async function provokeChallenge(setup: UpstreamSetup<RemoteServer>): Promise<Challenge | undefined> {
+export async function provokeChallenge(setup: UpstreamSetup<RemoteServer>): Promise<Challenge | undefined> {
   let challenge: Challenge | undefined;
   const anonymous: Credentials = {
     authorize: (send) => async (url, init) => {

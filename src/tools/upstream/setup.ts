@@ -12,7 +12,14 @@ export interface UpstreamSetup<Server extends ServerConfig = ServerConfig> {
   readonly log: Log;
   /** The caller's Hugging Face token, for a server that has `forward: huggingface`. */
   readonly callerToken?: string | undefined;
+  /** The headers that name the caller, filled in. */
+  readonly callerHeaders?: Readonly<Record<string, string>> | undefined;
+  /** Kept up to date by the credentials of one principal, for redaction. */
+  readonly tokensInUse?: string[] | undefined;
 }
+
+/** The server refused a request for want of the caller's own sign-in, so it may be sent again after one. */
+export class NeedsSignIn extends AgentServeError {}
 
 /** The server certainly did not act on the request, so it may be sent again on a new connection. */
 export class NotDelivered extends AgentServeError {}
@@ -37,7 +44,7 @@ export function redact(setup: UpstreamSetup, text: string): string {
   );
 }
 
-function secretsOf({ server, project, callerToken }: UpstreamSetup): (string | undefined)[] {
+function secretsOf({ server, project, callerToken, tokensInUse = [] }: UpstreamSetup): (string | undefined)[] {
   if (server.transport === "in-process") return [];
   if (server.transport === "stdio") {
     const named = Object.entries(server.env).filter(([name]) => isSecretName(name) || ADDRESS_NAME.test(name));
@@ -51,6 +58,7 @@ function secretsOf({ server, project, callerToken }: UpstreamSetup): (string | u
     url?.password,
     server.auth.client?.secret,
     callerToken,
+    ...tokensInUse,
     project.env.HF_TOKEN,
   ];
 }

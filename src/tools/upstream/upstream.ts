@@ -5,8 +5,9 @@ import type { UpstreamContext, UpstreamState } from "../sources.ts";
 import type { Connection, ToolList } from "./connection.ts";
 import { ConnectionSlot } from "./connection-slot.ts";
 import type { Connector } from "./connector.ts";
+import type { CallerCredentials } from "./oauth/credentials.ts";
 import type { OneOffConnections } from "./one-off-connections.ts";
-import { type UpstreamSetup, upstreamError } from "./setup.ts";
+import { NeedsSignIn, type UpstreamSetup, upstreamError } from "./setup.ts";
 import type { UpstreamCall, UpstreamCallContext } from "./upstream-call.ts";
 
 /** After this long, a server that a reload has replaced, or that nobody needs, gives up its spare or its pool. */
@@ -21,6 +22,7 @@ export class Upstream {
   readonly #opening = new Set<Promise<unknown>>();
   readonly #oneOffs: OneOffConnections;
   readonly #idle: NodeJS.Timeout;
+  readonly #credentials: (() => Promise<CallerCredentials>) | undefined;
   /** The pooled connection of a shared server. For any other, the spare, which no caller has touched. */
   readonly #common = new ConnectionSlot(() => this.#open());
   #connector: Promise<Connector> | undefined;
@@ -29,7 +31,14 @@ export class Upstream {
   #instances = 0;
   #takers = 0;
 
-  constructor(setup: UpstreamSetup, oneOffs: OneOffConnections, forget: () => void) {
+  /** `credentials` are those of the one principal whose upstream this is. */
+  constructor(
+    setup: UpstreamSetup,
+    oneOffs: OneOffConnections,
+    forget: () => void,
+    credentials?: () => Promise<CallerCredentials>,
+  ) {
+    this.#credentials = credentials;
     this.setup = setup;
     this.#oneOffs = oneOffs;
     setMaxListeners(0, this.#closing.signal);
@@ -52,7 +61,9 @@ export class Upstream {
   async toolList(context: UpstreamContext): Promise<ToolList> {
     const slot = this.#slotOf(context);
     const own = slot.current && (slot.current.listChanged || !this.#toolList);
-    const toolList = await untilAborted(own ? slot.toolList() : this.#commonList(), context.signal);
+    const toolList = await this.#asCaller(context, () =>
+      untilAborted(own ? slot.toolList() : this.#commonList(), context.signal),
+    );
     if (!this.#latestList || !isDeepStrictEqual(toolList, this.#latestList)) this.#latestList = toolList;
     return this.#latestList;
   }
@@ -61,7 +72,9 @@ export class Upstream {
   request<T>(what: string, context: UpstreamCallContext, work: (call: UpstreamCall) => Promise<T>): Promise<T> {
     // Each of a turn's parallel calls listens, and Node warns from the eleventh.
     setMaxListeners(0, context.signal);
-    return this.#slotOf(context).use((connection) => connection.track(what, context, work), context.signal);
+    return this.#asCaller(context, () =>
+      this.#slotOf(context).use((connection) => connection.track(what, context, work), context.signal),
+    );
   }
 
   /** True once, after the instance's connection was closed for being idle. */
@@ -78,6 +91,10 @@ export class Upstream {
     await Promise.allSettled(this.#opening);
     await Promise.all([...this.#connections].map((connection) => connection.close()));
     await (await this.#connector)?.close();
+  }
+
+  #asCaller<T>(context: UpstreamContext, work: () => Promise<T>): Promise<T> {
+    return this.#credentials ? this.#credentials().then((own) => own.asCaller(context, work)) : work();
   }
 
   #slotOf({ instance }: UpstreamContext): ConnectionSlot {
@@ -103,6 +120,8 @@ export class Upstream {
 
   /** Only once a second instance has come: where there is one instance for good, a spare would never be used. */
   #keepSpare(): void {
+    // One for each principal would double the connections.
+    if (this.setup.callerHeaders) return;
     if (++this.#takers < 2 || this.state === "down" || this.setup.server.transport === "in-process") return;
     this.#common.connection().catch(() => {});
   }
@@ -124,7 +143,9 @@ export class Upstream {
   async #connect(): Promise<Connection> {
     const { signal } = this.#closing;
     signal.throwIfAborted();
-    this.#connector ??= import("./connector.ts").then(({ Connector }) => new Connector(this.setup));
+    this.#connector ??= import("./connector.ts").then(
+      async ({ Connector }) => new Connector(this.setup, await this.#credentials?.()),
+    );
     try {
       const connection: Connection = await (await this.#connector).connect(signal, {
         outdated: () => {
@@ -139,6 +160,7 @@ export class Upstream {
       this.state = "up";
       return connection;
     } catch (error) {
+      if (error instanceof NeedsSignIn) throw error;
       if (this.state !== "down" && !signal.aborted && error instanceof Error) this.setup.log.warn(error.message);
       this.state = "down";
       throw error;

@@ -13,6 +13,9 @@ export function soleName(template: string): string | undefined {
   return names.length === 1 && template.replace(PLACEHOLDER, "") === "" ? names[0] : undefined;
 }
 
+/** What each placeholder stands for in one call. */
+export type Values = (name: string) => unknown;
+
 /** `input` is all the arguments, and a dot leads into an object. */
 export function argument(name: string, args: JsonObject): unknown {
   const field = (value: unknown, key: string): unknown =>
@@ -26,6 +29,6 @@ export function argumentText(value: unknown): string {
 }
 
 /** One pass, so that an argument which looks like a placeholder stays as it is. */
-export function fillText(template: string, args: JsonObject, encode = (text: string): string => text): string {
-  return template.replace(PLACEHOLDER, (_, name: string) => encode(argumentText(argument(name, args))));
+export function fillText(template: string, values: Values, encode = (text: string): string => text): string {
+  return template.replace(PLACEHOLDER, (_, name: string) => encode(argumentText(values(name))));
 }

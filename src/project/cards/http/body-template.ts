@@ -1,6 +1,6 @@
 import { stringifyExact } from "../../../base/exact-json.ts";
-import { isJsonObject, type JsonObject } from "../../../base/json.ts";
-import { argument, argumentText, fillText, soleName } from "./arguments.ts";
+import { isJsonObject } from "../../../base/json.ts";
+import { argumentText, fillText, soleName, type Values } from "./arguments.ts";
 
 /** The body as a tree of JSON values in which every placeholder is inside a string. */
 export function bodyTree(body: unknown, contentType: string): unknown {
@@ -27,8 +27,8 @@ const isForm = (contentType: string): boolean => /^application\/x-www-form-urlen
 
 const isText = (contentType: string): boolean => /^text\/plain/i.test(contentType);
 
-export function fillBody(tree: unknown, contentType: string, args: JsonObject): string {
-  const value = fill(tree, args);
+export function fillBody(tree: unknown, contentType: string, values: Values): string {
+  const value = fill(tree, values);
   if (isText(contentType)) return argumentText(value);
   if (!isForm(contentType)) return stringifyExact(value ?? null);
   const pairs = Object.entries(Object(value)).flatMap(([key, field]) =>
@@ -37,11 +37,11 @@ export function fillBody(tree: unknown, contentType: string, args: JsonObject): 
   return new URLSearchParams(pairs).toString();
 }
 
-function fill(node: unknown, args: JsonObject): unknown {
-  if (Array.isArray(node)) return node.map((item) => fill(item, args));
+function fill(node: unknown, values: Values): unknown {
+  if (Array.isArray(node)) return node.map((item) => fill(item, values));
   if (isJsonObject(node))
-    return Object.fromEntries(Object.entries(node).map(([key, value]) => [key, fill(value, args)]));
+    return Object.fromEntries(Object.entries(node).map(([key, value]) => [key, fill(value, values)]));
   if (typeof node !== "string") return node;
   const name = soleName(node);
-  return name === undefined ? fillText(node, args) : argument(name, args);
+  return name === undefined ? fillText(node, values) : values(name);
 }

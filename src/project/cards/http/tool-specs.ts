@@ -3,7 +3,7 @@ import type { Report } from "../../files/problem.ts";
 import type { HttpToolSpec } from "../card.ts";
 import type { CardFields } from "../card-schema.ts";
 import { checkSchema } from "../check-schema.ts";
-import { compileRequest } from "./request-template.ts";
+import { compileRequest, declaresCaller } from "./request-template.ts";
 
 /** A card's `http_tools`. Each request is compiled once here, so that a mistake shows at load and not at a call. */
 export async function httpToolSpecs(tools: CardFields<"agent">["http_tools"], report: Report): Promise<HttpToolSpec[]> {
@@ -22,6 +22,10 @@ export async function httpToolSpecs(tools: CardFields<"agent">["http_tools"], re
       compileRequest(spec);
     } catch (thrown) {
       refuse(`HTTP tool "${spec.name}": ${messageOf(thrown)}`);
+    }
+    if (declaresCaller(spec)) {
+      const message = `HTTP tool "${spec.name}": input_schema declares "caller", so {{caller…}} is what the model writes, and not who is calling.`;
+      report.warn(["http_tools", at, "input_schema"], "shadowed_placeholder", message, "Give the field another name.");
     }
     specs.set(spec.name, spec);
   }

@@ -18,29 +18,54 @@ import { type Grant, withSecret } from "./grant-file.ts";
 
 const PATIENCE_MS = 600_000;
 
-export interface SignInOptions {
-  readonly challenge: Challenge;
-  readonly before: Grant;
-  /** Shows the person where to go. */
-  readonly show: (link: URL) => void;
-  readonly signal?: AbortSignal;
+/** A sign-in whose person is at the authorization server. Plain JSON. */
+export interface PendingSignIn {
+  readonly serverUrl: string;
+  readonly redirectUrl: string;
+  readonly state: string;
+  readonly scope: string | undefined;
+  readonly grant: Grant;
+  verifier: string;
+  /** Where the person is to go. */
+  link: string;
 }
 
-/** The authorization code flow with PKCE, whose answer comes back to a port on this machine. */
-export async function signIn(setup: UpstreamSetup<RemoteServer>, options: SignInOptions): Promise<Grant> {
-  const { challenge, before, show, signal = new AbortController().signal } = options;
-  const state = randomUUID();
-  const callback = await listenForCallback(setup, state);
-  try {
-    const { client } = setup.server.auth;
-    // The secret goes to no other issuer than that of the first sign-in, whatever the server says later.
-    const registered = client && { client_id: client.id, issuer: client.issuer ?? before.client?.issuer };
-    const grant: Grant = { wantedScope: before.wantedScope, client: registered };
-    const provider = providerFor(setup, grant, { redirectUrl: callback.url, state, show });
-    const scope = computeScopeUnion(setup.server.auth.scope ?? challenge.scope, before.wantedScope);
-    const flow = { ...challenge, scope, fetchFn: oauthFetch(setup) };
-    await auth(provider, flow);
-    const answer = await within(PATIENCE_MS, signal, (limit) => untilAborted(callback.answer, limit));
+interface SignInOptions {
+  readonly challenge: Challenge;
+  readonly before: Grant;
+}
+
+/** The first half of the authorization code flow with PKCE. */
+export async function beginSignIn(
+  setup: UpstreamSetup<RemoteServer>,
+  { challenge, before, redirectUrl }: SignInOptions & { readonly redirectUrl: string },
+): Promise<PendingSignIn> {
+  const { client } = setup.server.auth;
+  // The secret goes to no other issuer than that of the first sign-in, whatever the server says later.
+  const registered = client && { client_id: client.id, issuer: client.issuer ?? before.client?.issuer };
+  const grant: Grant = { wantedScope: before.wantedScope, client: registered };
+  const scope = computeScopeUnion(setup.server.auth.scope ?? challenge.scope, before.wantedScope);
+  const pending = {
+    serverUrl: challenge.serverUrl,
+    redirectUrl,
+    state: randomUUID(),
+    scope,
+    grant,
+    verifier: "",
+    link: "",
+  };
+  await auth(providerFor(setup, pending), { ...challenge, scope, fetchFn: oauthFetch(setup) }).catch(failure(setup));
+  return pending;
+}
+
+/** `answer` is the query with which the person was sent back. Its `state` has been checked. */
+export function finishSignIn(
+  setup: UpstreamSetup<RemoteServer>,
+  pending: PendingSignIn,
+  answer: URLSearchParams,
+): Promise<Grant> {
+  const { serverUrl, scope, grant } = pending;
+  const redeem = async (): Promise<Grant> => {
     const iss = answer.get("iss") ?? undefined;
     const authorizationCode = answer.get("code");
     if (!authorizationCode) {
@@ -48,13 +73,36 @@ export async function signIn(setup: UpstreamSetup<RemoteServer>, options: SignIn
       validateAuthorizationResponseIssuer({ iss, expectedIssuer, issParameterSupported: false });
       throw new Error(answer.get("error_description") ?? answer.get("error") ?? "The answer had no code.");
     }
-    await auth(provider, { ...flow, authorizationCode, iss });
+    await auth(providerFor(setup, pending), { serverUrl, scope, authorizationCode, iss, fetchFn: oauthFetch(setup) });
     return { ...grant, tokens: grant.tokens && { scope, ...grant.tokens } };
-  } catch (error) {
-    throw upstreamError(setup, `The sign-in failed: ${describeFailure(error)}`, hintFor(error));
+  };
+  return redeem().catch(failure(setup));
+}
+
+/** The operator's sign-in, whose answer comes back to a port on this machine. `show` tells them where to go. */
+export async function signIn(
+  setup: UpstreamSetup<RemoteServer>,
+  options: SignInOptions & { readonly show: (link: URL) => void; readonly signal?: AbortSignal },
+): Promise<Grant> {
+  const { show, signal = new AbortController().signal } = options;
+  let pending: PendingSignIn | undefined;
+  const callback = await listenForCallback(setup, () => pending?.state);
+  try {
+    pending = await beginSignIn(setup, { ...options, redirectUrl: callback.url });
+    show(new URL(pending.link));
+    const answer = await within(PATIENCE_MS, signal, (limit) => untilAborted(callback.answer, limit)).catch(
+      failure(setup),
+    );
+    return await finishSignIn(setup, pending, answer);
   } finally {
     callback.close();
   }
+}
+
+function failure(setup: UpstreamSetup): (error: unknown) => never {
+  return (error) => {
+    throw upstreamError(setup, `The sign-in failed: ${describeFailure(error)}`, hintFor(error));
+  };
 }
 
 function hintFor(error: unknown): string | undefined {
@@ -66,13 +114,9 @@ function hintFor(error: unknown): string | undefined {
     : undefined;
 }
 
-/** Collects what the SDK learns into `grant`. Unless the config names a client, each sign-in registers anew, as a server may forget its clients. */
-function providerFor(
-  { server, log }: UpstreamSetup<RemoteServer>,
-  grant: Grant,
-  { redirectUrl, state, show }: { redirectUrl: string; state: string; show: SignInOptions["show"] },
-): OAuthClientProvider {
-  let verifier = "";
+/** Collects what the SDK learns into `pending`. Unless the config names a client, each sign-in registers anew, as a server may forget its clients. */
+function providerFor({ server, log }: UpstreamSetup<RemoteServer>, pending: PendingSignIn): OAuthClientProvider {
+  const { grant, redirectUrl, state } = pending;
   const keep = (part: Grant): void => void Object.assign(grant, part);
   return {
     redirectUrl,
@@ -99,13 +143,13 @@ function providerFor(
     discoveryState: () => grant.discovery,
     saveDiscoveryState: (discovery) => keep({ discovery }),
     saveResourceUrl: (resource) => keep({ resource }),
-    codeVerifier: () => verifier,
+    codeVerifier: () => pending.verifier,
     saveCodeVerifier(value) {
-      verifier = value;
+      pending.verifier = value;
     },
     redirectToAuthorization(link) {
       if (!/^https?:$/.test(link.protocol)) throw new Error("The authorization endpoint is not a web address.");
-      show(link);
+      pending.link = link.href;
     },
   };
 }
@@ -116,13 +160,16 @@ interface Callback {
   close(): void;
 }
 
-async function listenForCallback(setup: UpstreamSetup<RemoteServer>, state: string): Promise<Callback> {
+async function listenForCallback(
+  setup: UpstreamSetup<RemoteServer>,
+  state: () => string | undefined,
+): Promise<Callback> {
   const { redirectPort, redirectPath } = setup.server.auth;
   const listener = createServer();
   const answer = new Promise<URLSearchParams>((resolve) => {
     listener.on("request", (request, response) => {
       const url = URL.parse(request.url ?? "", "http://127.0.0.1");
-      const ours = url?.pathname === redirectPath && url.searchParams.get("state") === state;
+      const ours = url?.pathname === redirectPath && url.searchParams.get("state") === state();
       response.writeHead(ours ? 200 : 400, { "content-type": "text/plain; charset=utf-8", connection: "close" });
       if (!ours) return void response.end("This is not the sign-in that agent-serve is waiting for.");
       response.end("agent-serve has the answer. You can close this page.", () => resolve(url.searchParams));

@@ -1,9 +1,9 @@
-import { computeScopeUnion, type FetchLike, refreshAuthorization } from "@modelcontextprotocol/client";
+import { computeScopeUnion, type FetchLike } from "@modelcontextprotocol/client";
 import { type AgentServeError, messageOf } from "../../../base/errors.ts";
 import type { RemoteServer } from "../../../project/config/config.ts";
 import { placeOf, redact, type UpstreamSetup, upstreamError } from "../setup.ts";
-import { type Challenge, type Credentials, challengeOf, oauthFetch, withToken } from "./credentials.ts";
-import { type Grant, grantPath, inTurn, readGrant, withSecret, writeGrant } from "./grant-file.ts";
+import { type Challenge, type Credentials, challengeOf, refreshGrant, withToken } from "./credentials.ts";
+import { type Grant, grantPath, inTurn, readGrant, writeGrant } from "./grant-file.ts";
 
 /** The operator's sign-in to one server, as all connections to it use it. */
 export class StoredCredentials implements Credentials {
@@ -54,17 +54,9 @@ export class StoredCredentials implements Credentials {
   }
 
   async #refresh(stored: Grant): Promise<Grant> {
-    const { tokens, client, discovery, resource } = stored;
-    if (!tokens?.refresh_token || !client || !discovery) return stored;
     try {
-      const fresh = await refreshAuthorization(discovery.authorizationServerUrl, {
-        metadata: discovery.authorizationServerMetadata,
-        clientInformation: withSecret(client, this.#setup.server),
-        refreshToken: tokens.refresh_token,
-        resource,
-        fetchFn: oauthFetch(this.#setup),
-      });
-      return await this.#keep({ ...stored, tokens: { scope: tokens.scope, ...fresh, issuer: tokens.issuer } });
+      const fresh = await refreshGrant(this.#setup, stored);
+      return fresh ? await this.#keep(fresh) : stored;
     } catch (error) {
       this.#warn(`The token could not be refreshed: ${redact(this.#setup, messageOf(error))}`);
       return stored;
