@@ -10,7 +10,7 @@ const set = stage({
   "agent-serve.yaml": stringify({ mcp: { servers: { trips: { ...ASKING_UPSTREAM, shared: true } } } }),
   "agents/asker.md": card({ human_input: true, use_history: false }),
   "agents/careful.md": card({ agents: ["payer"], approve: ["agent__payer"], use_history: false }),
-  "agents/writer.md": card({ builtin_tools: ["write_file"], approve: ["write_file"], use_history: false }),
+  "agents/writer.md": card({ builtin_tools: ["write_file"], approve: ["write_file", "nothing"], use_history: false }),
   "agents/payer.md": card({ tool_only: true, use_history: false }),
   "agents/planner.md": card({ servers: ["trips"], use_history: false }),
 });
@@ -19,8 +19,9 @@ const PAY = 'call agent__payer {"message":"say paid 5"}';
 const accept = (content) => ({ action: "accept", content });
 
 let url;
+let waitForStderr;
 beforeAll(async () => {
-  ({ url } = await set.serve("--instance-scope", "connection"));
+  ({ url, waitForStderr } = await set.serve("--instance-scope", "connection"));
 });
 
 const answerText = ({ content }) => content[0].text;
@@ -72,6 +73,13 @@ test("an approval is one line with its long arguments last, and starts as yes", 
       requestedSchema: { properties: { approve: { type: "boolean", default: true } }, required: ["approve"] },
     },
   ]);
+});
+
+test("an entry of approve that guards nothing is logged", async () => {
+  await (await connectHttp(url)).ask("writer", "say hello");
+  expect(String(await waitForStderr(/writer\.md: .*guards nothing/))).toContain(
+    'nothing\\" in approve matches no tool',
+  );
 });
 
 test.each(CLIENTS)("an empty accept approves nothing in a %s client that fills in defaults", async (client) => {

@@ -9,18 +9,10 @@ import { clientModel, installPrograms, PROGRAMS, programPath, runProgram } from 
 
 beforeAll(installPrograms);
 
-const READER = {
-  description: "Reads a file of the project.",
-  filesystem: "workspace",
-  builtin_tools: ["read_file"],
-  // Codex runs a tool that only reads without asking.
-  use_history: false,
-};
-
 const LONG_ANSWER = "word ".repeat(7_000).trim();
 
 const CARDS = {
-  reader: READER,
+  reader: { description: "Reads a file of the project.", tools: "Read", model: "inherit" },
   writer: { filesystem: "workspace", builtin_tools: ["write_file"], approve: ["write_file"], use_history: false },
   counter: {
     description: "Counts.",
@@ -64,6 +56,7 @@ async function installedIn(client, ...flags) {
     home,
     env,
     model,
+    agents,
     use,
     uninstall: () => command("uninstall"),
     async call(folder, tool, given, more = []) {
@@ -75,15 +68,21 @@ async function installedIn(client, ...flags) {
 }
 
 function repository(name) {
-  return workspace({ "name.txt": name, ".git/HEAD": "ref: refs/heads/main\n", "agent-serve.yaml": "not: [ours" });
+  return workspace({
+    "name.txt": name,
+    "CLAUDE.md": `This is ${name}.`,
+    ".git/HEAD": "ref: refs/heads/main\n",
+    "agent-serve.yaml": "not: [ours",
+  });
 }
 
 describe.each(Object.keys(PROGRAMS))("%s", (client) => {
   test("is installed once, and each repository's call reads that repository, with the answer whole", async () => {
-    const { call } = await installedIn(client);
+    const { call, agents } = await installedIn(client);
     for (const name of ["the first repository", "the second repository"]) {
       const seen = await call(repository(name), "reader", { message: "name.txt" });
       expect(seen).toContain(`1\t${name}\n`);
+      expect(agents.requests.at(-1).messages[0].content).toContain(`This is ${name}.`);
       expect(seen.includes(LONG_ANSWER), "the answer is whole").toBe(true);
     }
   });
