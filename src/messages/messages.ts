@@ -32,7 +32,10 @@ export interface ToolCall {
 export interface UserMessage {
   role: "user";
   content: Block[];
-  /** Our own request for a better answer, which begins no turn. */
+  /**
+   * Our own request for a better answer, which begins no turn.
+   * @internal
+   */
   isRepair?: true;
 }
 

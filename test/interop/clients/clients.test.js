@@ -3,6 +3,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { modelFor, project } from "../../cli/support.js";
+import { expectToEnd } from "../../support/processes.js";
 import { agentServe, cleanEnvironment } from "../../support/serve.js";
 import { workspace, writeFiles } from "../../support/workspace.js";
 import { clientModel, installPrograms, PROGRAMS, programPath, runProgram } from "./programs.js";
@@ -121,7 +122,11 @@ test("Claude Code's dialog shows which file will be written, and Enter twice app
   const turn = model.willCall("writer", { message: "write" });
   const flags = ["--permission-mode", "default", "--allowedTools", "mcp__agent-serve"];
   tmux("new-session", "-d", "-x", "80", "-y", "40", programPath("claude"), ...flags);
-  onTestFinished(() => tmux("kill-server"));
+  const pid = Number(tmux("display-message", "-p", "#{pane_pid}"));
+  onTestFinished(() => {
+    tmux("kill-server");
+    return expectToEnd(pid);
+  });
 
   // A prompt that comes before the server has connected is sent without its tools.
   await see(/for shortcuts/);
@@ -137,7 +142,8 @@ test("Claude Code's dialog shows which file will be written, and Enter twice app
   await see(/❯ Accept/);
   tmux("send-keys", "Enter");
   await see(/Done\./);
-  expect([turn.result.startsWith("Wrote new.txt"), existsSync(join(folder, "new.txt"))]).toEqual([true, true]);
+  expect(turn.result).toContain("Wrote new.txt");
+  expect(existsSync(join(folder, "new.txt"))).toBe(true);
 });
 
 test("Claude Code shows the server as connected, and the Inspector calls a tool through the same entry", async () => {

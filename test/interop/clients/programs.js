@@ -47,6 +47,12 @@ export const PROGRAMS = {
       ANTHROPIC_BASE_URL: url,
       ANTHROPIC_API_KEY: "scripted-model-key",
       CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
+      // Or a slow call's answer would come later, as a notification.
+      CLAUDE_CODE_DISABLE_MCP_TASK_BACKGROUND: "1",
+      // Or a prompt would go without the tools of a server that is slow to start.
+      CLAUDE_CODE_MCP_STARTUP_WAIT_MS: "60000",
+      MCP_CONNECT_TIMEOUT_MS: "60000",
+      MCP_TIMEOUT: "60000",
       DISABLE_AUTOUPDATER: "1",
       ENABLE_TOOL_SEARCH: "false",
     }),
@@ -95,6 +101,7 @@ export const PROGRAMS = {
       ".codex/config.toml": `model = "scripted"
 model_provider = "scripted"
 check_for_update_on_startup = false
+mcp_optional_startup_grace_ms = 60000
 web_search = "disabled"
 
 [analytics]
