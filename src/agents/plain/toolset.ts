@@ -1,7 +1,7 @@
 import picomatch from "picomatch";
 import { choiceHint } from "../../base/errors.ts";
-import { BUILTIN_TOOLS, type Effect, type PlainCard, type Rule } from "../../project/cards/card.ts";
-import { effectOf, matchesPattern, strictest } from "../../project/cards/rules.ts";
+import { BUILTIN_TOOLS, type Effect, type PlainCard } from "../../project/cards/card.ts";
+import { effectOnTool } from "../../project/cards/rules.ts";
 import type { Profile } from "../../project/config/config.ts";
 import { LOOP_SOURCE, type OfferedTool } from "./offered-tool.ts";
 import { legalName } from "./tool-names.ts";
@@ -73,12 +73,7 @@ function namesOf(tool: NamedTool): string[] {
 /** What the restrictions of another product's file say of a tool. */
 function ruledEffect(tool: OfferedTool, { toolRules, builtinTools }: PlainCard): Effect {
   if (toolRules.length === 0 || builtinTools.some((name) => name === tool.name)) return "allow";
-  // OpenCode and Gemini CLI put one underscore after a server's name.
-  const names = [tool.name, tool.name.replace("__", "_")].map((name) => name.toLowerCase());
-  const applies = ({ pattern, sparesReaders }: Rule): boolean =>
-    !(sparesReaders && (tool.annotations.readOnlyHint || tool.source === LOOP_SOURCE)) &&
-    names.some((name) => matchesPattern(pattern.toLowerCase(), name));
-  return strictest(toolRules.map((rules) => effectOf(rules, applies)));
+  return effectOnTool(toolRules, tool.name, tool.annotations.readOnlyHint === true || tool.source === LOOP_SOURCE);
 }
 
 /** The entries of `approve` that match no tool. One for a tool that is withheld is no mistake. */

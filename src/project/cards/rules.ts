@@ -11,6 +11,15 @@ export function effectOf(rules: readonly Rule[], applies: (rule: Rule) => boolea
   return rules.findLast(applies)?.effect ?? "allow";
 }
 
+/** What lists of rules say of a tool that is not built in. */
+export function effectOnTool(lists: readonly (readonly Rule[])[], tool: string, isReader: boolean): Effect {
+  // OpenCode and Gemini CLI put one underscore after a server's name.
+  const names = [tool, tool.replace("__", "_")].map((name) => name.toLowerCase());
+  const applies = ({ pattern, sparesReaders }: Rule): boolean =>
+    !(sparesReaders && isReader) && names.some((name) => matchesPattern(pattern.toLowerCase(), name));
+  return strictest(lists.map((rules) => effectOf(rules, applies)));
+}
+
 /** `*` is any text. It never goes back, so a model's text cannot make it slow. */
 export function matchesPattern(pattern: string, text: string): boolean {
   const [first = "", ...middle] = pattern.split("*");

@@ -3,7 +3,7 @@ import { isJsonObject, type JsonObject } from "../../base/json.ts";
 import type { BuiltinTool } from "../cards/card.ts";
 import type { CardContext, NamedInput, Restrictions } from "../cards/draft.ts";
 import { splitFrontMatter } from "../cards/front-matter.ts";
-import { effectOf, matchesPattern } from "../cards/rules.ts";
+import { effectOnTool, matchesPattern } from "../cards/rules.ts";
 import { expandVariables } from "../config/variables.ts";
 import { asText, fieldOf, itemsOf, withoutUnset } from "../files/fields.ts";
 import { resolvePath } from "../files/files.ts";
@@ -264,8 +264,8 @@ function toolFields(
       globs.delete(name);
       continue;
     }
-    const isDenied = (tool: string): boolean =>
-      rules.some((list) => effectOf(list, ({ pattern }) => pattern === `${name}__${tool}`) === "deny");
+    // Whether a tool only reads is known once it is listed, when the rules are applied again.
+    const isDenied = (tool: string): boolean => effectOnTool(rules, `${name}__${tool}`, true) === "deny";
     globs.set(
       name,
       allowed.filter((tool) => tool.includes("*") || !isDenied(tool)),

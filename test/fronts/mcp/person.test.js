@@ -69,7 +69,7 @@ test("an approval is one line with its long arguments last, and starts as yes", 
   await mcp.call("writer", { message: `call write_file ${JSON.stringify({ content, file_path: "a.txt" })}` });
   expect(shown).toMatchObject([
     {
-      message: `Allow writer to call write_file with {"file_path": "a.txt", "content": ${JSON.stringify(content)}}?`,
+      message: `Allow writer to call write_file? {"file_path": "a.txt", "content": ${JSON.stringify(content)}}`,
       requestedSchema: { properties: { approve: { type: "boolean", default: true } }, required: ["approve"] },
     },
   ]);

@@ -137,7 +137,7 @@ test("Claude Code's dialog shows which file will be written, and Enter twice app
   tmux("send-keys", "Go.");
   await see(/❯.Go\./);
   tmux("send-keys", "Enter");
-  await see(/write_file with \{"file_path": "new\.txt".*❯ Approve this call\*: +Yes/s);
+  await see(/write_file\? \{"file_path": "new\.txt".*❯ Approve this call\*: +Yes/s);
   tmux("send-keys", "Enter");
   await see(/❯ Accept/);
   tmux("send-keys", "Enter");

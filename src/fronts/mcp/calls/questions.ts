@@ -36,7 +36,7 @@ export function wordingOf(question: Question): string {
   const fields = Object.entries(question.arguments)
     .map(([name, value]) => `${JSON.stringify(name)}: ${JSON.stringify(value)}`)
     .sort((a, b) => Math.max(a.length, SHORT_FIELD) - Math.max(b.length, SHORT_FIELD));
-  return `Allow ${question.agent} to call ${question.tool} with ${visibleText(`{${fields.join(", ")}}`)}?`;
+  return `Allow ${question.agent} to call ${question.tool}? ${visibleText(`{${fields.join(", ")}}`)}`;
 }
 
 /** Passes on what a person answered to an elicitation. Rejects like `Runs.answer`. */
