@@ -12,7 +12,6 @@ import { Archive } from "./archive.ts";
 import { Catalog } from "./catalog.ts";
 import { conversationsOf } from "./conversations.ts";
 import { Dispatcher, type DispatcherServices } from "./dispatcher.ts";
-import type { Engine } from "./engine.ts";
 import type { FileCopies } from "./file-copies.ts";
 import { Governance } from "./governance/governance.ts";
 import type { Harness, HarnessOptions } from "./harness.ts";
@@ -20,6 +19,7 @@ import { Instances, mintId } from "./instances.ts";
 import { StoredMemories } from "./memories.ts";
 import { ShownQuestions } from "./questions.ts";
 import { runsOf } from "./runs.ts";
+import type { Runtime } from "./runtime.ts";
 import { sessionsOf } from "./sessions.ts";
 
 const IDLE_TIMEOUT_SECONDS = 1800;
@@ -40,18 +40,18 @@ export function createHarness(options: HarnessOptions): Harness {
   const timers: NodeJS.Timeout[] = [];
   let catalog = new Catalog(options.project);
   let app: readonly AppCard[] = [];
-  let loadedEngine: Engine | undefined;
+  let loadedRuntime: Runtime | undefined;
   let loadedCopies: FileCopies | undefined;
 
-  const engine = once(async () => {
-    const { Engine } = await import("./engine.ts");
+  const runtime = once(async () => {
+    const { Runtime } = await import("./runtime.ts");
     if (options.project.sandbox && options.store !== undefined && records.kind === "sqlite") {
       // A sandbox can hide only what is there when it starts, and the store makes its last file with its first lock.
       const release = await (await records.open()).lock([mintId("sandbox")], closing.signal);
       await release();
     }
-    loadedEngine = new Engine(options.project, log, records.open);
-    return loadedEngine;
+    loadedRuntime = new Runtime(options.project, log, records.open);
+    return loadedRuntime;
   });
   const asked = options.record ?? options.project.config.record;
   const settings = { log, redact: keyRedactor(options.project) };
@@ -71,7 +71,7 @@ export function createHarness(options: HarnessOptions): Harness {
   });
   const services: DispatcherServices = {
     copies: options.copiesFiles ? copies : undefined,
-    ...{ log, instances, archive, governance, memories, retentionMs, engine },
+    ...{ log, instances, archive, governance, memories, retentionMs, runtime },
     observers: options.observers ?? [],
     shown: new ShownQuestions(source),
     // A stateless host that asks for nothing keeps the answers of its detached runs, which any replica may be asked for.
@@ -123,12 +123,12 @@ export function createHarness(options: HarnessOptions): Harness {
   /** Rejects if a hook fails. */
   async function startHooks({ cards }: Project): Promise<void> {
     const hooked = cards.filter((card) => card.type === "agent" && (card.hooks.on_start || card.hooks.on_shutdown));
-    if (hooked.length > 0) await (await engine()).startHooks(hooked);
+    if (hooked.length > 0) await (await runtime()).startHooks(hooked);
   }
 
   async function inBackground(): Promise<void> {
     const { reportChoice, warnOfModels } = await import("./model-warnings.ts");
-    const { models } = await engine();
+    const { models } = await runtime();
     await reportChoice(catalog.project.cards, models, log);
     if (!options.attended) await warnOfModels(catalog.project.cards, models, log);
   }
@@ -138,7 +138,7 @@ export function createHarness(options: HarnessOptions): Harness {
     const { project } = catalog;
     for (const card of options.adoptRuns ? project.cards : []) {
       if (card.type !== "agent" || !card.knowledge) continue;
-      const bases = await (await engine()).knowledge();
+      const bases = await (await runtime()).knowledge();
       if (!closing.signal.aborted)
         await bases
           .get(card.knowledge, project)
@@ -152,7 +152,7 @@ export function createHarness(options: HarnessOptions): Harness {
     await Promise.all([archive.flush(), governance.close()]);
     closing.abort();
     for (const timer of timers) clearTimeout(timer);
-    await Promise.all([instances.close(), loadedEngine?.close(), loadedCopies?.close()]);
+    await Promise.all([instances.close(), loadedRuntime?.close(), loadedCopies?.close()]);
     await Promise.all([source.close(), records.close()]);
   });
 
@@ -171,7 +171,7 @@ export function createHarness(options: HarnessOptions): Harness {
     memories,
     async connections() {
       const { connectionsOf } = await import("../tools/upstream/oauth/connect.ts");
-      return connectionsOf(catalog.project, await (await engine()).vault(), log);
+      return connectionsOf(catalog.project, await (await runtime()).vault(), log);
     },
     agents: (principal) => catalog.visibleTo(principal),
     run: (request) => dispatcher.start(request),
@@ -182,7 +182,7 @@ export function createHarness(options: HarnessOptions): Harness {
         (asker === "operator" && now.card(agent)) ||
         now.find(agent, asker === "operator" ? { name: asker } : asker).card;
       const { describeAgent } = await import("./describe-agent.ts");
-      return describeAgent(card, (await engine()).roster(now), {
+      return describeAgent(card, (await runtime()).roster(now), {
         connect,
         host,
         signal: closing.signal,
@@ -197,11 +197,11 @@ export function createHarness(options: HarnessOptions): Harness {
         governance.serve(catalog);
       }
       const [perUser] = perUserServers(catalog.project);
-      if (perUser && options.adoptRuns) (await (await engine()).vault()).requireKey(`upstream "${perUser.name}"`);
+      if (perUser && options.adoptRuns) (await (await runtime()).vault()).requireKey(`upstream "${perUser.name}"`);
       await records.check();
       if (options.store !== undefined && source.exists()) await source.open();
       if (!options.attended) warnOfSharedMemory(catalog.project, log);
-      await governance.start(engine);
+      await governance.start(runtime);
       await startHooks(catalog.project);
       const warn = (error: unknown): void => log.warn(messageOf(error));
       const later = (): void => {
@@ -234,7 +234,7 @@ export function createHarness(options: HarnessOptions): Harness {
         queued,
         waiting,
         sessions: instances.sessionCount,
-        upstreams: loadedEngine?.upstreamStates() ?? [],
+        upstreams: loadedRuntime?.upstreamStates() ?? [],
       };
     },
     drain: (seconds) => dispatcher.drain(seconds),

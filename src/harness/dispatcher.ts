@@ -167,12 +167,12 @@ export class Dispatcher {
   }
 
   async #readFiles(catalog: Catalog, agent: PublishedAgent, request: RunRequest): Promise<Pick<Started, "message">> {
-    const { engine, closing } = this.#services;
+    const { runtime, closing } = this.#services;
     const reading = new AbortController();
     const { signal } = reading;
     const unlinks = [request.signal, closing].map((outer) => onAbort(outer, () => reading.abort(cancelled())));
     try {
-      return { message: await (await engine()).readFiles(catalog, agent, { ...request, signal }) };
+      return { message: await (await runtime()).readFiles(catalog, agent, { ...request, signal }) };
     } catch (error) {
       this.refuseIfDraining();
       throw error;

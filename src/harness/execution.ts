@@ -14,7 +14,6 @@ import type { Commit, Store } from "../store/store.ts";
 import type { Answer } from "../tools/tool.ts";
 import type { Archive } from "./archive.ts";
 import type { Catalog, PublishedAgent } from "./catalog.ts";
-import type { Engine } from "./engine.ts";
 import type { FileCopies } from "./file-copies.ts";
 import type { Governance, RunReader } from "./governance/governance.ts";
 import type { RunObserver } from "./harness.ts";
@@ -24,6 +23,7 @@ import type { MemoryClaim, StoredMemories } from "./memories.ts";
 import { type Held, RecordWriter, retryWhileAway } from "./record-writer.ts";
 import type { Seat } from "./run-pool.ts";
 import { cancelled, completedResult, failedResult } from "./run-result.ts";
+import type { Runtime } from "./runtime.ts";
 
 /** How long an aborted model call has to say what it used. */
 const BILLING_MS = 250;
@@ -38,7 +38,7 @@ export interface Services {
   readonly closing: AbortSignal;
   readonly retentionMs: number;
   store(): Promise<Store>;
-  engine(): Promise<Engine>;
+  runtime(): Promise<Runtime>;
   readonly copies: (() => Promise<FileCopies>) | undefined;
 }
 
@@ -234,14 +234,14 @@ export class Execution implements Keeper {
     if (notice) run.emit({ type: "progress", stepId: ROOT_STEP, message: notice });
     // A store that cannot be opened must fail the run before a model is paid, not when the turn is to be kept.
     const opening = claim.keepsTurn && !this.isStored ? this.#services.store() : undefined;
-    const [engine] = await Promise.all([this.#services.engine(), claim.ready, opening]);
+    const [runtime] = await Promise.all([this.#services.runtime(), claim.ready, opening]);
     run.signal.throwIfAborted();
     const mayWait = (): boolean => this.isStored && !run.signal.aborted;
     if (claim.mayBeBehind) await retryWhileAway(() => claim.catchUp(run.signal, () => this.#seat.requeue()), mayWait);
     await this.#seat.take();
     run.signal.throwIfAborted();
     this.#stage = "working";
-    const reply = await engine.answer(catalog, agent, run);
+    const reply = await runtime.answer(catalog, agent, run);
     const change = await retryWhileAway(() => claim.change(run, reply.content), mayWait);
     run.signal.throwIfAborted();
     const writing = this.#services.memories.claim(run.draft);

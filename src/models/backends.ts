@@ -1,6 +1,6 @@
 import { AgentServeError } from "../base/errors.ts";
 import { isRemote } from "../project/config/providers.ts";
-import type { Engines } from "./local/engines.ts";
+import type { LoadedModels } from "./local/loaded-models.ts";
 import type { LocalEmbedder } from "./local-embedder.ts";
 import type { Embedder } from "./model.ts";
 import { type ModelOptions, snakeCase } from "./model-options.ts";
@@ -47,7 +47,7 @@ export class Backends {
   readonly #warned = new Set<string>();
   readonly #localEmbedders = new Map<string | undefined, LocalEmbedder>();
   #transport: Promise<Transport> | undefined;
-  #engines: Promise<Engines> | undefined;
+  #loaded: Promise<LoadedModels> | undefined;
 
   constructor(options: ModelsOptions) {
     this.#options = options;
@@ -78,8 +78,8 @@ export class Backends {
       return remoteBackend(target, entry, { ...this.#options, transport, warn });
     }
     if (entry.api === "sampling") return (await import("./sampling.ts")).samplingBackend(target, warn);
-    this.#engines ??= import("./local/engines.ts").then(({ Engines }) => new Engines(this.#options));
-    return (await import("./local/local-backend.ts")).localBackend(target, await this.#engines, warn);
+    this.#loaded ??= import("./local/loaded-models.ts").then(({ LoadedModels }) => new LoadedModels(this.#options));
+    return (await import("./local/local-backend.ts")).localBackend(target, await this.#loaded, warn);
   }
 
   async embedder(model: string): Promise<Embedder> {
@@ -101,7 +101,7 @@ export class Backends {
   async close(): Promise<void> {
     for (const embedder of this.#localEmbedders.values()) embedder.close();
     (await this.#transport)?.close();
-    await (await this.#engines)?.close();
+    await (await this.#loaded)?.close();
   }
 
   #warnOnce(message: string): void {

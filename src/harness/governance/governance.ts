@@ -6,8 +6,8 @@ import type { Entry } from "../../run/record.ts";
 import { type AuditFilter, type Ledger, ledgerName, type UsageFilter } from "../../store/ledger.ts";
 import type { StoreSource } from "../../store/store.ts";
 import type { Catalog } from "../catalog.ts";
-import type { Engine } from "../engine.ts";
 import type { Admin, AdminAction, Asker, HarnessOptions, Principal, RefusedRequest } from "../harness.ts";
+import type { Runtime } from "../runtime.ts";
 import { AUDIT_RETENTION_MS, AuditLog, auditJson } from "./audit-log.ts";
 import { LedgerWriter } from "./ledger-writer.ts";
 import { accountsFor, accountsOf, SpendLimits } from "./spend-limits.ts";
@@ -60,9 +60,9 @@ export class Governance implements Admin {
   }
 
   /** Rejects if a setting cannot be kept to. */
-  async start(engine: () => Promise<Engine>): Promise<void> {
+  async start(runtime: () => Promise<Runtime>): Promise<void> {
     const { project, log, adoptRuns } = this.#options;
-    if (this.#limits) await this.#limits.verify((await engine()).models);
+    if (this.#limits) await this.#limits.verify((await runtime()).models);
     if (!project.config.notify || !adoptRuns) return;
     this.#webhook = new (await import("./webhook.ts")).Webhook(project.config.notify, project, log);
   }

@@ -16,8 +16,8 @@ import { assistantMessage, toolCall } from "../reply-parts.ts";
 import type { Backend, Reply, Target } from "../target.ts";
 import { toolAdapter } from "../tool-schemas.ts";
 import { chatHistory } from "./chat-history.ts";
-import type { Engines } from "./engines.ts";
 import { grammarSchema, withoutStandIns } from "./grammar-schema.ts";
+import type { LoadedModels } from "./loaded-models.ts";
 
 /** Beside any thoughts. A small model that has lost its way writes until it is stopped, at a few tokens a second. */
 const MAX_TOKENS = 2048;
@@ -26,7 +26,7 @@ const PROGRESS_MS = 3000;
 const SPARE_TOKENS = 64;
 
 /** A GGUF model that runs in this process. */
-export function localBackend(target: Target, engines: Engines, warn: (message: string) => void): Backend {
+export function localBackend(target: Target, loaded: LoadedModels, warn: (message: string) => void): Backend {
   const { options } = target;
   const adaptTools = toolAdapter(warn);
   let chat: LlamaChat | undefined;
@@ -49,8 +49,8 @@ export function localBackend(target: Target, engines: Engines, warn: (message: s
   }
 
   return {
-    generate: (request) => engines.use(target, request, (sequence, signal) => answer({ ...request, signal }, sequence)),
-    check: async () => engines.check(target),
+    generate: (request) => loaded.use(target, request, (sequence, signal) => answer({ ...request, signal }, sequence)),
+    check: async () => loaded.check(target),
   };
 }
 

@@ -20,7 +20,7 @@ beforeAll(async () => {
     set.serve("--instance-scope", "request", "--retention", "1h", ...TOKENS),
     set.serve("--instance-scope", "request", "--detach-after", "0.5", ...TOKENS),
   ]);
-  // The first call loads the engine, which on a busy machine can take longer than the time-out below.
+  // The first call loads the runtime, which on a busy machine can take longer than the time-out below.
   for (const { url } of [plain, detaching]) {
     const mcp = await connectHttp(url, { ...ANN, keep: true });
     await finish(mcp, "slow", "hi").finally(mcp.close);

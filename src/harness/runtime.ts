@@ -26,7 +26,7 @@ const MOST_READING = 16;
 const MOST_WAITING_TO_READ = 200;
 
 /** All that listing agents does not need. Models and upstreams outlast a reload; agents are built anew. */
-export class Engine {
+export class Runtime {
   readonly models: Models;
   readonly #project: Project;
   readonly #log: Log;

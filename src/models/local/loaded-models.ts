@@ -8,16 +8,16 @@ import type { ModelsOptions, Target } from "../target.ts";
 import { INSTALL_HINT, localIsInstalled } from "./installed.ts";
 import { modelFile, sourceOf } from "./model-file.ts";
 
-interface Engine {
+interface LoadedModel {
   readonly ready: Promise<LlamaContextSequence>;
   readonly turn: LimitFunction;
   readonly listeners: Set<ModelRequest["onProgress"]>;
 }
 
 /** The models loaded in this process. Cards that name one model share it, and their calls take turns. */
-export class Engines {
+export class LoadedModels {
   readonly #options: ModelsOptions;
-  readonly #engines = new Map<string, Engine>();
+  readonly #loaded = new Map<string, LoadedModel>();
   readonly #closing = new AbortController();
   #llama: Promise<Llama> | undefined;
 
@@ -38,7 +38,7 @@ export class Engines {
     request: ModelRequest,
     work: (sequence: LlamaContextSequence, signal: AbortSignal) => Promise<T>,
   ): Promise<T> {
-    const { ready, turn, listeners } = this.#engineFor(target);
+    const { ready, turn, listeners } = this.#loadedFor(target);
     const signal = AbortSignal.any([request.signal, this.#closing.signal]);
     listeners.add(request.onProgress);
     const done = turn(async () => {
@@ -51,24 +51,24 @@ export class Engines {
 
   async close(): Promise<void> {
     this.#closing.abort();
-    await Promise.all([...this.#engines.values()].map(({ turn }) => turn(() => undefined)));
+    await Promise.all([...this.#loaded.values()].map(({ turn }) => turn(() => undefined)));
     await (await this.#llama?.catch(() => undefined))?.dispose();
   }
 
-  #engineFor(target: Target): Engine {
+  #loadedFor(target: Target): LoadedModel {
     const key = `${target.contextWindow} ${target.name}`;
-    const known = this.#engines.get(key);
+    const known = this.#loaded.get(key);
     if (known) return known;
     this.check(target);
-    const listeners: Engine["listeners"] = new Set();
+    const listeners: LoadedModel["listeners"] = new Set();
     const ready = this.#load(target, (message) => {
       this.#options.log.info(message);
       for (const listener of listeners) listener?.(message);
     });
-    ready.catch(() => this.#engines.delete(key));
-    const engine = { ready, turn: pLimit(1), listeners };
-    this.#engines.set(key, engine);
-    return engine;
+    ready.catch(() => this.#loaded.delete(key));
+    const model = { ready, turn: pLimit(1), listeners };
+    this.#loaded.set(key, model);
+    return model;
   }
 
   async #load({ name, contextWindow }: Target, report: (message: string) => void): Promise<LlamaContextSequence> {
