@@ -48,7 +48,18 @@ const fill = (path) =>
 
 beforeAll(async () => {
   issuer = await mockIssuer();
-  const tokens = ["--token", "ann:ann-secret hr:read", "--token", "bob:bob-secret"];
+  const tokens = [
+    "--token",
+    "ann:ann-secret hr:read",
+    "--token",
+    "bob:bob-secret",
+    "--token",
+    "all:all-secret *",
+    "--token",
+    "root:root-secret",
+    "--admins",
+    "root",
+  ];
   const fronts = ["--transport", "http,a2a", "--instance-scope", "connection"];
   stage = await webStage([...tokens, "--oauth-issuer", issuer.url, ...fronts]);
   const aud = `${stage.url}/mcp`;
@@ -60,6 +71,8 @@ beforeAll(async () => {
     "an expired token": await issuer.sign({ aud, exp: 1 }),
     "a token for another audience": await issuer.sign({ aud: "https://other.test/mcp" }),
     "another token's name": "bob-secret",
+    "every scope": "all-secret",
+    "an OAuth subject of an admin's name": await issuer.sign({ aud, sub: "root" }),
     "an OAuth subject of the same name": await issuer.sign({ aud, sub: "ann" }),
   };
 });
@@ -151,6 +164,48 @@ test.each(STRANGERS)("to %s, a principal's sessions, runs, tasks and agents do n
   await expect(stranger.tasks.cancel(anns.run)).rejects.toThrow(/not found|unknown/i);
   expect((await call(`${stage.url}/api/runs/${anns.run}`, { token: "ann-secret" })).json.state).toBe("waiting");
 });
+
+/** The routes with no id in their path, by what they give. A new one has to be put here. */
+const FOR_ADMINS = ["/api/usage", "/api/audit"];
+const OF_THE_CALLER = [
+  "/api",
+  "/api/agents",
+  "/api/runs",
+  "/api/approvals",
+  "/api/conversations",
+  "/api/connections",
+  "/api/events",
+  "/openapi.json",
+];
+
+test.each([...STRANGERS, "every scope", "an OAuth subject of an admin's name"])(
+  "to %s, the admins' routes are refused, and no list has anything of another's",
+  async (kind) => {
+    const lists = OPERATIONS.filter(({ method, path }) => method === "get" && !path.includes("{"));
+    expect([...FOR_ADMINS, ...OF_THE_CALLER]).toEqual(expect.arrayContaining(lists.map(({ path }) => path)));
+    for (const path of [...FOR_ADMINS, "/api/runs?principal=ann", "/api/runs?principal="]) {
+      const statuses = [credentials[kind], "root-secret"].map(
+        async (token) => (await call(stage.url + path, { token })).status,
+      );
+      expect([path, ...(await Promise.all(statuses))]).toEqual([path, 403, 200]);
+    }
+    for (const path of OF_THE_CALLER) {
+      const { status, text } = await call(stage.url + path, { token: credentials[kind] });
+      expect([path, status, text.includes(anns.run), text.includes(anns.conversation)]).toEqual([
+        path,
+        200,
+        false,
+        false,
+      ]);
+    }
+    for (const verb of ["approve", "deny", "cancel"]) {
+      expect(
+        (await call(`${stage.url}/api/runs/${anns.run}/${verb}`, { token: credentials[kind], body: {} })).status,
+      ).toBe(404);
+    }
+    expect((await call(`${stage.url}/api/approvals`, { token: "ann-secret" })).text).toContain(anns.run);
+  },
+);
 
 test("with a token, /metrics is Prometheus text", async () => {
   const { headers, text } = await call(`${stage.url}/metrics`, { token: "bob-secret" });

@@ -3,7 +3,14 @@ import { expect, onTestFinished, test } from "vitest";
 import { webStage } from "../support/web-stage.js";
 
 test("schemathesis finds no fault against /openapi.json", async () => {
-  const { url, folder, server, close } = await webStage(["--token", "ann:ann-secret *", "--instance-scope", "request"]);
+  const { url, folder, server, close } = await webStage([
+    "--token",
+    "ann:ann-secret *",
+    "--instance-scope",
+    "request",
+    "--admins",
+    "ann",
+  ]);
   onTestFinished(close);
   const args = [
     ...["tool", "run", "--from", "schemathesis==4.32.5", "schemathesis", "run", `${url}/openapi.json`],

@@ -8,12 +8,8 @@ import * as schemas from "./schemas.ts";
 
 const COMPONENTS = "#/components/schemas/";
 
-const IDEMPOTENCY_KEY = {
-  name: "Idempotency-Key",
-  in: "header",
-  description: "A request that is sent again with the same key gets the first one's run.",
-  schema: { type: "string", minLength: 1, maxLength: 255 },
-};
+// Not a parameter: whether a key is valid depends on earlier requests, which no schema can say.
+const RETRIES = "A request that is sent again with the same `Idempotency-Key` header gets the first one's run.";
 
 const NAMES = z.registry<{ id: string }>();
 for (const [id, schema] of Object.entries(schemas)) {
@@ -37,7 +33,7 @@ export function openApiDocument(operations: readonly Operation[], call: Call): J
   for (const agent of agents) paths[START_RUN.path.replace("{agent}", agent.name)] = { post: describeRunOf(agent) };
   return {
     openapi: "3.1.0",
-    info: { title: call.name, version: VERSION },
+    info: { title: call.name, version: VERSION, description: RETRIES },
     servers: [{ url: baseUrl }],
     security: needsToken ? [{ bearer: [] }] : [],
     paths,
@@ -58,11 +54,7 @@ function describe(operation: Operation, agents: readonly AgentInfo[]): JsonObjec
   return {
     operationId: id,
     summary,
-    parameters: [
-      ...inPath,
-      ...inQuery.map(([name, schema]) => ({ name, in: "query", schema })),
-      ...(operation.detaches ? [IDEMPOTENCY_KEY] : []),
-    ],
+    parameters: [...inPath, ...inQuery.map(([name, schema]) => ({ name, in: "query", schema }))],
     requestBody: body && { required: !body.safeParse({}).success, content: asJson(refTo(body)) },
     responses: responsesOf(operation, json && refTo(json)),
   };
@@ -77,7 +69,6 @@ function describeRunOf({ name, description, outputSchema }: AgentInfo): JsonObje
     operationId: `${START_RUN.id}_${name}`,
     summary: START_RUN.summary,
     description,
-    parameters: [IDEMPOTENCY_KEY],
     requestBody: { required: true, content: asJson({ ...request, $schema: undefined, properties }) },
     responses: responsesOf(START_RUN, run),
   };
