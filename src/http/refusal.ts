@@ -61,7 +61,8 @@ const JSON_RPC_SERVER_ERROR = -32000;
 /** Answers as JSON-RPC where the caller speaks it, and as `application/problem+json` elsewhere. */
 export function refuse(response: Response, refusal: Refusal): void {
   const { code, detail, status = STATUSES[code], members } = refusal;
-  if (status === 429 || status === 503) {
+  // A run that has ended at a spend limit has the time in its text alone, and a second would be far too soon.
+  if ((status === 429 || status === 503) && (code !== "spend_limit" || refusal.retryAfterSeconds)) {
     response.set("Retry-After", String(Math.max(1, Math.ceil(refusal.retryAfterSeconds ?? 1))));
   }
   response.status(status);

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../base/errors.ts";
 import type { Log } from "../../base/log.ts";
 import type { Amount, AuditLine, Charge, LedgerBatch } from "../../store/ledger.ts";
@@ -60,8 +61,9 @@ export class LedgerWriter {
 
   async close(): Promise<void> {
     this.#closed = true;
-    // A stop must not wait again for a store that is known to be away.
-    if (!this.isFailing) await this.flush().catch(() => {});
+    // A stop must not wait long for a store that is known to be away.
+    const patience = this.isFailing ? [sleep(RETRY_MS, undefined, { ref: false })] : [];
+    await Promise.race([this.flush().catch(() => {}), ...patience]);
     clearTimeout(this.#timer);
   }
 

@@ -11,7 +11,8 @@ export class LedgerRows implements Ledger {
 
   async add({ id, amounts, charges, lines }: LedgerBatch): Promise<void> {
     await this.#database.chain([
-      firstTime(id),
+      // Lines can be sent twice as they are, so a flood of refusals leaves no trail of commits.
+      ...(amounts.length + charges.length > 0 ? [firstTime(id)] : []),
       ...this.#upsert(
         "spend",
         { day: "TEXT", principal: "TEXT", agent: "TEXT", model: "TEXT", measure: "TEXT", amount: "DOUBLE PRECISION" },
