@@ -7,10 +7,15 @@ export const PEERS = join(import.meta.dirname, "../../.cache/bench");
 export const PEER_VERSIONS = {
   mastra: ["@mastra/core@1.85.0", "@mastra/mcp@2.11.0", "@ai-sdk/openai@4.0.133"],
   "fast-agent": ["fast-agent-mcp==0.10.9"],
+  // Of its optional packages, which include browsers and model runtimes, it needs only its SQLite driver.
+  promptfoo: ["promptfoo@0.126.0", `@libsql/linux-${process.arch}-gnu@0.5.29`],
 };
 
+const NPM_INSTALL = ["npm", "install", "--prefix", ".", "--no-audit", "--no-fund"];
+
 const INSTALLS = {
-  mastra: [["npm", "install", "--prefix", ".", "--no-audit", "--no-fund", "zod@4", ...PEER_VERSIONS.mastra]],
+  promptfoo: [[...NPM_INSTALL, "--omit=optional", "--ignore-scripts", ...PEER_VERSIONS.promptfoo]],
+  mastra: [[...NPM_INSTALL, "zod@4", ...PEER_VERSIONS.mastra]],
   "fast-agent": [
     ["uv", "venv", "--allow-existing", "--python", ">=3.12", "."],
     ["uv", "pip", "install", "--compile-bytecode", "--python", "bin/python", ...PEER_VERSIONS["fast-agent"]],

@@ -56,6 +56,15 @@ export class Stage {
     return { child, cwd, port, client: new Client(CONTENDERS[name], httpWire(port)) };
   }
 
+  /** Runs a command in a contender's folder, with the scripted model. Gives its time in ms and what it printed. */
+  async toEnd(command, cwd, env) {
+    const child = this.#spawn(command, cwd, { ...env, GENERIC_BASE_URL: this.#modelUrl });
+    const lines = [];
+    child.lines.on("line", (line) => lines.push(line));
+    const [ending] = await Promise.all([child.ended, once(child.lines, "close")]);
+    return { ms: performance.now() - child.spawnedAt, printed: `${lines.join("\n")}\n${ending.message}` };
+  }
+
   async close() {
     await Promise.all(this.#children.map((child) => child.stop()));
     rmSync(this.#folder, { recursive: true, force: true });
