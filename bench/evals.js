@@ -23,7 +23,9 @@ installPeer("promptfoo");
 const deadEnd = createServer().on("connect", (_request, socket) => socket.end("HTTP/1.1 403 Forbidden\r\n\r\n"));
 await once(deadEnd.listen(0, "127.0.0.1"), "listening");
 const QUIET = {
-  ...Object.fromEntries(["TELEMETRY", "UPDATE", "SHARING", "DEBUG_LOG"].map((part) => [`PROMPTFOO_DISABLE_${part}`, "1"])),
+  ...Object.fromEntries(
+    ["TELEMETRY", "UPDATE", "SHARING", "DEBUG_LOG"].map((part) => [`PROMPTFOO_DISABLE_${part}`, "1"]),
+  ),
   HTTPS_PROXY: `http://127.0.0.1:${deadEnd.address().port}`,
   NO_PROXY: "127.0.0.1",
 };
@@ -46,10 +48,18 @@ try {
   writeFileSync(join(cwd, "evals/helper.yaml"), stringify({ agent: "helper", tests }));
   // Its HTTP provider would send a prompt that is JSON as an object.
   const provider = { id: "http", config: { ...config, body: '{"prompt": {{ prompt | dump }}}' } };
-  writeFileSync(join(cwd, "promptfooconfig.yaml"), stringify({ prompts: ["{{message}}"], providers: [provider], tests }));
+  writeFileSync(
+    join(cwd, "promptfooconfig.yaml"),
+    stringify({ prompts: ["{{message}}"], providers: [provider], tests }),
+  );
 
   const ours = [join(ROOT, "bin/agent-serve.js"), "eval", "--agent-cards", "agents", "--mode"];
-  const theirs = [join(PEERS, "promptfoo/node_modules/promptfoo/dist/src/entrypoint.js"), "eval", "--no-cache", "--no-table"];
+  const theirs = [
+    join(PEERS, "promptfoo/node_modules/promptfoo/dist/src/entrypoint.js"),
+    "eval",
+    "--no-cache",
+    "--no-table",
+  ];
   async function timed(args) {
     const { ms, printed } = await stage.toEnd([process.execPath, ...args], cwd, QUIET);
     match(printed.replaceAll(",", ""), new RegExp(`\\b${TESTS} passed[^]*ended with 0`));
@@ -76,7 +86,9 @@ try {
     against("the same, with promptfoo storing nothing and running 16 at once, s", "tuned"),
     { measure: "recording them, s", figure: recording },
   ];
-  console.log(`Node ${process.version}, ${PEER_VERSIONS.promptfoo[0]}\n\n${formatTables(lines, ["agent-serve", "promptfoo"])}`);
+  console.log(
+    `Node ${process.version}, ${PEER_VERSIONS.promptfoo[0]}\n\n${formatTables(lines, ["agent-serve", "promptfoo"])}`,
+  );
 } finally {
   await stage.close();
   deadEnd.close();

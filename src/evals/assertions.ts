@@ -325,8 +325,12 @@ export async function applyAssertion(assertion: Assertion, outcome: Outcome): Pr
 /** Every assertion must pass, unless there is a threshold: then their weighted mean decides. */
 export function passTogether(results: readonly AssertionResult[], threshold: number | undefined): boolean {
   if (threshold === undefined) return results.every(({ status }) => status !== "failed");
-  const total = (of: (result: AssertionResult) => number): number => results.reduce((sum, one) => sum + of(one), 0);
-  return total(({ score, weight }) => score * weight) / total(({ weight }) => weight) >= threshold - 1e-9;
+  return meanScore(results) >= threshold - 1e-9;
+}
+
+export function meanScore(results: readonly AssertionResult[]): number {
+  const weights = results.reduce((sum, { weight }) => sum + weight, 0);
+  return results.reduce((sum, { score, weight }) => sum + (score * weight) / (weights || 1), 0);
 }
 
 export function setCheck(members: readonly Assertion[], threshold: number | undefined): Check {

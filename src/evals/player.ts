@@ -256,7 +256,10 @@ export class Player implements Interceptor {
   /** A call that was made several times has its results in order, and then the last one again. */
   #sameCall({ kind, agent }: Began, request: StepRequest): RecordedStep | undefined {
     const same = (this.#options.recording?.steps ?? []).filter(
-      (step) => (kind === "tool" || step.agent === agent) && !firstDifference(step.request, request, this.#tidy),
+      (step) =>
+        !step.unfinished &&
+        (kind === "tool" || step.agent === agent) &&
+        !firstDifference(step.request, request, this.#tidy),
     );
     const step = same.find((one) => this.#unplayed.has(one)) ?? same.at(-1);
     if (step) this.#unplayed.delete(step);

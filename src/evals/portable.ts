@@ -8,6 +8,8 @@ import { isInside } from "../tools/files/real-path.ts";
 
 const DATE = String.raw`\d\d [A-Z][a-z]{2,8} \d{4}`;
 const CONTEXT_CHARS = 16;
+/** A shorter one, such as `postgres`, may be a word of the prompt, which another machine would not blot out. */
+const SHORTEST_PASSWORD = 12;
 
 /** Takes out of a recording what belongs to this machine or this day, and puts this machine's back in. */
 export class Portable {
@@ -53,7 +55,9 @@ export class Portable {
       card.type === "a2a" && [card.url, card.headers],
       card.type === "agent" && [card.servers, card.httpTools.map(({ url, headers }) => [url, headers])],
     ]);
-    this.redact = redactor(secretsIn([{ ...env }, config.providers, config.servers, ofCards]));
+    const keys = Object.fromEntries(Object.entries(env).filter(([name]) => /(_KEY|TOKENS?)$/i.test(name)));
+    const known = secretsIn([keys, config.providers, config.servers, ofCards]);
+    this.redact = redactor([...known, ...secretsIn({ ...env }, SHORTEST_PASSWORD)]);
   }
 
   /** With marks for this machine's folders, and with no secret. */

@@ -219,6 +219,7 @@ async function readTest(
   const inputs = turns.map(({ input }) => input);
   const description = fields.description ?? clip(inputs.map(describeInput).join(" / ").replace(/\s+/g, " "), 80);
   const name = recordingName(description, fields.description === undefined ? digest(inputs) : "", suite.names);
+  const caller = fields.caller ?? shared.caller;
   const test: Test = {
     description,
     file: relative(project.workspace, at.file).replaceAll("\\", "/"),
@@ -234,6 +235,7 @@ async function readTest(
     answers: fields.answers ?? shared.answers ?? [],
     history: (fields.history ?? {}) as Test["history"],
     memory: fields.memory ?? {},
+    caller: { name: caller?.name ?? "eval", claims: caller?.claims },
     judge: suite.judge,
   };
   return [test];

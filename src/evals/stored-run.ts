@@ -35,7 +35,11 @@ export interface TestFiles {
 }
 
 /** A stored run as a test, with its recording and assertions to start from. No model or tool is called. */
-export function testFromRun(run: StoredRun): Promise<TestFiles> {
+export async function testFromRun(run: StoredRun): Promise<TestFiles> {
+  const { started, state } = new Fold(run.record);
+  if (state !== "completed" && state !== "failed") {
+    throw new AgentServeError("not_recorded", `Run ${started.id} is ${state}, so it has no answer to test.`);
+  }
   return withTest(run, async ({ runner, test, stored, path, text }) => {
     // Only a run shows which lists of tools and which resources the cards read.
     const attempt = await runner.attempt(test, { mode: "replay", stored, signal: run.signal });
@@ -77,10 +81,9 @@ async function withTest<T>(
   { record, project, log }: StoredRun,
   use: (made: { runner: TestRunner; test: Test; stored: Recording; path: string; text: string }) => Promise<T>,
 ): Promise<T> {
-  const { started, result, state } = new Fold(record);
+  const { started, result } = new Fold(record);
   const refusal = (reason: string, hint?: string): Error =>
     new AgentServeError("not_recorded", `Run ${started.id} ${reason}`, { hint });
-  if (!result || state === "cancelled") throw refusal(`is ${state}, so it has no answer to compare with.`);
   if (started.dropsText || record.some((entry) => entry.type === "ended" && entry.clipped)) {
     throw refusal("was stored without its whole text.", "The setting is --record.");
   }
@@ -109,7 +112,12 @@ async function withTest<T>(
   }
 }
 
-function testFields(record: readonly Entry[], started: Started, result: RunResult, project: Project): JsonObject {
+function testFields(
+  record: readonly Entry[],
+  started: Started,
+  result: RunResult | undefined,
+  project: Project,
+): JsonObject {
   const { content } = started.message;
   const text = textOf(content);
   const json = project.cards.find(({ name }) => name === started.agent)?.inputSchema && parseJson(text);
@@ -137,9 +145,15 @@ function testFields(record: readonly Entry[], started: Started, result: RunResul
       ? [[entry.memory.agent, Object.fromEntries(entry.content.map(({ path, text }) => [path, text]))]]
       : [],
   );
+  const named = project.cards
+    .flatMap((card) =>
+      "instruction" in card && steps.some(({ agent }) => agent === card.name) ? card.instruction : [],
+    )
+    .flatMap((part) => (typeof part !== "string" && part.slot === "caller" ? part.name : []));
   const history = historyIn(steps, project, started.inConversation);
   return {
     description: clip(text.replace(/\s+/g, " ").trim(), 80) || "a message with no text",
+    ...(named.length > 0 && { caller: callerOf(started, named) }),
     ...(memories.length > 0 && { memory: Object.fromEntries(memories) }),
     ...(Object.keys(history).length > 0 && { history }),
     ...(input && content.length === 1 ? { input } : isPlain ? { message: text } : { content: asSent(content) }),
@@ -147,6 +161,14 @@ function testFields(record: readonly Entry[], started: Started, result: RunResul
     ...(answers.length > 0 && { answers }),
     assert: [answerAssertion(result), ...[...tools].map((value) => ({ type: "trajectory:tool-used", value }))],
   };
+}
+
+/** No more of the caller than the prompts name. */
+function callerOf({ principal, claims = {} }: Started, named: readonly string[]): JsonObject {
+  const prefix = "caller.claims.";
+  const wanted = named.filter((name) => name.startsWith(prefix)).map((name) => name.slice(prefix.length));
+  const kept = Object.entries(claims).filter(([claim]) => wanted.some((one) => `${one}.`.startsWith(`${claim}.`)));
+  return { name: principal, ...(kept.length > 0 && { claims: Object.fromEntries(kept) }) };
 }
 
 /** An attachment as a caller sends it, since it gets its label when it is read. */
@@ -160,7 +182,7 @@ function asSent(content: readonly Block[]): Block[] {
   });
 }
 
-function answerAssertion({ error, structured, content }: RunResult): JsonObject {
+function answerAssertion({ error, structured, content = [] }: Partial<RunResult> = {}): JsonObject {
   if (error) return { type: "error-code", value: error.code };
   if (structured !== undefined && structured !== null) return { type: "json-subset", value: structured };
   const [line = ""] = textOf(content).trim().split("\n", 1);

@@ -48,6 +48,10 @@ const sharedFields = {
   tools: anyMap.optional().describe("Fixed results by tool. Such a tool is not really called"),
   approve: names.optional().describe("The tools whose calls are approved. Any other approval is denied"),
   answers: z.array(z.unknown()).optional().describe("Answers to the agent's questions, in order. null declines"),
+  caller: z
+    .strictObject({ name: text.optional(), claims: anyMap.optional() })
+    .optional()
+    .describe("Whom the agent takes the caller for"),
   threshold: share.optional().describe("Pass if the weighted mean of the assertions reaches this"),
   assert: turnFields.assert,
 };

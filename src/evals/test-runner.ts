@@ -17,6 +17,7 @@ import {
   type Assertion,
   type AssertionResult,
   applyAssertion,
+  meanScore,
   named,
   type Outcome,
   passTogether,
@@ -152,7 +153,7 @@ export class TestRunner {
       throw player.stop({ status: "failed", message });
     };
 
-    const principal = { name: "eval" };
+    const principal = test.caller;
     const session = await harness.sessions.open(principal, {});
     const instance = { session, isChat: test.turns.length > 1 || Object.keys(test.history).length > 0 };
     const assertions: AssertionResult[] = [];
@@ -191,10 +192,10 @@ export class TestRunner {
     }
     player.finish();
 
-    const { fault } = player;
-    const isBroken = assertions.some(({ status }) => status === "error");
-    const status =
-      fault?.status ?? (isBroken ? "error" : passTogether(assertions, test.threshold) ? "passed" : "failed");
+    const fault = player.fault ?? shortfallOf(assertions, test.threshold);
+    const isBroken = !player.fault && assertions.some(({ status }) => status === "error");
+    const passes = !fault && passTogether(assertions, test.threshold);
+    const status = isBroken ? "error" : passes ? "passed" : (fault?.status ?? "failed");
     const recorded = (): Recording => ({ ...player.recording(), verdicts });
     // A missing key or a judge that is down must not cost the recording that is there.
     if (mode === "record" && status !== "error" && !options.keepsFile) {
@@ -294,6 +295,15 @@ function callsIn(record: readonly Entry[]): Outcome["calls"] {
       arguments: Object(input?.arguments),
       result: textOf(contentOf(outputs.get(id) ?? {})),
     }));
+}
+
+function shortfallOf(assertions: readonly AssertionResult[], threshold: number | undefined): Fault | undefined {
+  if (threshold === undefined || passTogether(assertions, threshold)) return undefined;
+  const mean = Number(meanScore(assertions).toFixed(3));
+  return {
+    status: "failed",
+    message: `The weighted mean of the assertions is ${mean}, and the threshold ${threshold}.`,
+  };
 }
 
 function filesOf(result: RunResult): Outcome["files"] {

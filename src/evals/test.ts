@@ -1,5 +1,5 @@
 import type { JsonObject } from "../base/json.ts";
-import type { RunRequest } from "../run/request.ts";
+import type { Principal, RunRequest } from "../run/request.ts";
 import type { Assertion } from "./assertions.ts";
 import type { Said } from "./recording.ts";
 
@@ -25,5 +25,6 @@ export interface Test {
   readonly history: Readonly<Record<string, readonly Said[]>>;
   /** The files that each agent remembers at the start. */
   readonly memory: Readonly<Record<string, Readonly<Record<string, string>>>>;
+  readonly caller: Principal;
   readonly judge: string | undefined;
 }

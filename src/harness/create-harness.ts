@@ -206,7 +206,7 @@ export function createHarness(options: HarnessOptions): Harness {
       const warn = (error: unknown): void => log.warn(messageOf(error));
       const later = (): void => {
         inBackground().catch(warn);
-        indexKnowledge().catch(warn);
+        if (!options.isTest) indexKnowledge().catch(warn);
         if (options.adoptRuns && source.exists()) source.open().catch(warn);
       };
       timers.push(setTimeout(later, BACKGROUND_DELAY_MS).unref());

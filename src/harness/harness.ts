@@ -53,7 +53,7 @@ export interface HarnessOptions {
   readonly runsCommand?: ((words: string) => string) | undefined;
   /** For each principal. */
   readonly spendLimit?: readonly SpendLimit[] | undefined;
-  /** Its runs are tests, which no spend limit counts. */
+  /** Its runs are tests, which no spend limit counts. Knowledge is indexed only once a test searches it. */
   readonly isTest?: boolean | undefined;
   /** Principals' names, and `group:<name>`. */
   readonly admins?: readonly string[] | undefined;

@@ -2,7 +2,9 @@ import { cpSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { calling, model, obedient, outcomes, suite, textIn } from "../support/evals.js";
+import { listenWith } from "../support/loopback.js";
 import { httpUpstream, stdioUpstream } from "../support/mock-upstream.js";
+import { serveHttp } from "../support/serve.js";
 import { card, workspace, writeFiles } from "../support/workspace.js";
 
 const KEY = "sk-a-key-that-must-not-be-kept";
@@ -137,6 +139,27 @@ test("a failure that a test expects is replayed, and one that it does not leaves
   });
   await outcomes(cwd, { mode: "record", scripted: await model(() => ({ status: 401 })) });
   expect(await outcomes(cwd, { mode: "replay" })).toEqual(["passed", "passed"]);
+});
+
+test("an HTTP tool and a remote agent replay where they cannot be reached, and their key is not set", async () => {
+  const service = await listenWith((_request, response) => response.end("sunny"));
+  onTestFinished(service.close);
+  const remote = await serveHttp(["--transport", "a2a", "--model", "passthrough"]);
+  const headers = { authorization: "Bearer ${SERVICE_TOKEN}" };
+  const sky = { name: "sky", description: "The sky.", method: "GET", url: "${SERVICE_URL}/sky", headers };
+  const message = calling(["sky", {}], ["agent__far", { message: "echo" }]);
+  const cwd = workspace({
+    "agents/a.md": card({ http_tools: [sky], agents: ["far"] }),
+    "agents/far.md": card({ type: "a2a", url: "${REMOTE_URL}" }, ""),
+    "evals/a.yaml": suite([{ message, assert: [{ type: "equals", value: "sunny | echo" }] }], { agent: "a" }),
+  });
+  const env = { SERVICE_URL: service.url, SERVICE_TOKEN: KEY, REMOTE_URL: remote.url };
+  expect(await outcomes(cwd, { mode: "record", scripted: await model(), env })).toEqual(["passed"]);
+  await remote.stop();
+  const nowhere = "http://127.0.0.1:0";
+  expect(await outcomes(cwd, { mode: "replay", env: { SERVICE_URL: nowhere, REMOTE_URL: nowhere } })).toEqual([
+    "passed",
+  ]);
 });
 
 test("members that ran side by side replay, whichever answered first", async () => {

@@ -209,6 +209,14 @@ test("the turns of a test share a history, files and a memory, and no other test
   expect(await outcomes(cwd, { scripted })).toEqual(["passed", "passed", "passed"]);
 });
 
+test("a test says who is calling", async () => {
+  const caller = { name: "ann", claims: { team: "red" } };
+  const cwd = project([{ message: "x", caller, assert: [{ type: "equals", value: "ann of red" }] }], {
+    "agents/a.md": card({}, "{{caller.name}} of {{caller.claims.team}}"),
+  });
+  expect(await outcomes(cwd, { scripted: await model(({ messages }) => textIn(messages[0])) })).toEqual(["passed"]);
+});
+
 describe("a table of tests", () => {
   const schema = { type: "object", properties: { city: { type: "string" }, days: { type: "integer" } } };
   const tabled = (name, text) =>
