@@ -3,6 +3,7 @@ import type { Log } from "../base/log.ts";
 import type { PlainCard } from "../project/cards/card.ts";
 import type { Problem, Project } from "../project/project.ts";
 import { createLocalTools } from "../tools/local-tools.ts";
+import { isPersonal } from "../tools/upstream/personal.ts";
 
 /** The entries of `approve` that match no tool. `connected` has all the tools of the agents whose upstreams were asked. */
 export async function approvalWarnings(
@@ -15,9 +16,9 @@ export async function approvalWarnings(
   const warnings: Problem[] = [];
   for (const card of project.cards) {
     if (card.type !== "agent" || card.approve.length === 0) continue;
+    const isListed = connected.has(card.name) && !card.servers.some(({ server }) => isPersonal(server));
     let tools = connected.get(card.name) ?? toolsOnCard(card);
-    const idle = (): string[] =>
-      idleApprovals(card, tools).filter((glob) => connected.has(card.name) || !mayBeUpstreams(glob, card));
+    const idle = (): string[] => idleApprovals(card, tools).filter((glob) => isListed || !mayBeUpstreams(glob, card));
     // A function tool may have any name, which only its module can tell.
     if (!connected.has(card.name) && idle().length > 0) {
       tools = [...tools, ...((await load(card).catch(() => undefined))?.tools ?? [])];

@@ -176,7 +176,7 @@ export function createHarness(options: HarnessOptions): Harness {
     agents: (principal) => catalog.visibleTo(principal),
     run: (request) => dispatcher.start(request),
 
-    async describe(agent, asker, { connect = false, host } = {}) {
+    async describe(agent, asker, { connect = false, host, caller } = {}) {
       const now = catalog;
       const card =
         (asker === "operator" && now.card(agent)) ||
@@ -185,6 +185,7 @@ export function createHarness(options: HarnessOptions): Harness {
       return describeAgent(card, (await runtime()).roster(now), {
         connect,
         host,
+        caller,
         signal: closing.signal,
         principal: asker === "operator" ? undefined : asker,
       });

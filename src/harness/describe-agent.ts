@@ -3,13 +3,19 @@ import { instructionSource } from "../agents/instruction.ts";
 import { toolTokens } from "../agents/tokens.ts";
 import { messageOf } from "../base/errors.ts";
 import { type AgentCard, membersOf } from "../project/cards/card.ts";
-import type { AgentDetails, AgentOutline, Host, Principal } from "./harness.ts";
+import type { AgentDetails, AgentOutline, Caller, Host, Principal } from "./harness.ts";
 import { Instance } from "./instance.ts";
 
 export async function describeAgent(
   card: AgentCard,
   roster: Roster,
-  options: { connect: boolean; host: Host | undefined; signal: AbortSignal; principal: Principal | undefined },
+  options: {
+    connect: boolean;
+    host: Host | undefined;
+    signal: AbortSignal;
+    principal: Principal | undefined;
+    caller: Caller | undefined;
+  },
 ): Promise<AgentDetails> {
   const problems = new Set<string>();
   const note = (error: unknown): undefined => void problems.add(messageOf(error));
@@ -20,7 +26,7 @@ export async function describeAgent(
 
   const instance = new Instance();
   const { name: principal, claims } = options.principal ?? {};
-  const context = { signal: options.signal, instance, caller: undefined, principal, claims };
+  const context = { signal: options.signal, instance, caller: options.caller, principal, claims };
   const listing = roster.agent(card).then((agent) => agent.tools?.(context, options.host));
   const tools = (await listing.catch(note).finally(() => instance.close())) ?? [];
   return {

@@ -339,7 +339,11 @@ export interface Harness {
   /** Those that this principal may call. The same array until a reload. */
   agents(principal: Principal): readonly AgentInfo[];
   /** Connects to the agent's upstreams. With `connect`, its provider is asked too. */
-  describe(agent: string, principal: Asker, options?: { connect?: boolean; host?: Host }): Promise<AgentDetails>;
+  describe(
+    agent: string,
+    principal: Asker,
+    options?: { connect?: boolean; host?: Host; caller?: Caller },
+  ): Promise<AgentDetails>;
   /**
    * Starts a run. A refusal rejects, with `unknown_agent`, `invalid_input`, `unknown_conversation`, `overloaded`,
    * `rate_limited`, `spend_limit`, `shutting_down` or `store_failed`. Whatever fails later is in the result.

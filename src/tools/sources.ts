@@ -31,6 +31,8 @@ export interface UpstreamListing {
   /** Named `<server>__<tool>`, at any length. The same array until the upstream's list changes. */
   readonly tools: readonly Tool[];
   readonly instructions?: string | undefined;
+  /** Its tools can be listed only for a caller, and there is none. */
+  readonly needsCaller?: boolean;
 }
 
 export interface UpstreamState {

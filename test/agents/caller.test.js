@@ -10,6 +10,7 @@ import { loadProject } from "../../src/project/load-project.ts";
 import { callThenRelay, openHarness } from "../support/harness.js";
 import { listenInTest } from "../support/loopback.js";
 import { browser, oauthUpstream, SECRET_KEY } from "../support/people.js";
+import { agentServe } from "../support/serve.js";
 import { card, workspace } from "../support/workspace.js";
 
 const claims = {
@@ -176,4 +177,16 @@ test("in an app, a person connects by the app's own sign-in, also while their ru
   const rekeyed = await start({ AGENT_SERVE_SECRET_KEY: "another key, of enough length" });
   expect(await linkOf(rekeyed.run("a", "go", bob))).toContain("/ai/auth/connect/notes");
   expect(warnings.join()).toContain("do not open with this AGENT_SERVE_SECRET_KEY");
+});
+
+test("check, which has no caller, neither reaches such an upstream nor doubts the approval of its tools", async () => {
+  const cwd = workspace({
+    "agent-serve.yaml": stringify({ mcp: { servers: { up: { ...URL_ONLY, auth: { per_user: true } } } } }),
+    "agents/a.md": card({ description: "Helps.", model: "passthrough", servers: ["up"], approve: ["up__delete"] }),
+  });
+  const { code, stdout, stderr } = await agentServe(["check", "--connect", "--json", "--agent-cards", "agents"], {
+    cwd,
+  });
+  expect([code, JSON.parse(stdout).errors]).toEqual([0, []]);
+  expect(stdout + stderr).not.toContain("matches no tool");
 });

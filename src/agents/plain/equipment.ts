@@ -62,7 +62,8 @@ export async function equipmentOf(card: PlainCard, roster: Roster): Promise<Equi
     const parts = [profile, ...listings.map(({ tools }) => tools)];
     if (last?.parts.length !== parts.length || last.parts.some((part, index) => part !== parts[index])) {
       last = { parts, toolset: buildToolset([...own, ...listings.flatMap(({ tools }) => tools)], card, profile) };
-      for (const warning of last.toolset.warnings.filter((one) => !warnedOf.has(one))) {
+      const warnings = listings.some(({ needsCaller }) => needsCaller) ? [] : last.toolset.warnings;
+      for (const warning of warnings.filter((one) => !warnedOf.has(one))) {
         warnedOf.add(warning);
         roster.log.warn(`${card.source ?? card.name}: ${warning}`);
       }

@@ -83,7 +83,13 @@ export const AGENT_OPERATIONS: readonly Operation[] = [
     path: "/api/agents/{agent}",
     summary: "Show an agent's instruction, model, tools and members. This connects to its upstreams.",
     json: schemas.AgentDetails,
-    handle: async (call) => detailsJson(findAgent(call), await call.harness.describe(call.target, call.principal)),
+    async handle(call) {
+      const { harness, target, principal, response } = call;
+      return detailsJson(
+        findAgent(call),
+        await harness.describe(target, principal, { caller: response.locals.caller }),
+      );
+    },
   }),
   START_RUN,
 ];

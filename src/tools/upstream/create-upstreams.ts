@@ -17,7 +17,7 @@ export interface UpstreamOptions {
   vault(): Promise<Vault>;
 }
 
-const NOTHING: UpstreamListing = { tools: [] };
+const NOTHING: UpstreamListing = { tools: [], needsCaller: true };
 
 /** Starts nothing and loads no MCP client until an upstream is used. */
 export function createUpstreams({ project, log, vault }: UpstreamOptions): Upstreams {

@@ -285,3 +285,25 @@ test("where access tokens are opaque, the ID token proves who connects, and the 
   expect((await browser("jo")(`${one.url}/auth/sign-in`)).text).toContain("your access token is not for this server");
   issuer.format = "jwt";
 });
+
+test("an agent's details are those that this caller would get", async () => {
+  const kim = await person("kim");
+  expect(await kim.send("/api/agents/wiki")).toMatchObject({ problems: [], tools: [{ name: "wiki__find" }] });
+  expect((await kim.send("/api/agents/notes")).problems).toEqual([expect.stringContaining("not signed in")]);
+});
+
+test("a page of another origin cannot post to the sign-in pages, and a made-up callback connects nobody", async () => {
+  const headers = { origin: "https://other.test" };
+  for (const path of ["connect", "disconnect"]) {
+    expect((await call(`${one.url}/auth/${path}/notes`, { method: "POST", headers })).status).toBe(403);
+  }
+  const [{ url }] = (await (await person("lee")).ask("notes")).questions;
+  const atUpstream = await browser("lee")(url, undefined, new RegExp(`^${notes.issuer}`));
+  const back = await browser("mal")(atUpstream.url, undefined, /\/callback/);
+  const kept = Buffer.from(JSON.stringify({ principal: "oauth:lee", ticket: "guess" })).toString("base64url");
+  const cookie = `agent-serve-${new URL(back.url).searchParams.get("state")}=${kept}`;
+  expect(await call(back.url, { headers: { cookie } })).toMatchObject({
+    status: 403,
+    text: expect.stringContaining("has expired"),
+  });
+});
