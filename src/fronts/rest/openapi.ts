@@ -38,7 +38,17 @@ export function openApiDocument(operations: readonly Operation[], call: Call): J
     security: needsToken ? [{ bearer: [] }] : [],
     paths,
     components: {
-      schemas: Object.fromEntries([...SHARED, ...agents.flatMap(componentsOf)]),
+      schemas: Object.fromEntries([
+        ...SHARED,
+        [
+          "AskRequest",
+          offering(
+            schemas.AskRequest,
+            agents.some((agent) => agent.takesAttachments),
+          ),
+        ],
+        ...agents.flatMap(componentsOf),
+      ]),
       securitySchemes: { bearer: { type: "http", scheme: "bearer" } },
     },
   };
@@ -60,8 +70,8 @@ function describe(operation: Operation, agents: readonly AgentInfo[]): JsonObjec
   };
 }
 
-function describeRunOf({ name, description, outputSchema }: AgentInfo): JsonObject {
-  const request = z.toJSONSchema(schemas.RunRequest, { io: "input" });
+function describeRunOf({ name, description, outputSchema, takesAttachments }: AgentInfo): JsonObject {
+  const request = offering(schemas.RunRequest, takesAttachments);
   const properties = { ...request.properties, input: { $ref: `${COMPONENTS}${name}.input` } };
   const result = { properties: { structured: { $ref: `${COMPONENTS}${name}.output` } } };
   const run = outputSchema ? { allOf: [refTo(schemas.Run), { properties: { result } }] } : refTo(schemas.Run);
@@ -69,8 +79,17 @@ function describeRunOf({ name, description, outputSchema }: AgentInfo): JsonObje
     operationId: `${START_RUN.id}_${name}`,
     summary: START_RUN.summary,
     description,
-    requestBody: { required: true, content: asJson({ ...request, $schema: undefined, properties }) },
+    requestBody: { required: true, content: asJson({ ...request, properties }) },
     responses: responsesOf(START_RUN, run),
+  };
+}
+
+/** A request's schema, which allows no attachments where they would be refused. */
+function offering(schema: z.ZodType, takesAttachments: boolean): JsonSchema & { properties: JsonObject } {
+  const { $schema, properties, ...request } = z.toJSONSchema(schema, { io: "input" });
+  return {
+    ...request,
+    properties: { ...properties, ...(!takesAttachments && { attachments: { type: "array", maxItems: 0 } }) },
   };
 }
 
