@@ -23,7 +23,7 @@ export type ToolAnswer = {
   isError?: boolean;
 };
 
-export interface AgentToolOptions<Input> {
+interface AgentToolOptions<Input> {
   /** The agent's own, by default; so is the rest. */
   readonly name?: string;
   readonly description?: string;

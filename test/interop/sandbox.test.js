@@ -112,15 +112,18 @@ function failingBubblewrap() {
 }
 
 test("a store is hidden from a command that began before anything was stored", async () => {
-  const args = ["--sandbox", "--store", "sqlite:data/agents.db", "--record", "off", "--conversations"];
-  const own = await toolBench({ ...CARD, "data/notes": "open" }, { args });
+  const args = ["--sandbox", "--store", "sqlite:data/agents.db", "--record", "off"];
+  const own = await toolBench(
+    { ...CARD, "agents/chat.md": toolCard({ use_history: true }), "data/notes": "open" },
+    { args },
+  );
   onTestFinished(own.close);
   const look = "cat data/notes data/agents.db* data/agents.db*/* 2>&1; ls data/*-processes; echo end";
   const command = `until test -e go; do sleep 0.05; done; (${look}) > draft; mv draft seen`;
   await own.use("boxed", "execute", { command, background: true });
-  await own.mcp.ask("boxed", "GUARDED");
+  await own.mcp.ask("chat", "GUARDED");
   const stored = ["", "-wal"].map((ending) => readFileSync(join(own.root, `data/agents.db${ending}`), "latin1"));
-  expect(stored.join()).toContain("CREATE TABLE");
+  expect(stored.join()).toContain("GUARDED");
 
   writeFiles(own.root, { go: "" });
   await expect.poll(() => existsSync(join(own.root, "seen")), { timeout: 30_000 }).toBe(true);

@@ -9,7 +9,7 @@ import { httpUpstream } from "./mock-upstream.js";
 const { privateKey, publicKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
 const keys = createLocalJWKSet({ keys: [publicKey.export({ format: "jwk" })] });
 
-export const CLIENT_ID = "agent-serve";
+const CLIENT_ID = "agent-serve";
 export const SECRET_KEY = { AGENT_SERVE_SECRET_KEY: "0123456789abcdef0123456789abcdef" };
 const EXCHANGE = "urn:ietf:params:oauth:grant-type:token-exchange";
 const result = { content: [{ type: "text", text: "found" }] };

@@ -14,7 +14,7 @@ import { AUTHORITY_TIMEOUT_MS, type Authority, type Identity } from "../auth/ver
 import type { GuardOptions } from "../http-options.ts";
 
 /** What the browser keeps while it is at the issuer. */
-export interface SignInSecrets {
+interface SignInSecrets {
   readonly verifier: string;
   readonly nonce: string;
 }
