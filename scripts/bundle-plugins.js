@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { isBuiltin } from "node:module";
-import { join, relative, sep } from "node:path";
+import { join, relative, resolve, sep } from "node:path";
 import { standIns } from "./stand-ins.js";
 
 // All else is bundled and split, because reading hundreds of small files is most of what a start would cost.
@@ -27,6 +27,25 @@ const lazyTargets = {
       const start = START.map((file) => `import "./src/${file}";`).join("");
       const names = path.startsWith(".") ? "*" : `{ ${(await exportsOf(path)).join(", ")} }`;
       return { contents: `${start} export ${names} from "${path}";`, resolveDir: process.cwd() };
+    });
+  },
+};
+
+/** Passes each of our own `import()`s of a part of the bundle through `loadChunk`, which gives the reason. */
+const guardedImports = {
+  name: "guarded-imports",
+  setup(builder) {
+    const source = resolve("src");
+    builder.onLoad({ filter: /\.ts$/, namespace: "file" }, ({ path }) => {
+      if (!path.startsWith(source + sep)) return undefined;
+      const original = readFileSync(path, "utf8");
+      const guarded = original.replace(/(?<!typeof )\bimport\("([^"]+)"\)/g, (call, target) => {
+        if (isBuiltin(target) || EXTERNAL.includes(target)) return call;
+        const name = target.startsWith(".") ? relative(source, join(path, "..", target)) : target;
+        return `loadChunk(${JSON.stringify(name)}, () => ${call})`;
+      });
+      const loader = `import { loadChunk } from ${JSON.stringify(join(source, "base/load-chunk.ts"))};`;
+      return guarded === original ? undefined : { contents: loader + guarded, loader: "ts" };
     });
   },
 };
@@ -79,4 +98,4 @@ const hideEnvironment = {
   },
 };
 
-export const PLUGINS = [lazyTargets, leanBuiltins, shakeOpenAi, standIns, hideEnvironment];
+export const PLUGINS = [guardedImports, lazyTargets, leanBuiltins, shakeOpenAi, standIns, hideEnvironment];

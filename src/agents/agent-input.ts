@@ -49,7 +49,7 @@ export async function checkedText(
   let fault: string | undefined;
   try {
     const args = structuredClone(given);
-    fault = check(args);
+    fault = await check(args);
     if (fault === undefined) return { args, text: argumentsAsText(card, args) };
   } catch (error) {
     if (!(error instanceof RangeError)) throw error;

@@ -60,7 +60,7 @@ async function answerAs(card: AgentCard, input: AgentInput, place: Call, parentI
   const answer = async (): Promise<Reply> => {
     const reply = await (await roster.agent(card)).answer({ ...input, outputSchema }, call);
     if (!outputSchema || reply.structured !== undefined) return reply;
-    const read = readStructured(textOf(reply.content), await roster.checks(outputSchema));
+    const read = await readStructured(textOf(reply.content), await roster.checks(outputSchema));
     if ("value" in read) return { ...reply, structured: read.value };
     throw new AgentServeError(
       "invalid_output",

@@ -5,19 +5,24 @@ import { type UserMessage, userMessage } from "../messages/messages.ts";
 
 export const MOST_REPAIRS = 2;
 
+type Structured = { value: unknown } | { fault: string };
+
 /** The JSON in an answer, which models like to wrap in a code fence, or what is wrong with it. */
-export function readStructured(text: string, check: Check): { value: unknown } | { fault: string } {
+export async function readStructured(text: string, check: Check): Promise<Structured> {
+  const read = jsonIn(text);
+  const fault = "value" in read ? await check(read.value) : undefined;
+  return fault === undefined ? read : { fault };
+}
+
+export function jsonIn(text: string): Structured {
   const trimmed = text.trim();
   const fence = /^[[{"]/.test(trimmed) ? -1 : trimmed.indexOf("```");
   const json = fence < 0 ? trimmed : trimmed.slice(fence + 3, trimmed.lastIndexOf("```")).replace(/^json/i, "");
-  let value: unknown;
   try {
-    value = JSON.parse(json);
+    return { value: JSON.parse(json) };
   } catch (error) {
     return { fault: `it is not JSON (${messageOf(error)})` };
   }
-  const fault = check(value);
-  return fault === undefined ? { value } : { fault };
 }
 
 export function repairRequest(fault: string, schema: JsonSchema): UserMessage {

@@ -1,32 +1,95 @@
 import type { ErrorObject, ValidateFunction } from "ajv";
 import type { JsonSchema } from "./json.ts";
+import type { PatternTester } from "./json-schema-validator.ts";
+import { isRecursive } from "./subschemas.ts";
 
 /** Fills the schema's defaults into `value`, and says what is wrong with it, naming each field. */
-export type Check = (value: unknown) => string | undefined;
+export type Check = (value: unknown) => string | undefined | Promise<string | undefined>;
 
-/** A schema made in code may carry a `Check` under this key, for what JSON Schema cannot say. */
+/** A schema made in code may carry a synchronous `Check` under this key, for what JSON Schema cannot say. */
 export const EXTRA_CHECK: unique symbol = Symbol.for("agent-serve.check");
 
 const MOST_FAULTS_NAMED = 8;
 /** Of a larger value only the first fault is named: a list of them all can take a hundred times its memory. */
 const MOST_CHARS_SEARCHED = 20_000;
 
+/** What is known of a check that did not get to its end. */
+interface Progress {
+  firstFault?: string;
+  testing?: { readonly pattern: string; readonly text: string } | undefined;
+}
+
 /** Throws if the schema is not valid. Compiling is slow: keep the result. */
 export async function compileSchema(schema: JsonSchema): Promise<Check> {
   const { newValidator } = await import("./json-schema-validator.ts");
   const { $schema, ...rest } = schema;
+  let hasPatterns = false;
+  let current: Progress = {};
+  const tester: PatternTester = (pattern, compiled) => {
+    hasPatterns = true;
+    return (text) => {
+      current.testing = { pattern, text };
+      const matches = compiled.test(text);
+      current.testing = undefined;
+      return matches;
+    };
+  };
   const compile = (allErrors: boolean): ValidateFunction =>
-    newValidator(String($schema ?? ""), allErrors).compile(rest);
+    newValidator(String($schema ?? ""), allErrors, tester).compile(rest);
   const quick = compile(false);
   let thorough: ValidateFunction | undefined;
   const extra: Check | undefined = Reflect.get(schema, EXTRA_CHECK);
-  return (value) => {
+  const check: Check = (value) => {
     if (quick(value)) return extra?.(value);
+    current.firstFault = describeFaults(quick);
     thorough ??= compile(true);
-    const isSmall = (JSON.stringify(value) ?? "").length <= MOST_CHARS_SEARCHED;
-    const { errors } = isSmall && !thorough(value) ? thorough : quick;
-    return (errors ?? []).slice(0, MOST_FAULTS_NAMED).map(describeFault).join("; ");
+    return sizeOf(value) <= MOST_CHARS_SEARCHED && !thorough(value) ? describeFaults(thorough) : current.firstFault;
   };
+  // Only a pattern, or a reference to itself, can make a schema take more than linear time.
+  if (!hasPatterns && !isRecursive(rest)) return check;
+
+  thorough = compile(true);
+  const { withoutStalling } = await import("./time-limit.ts");
+  return async (value) => {
+    const progress: Progress = {};
+    const work = (): ReturnType<Check> => {
+      current = Object.assign(progress, { testing: undefined });
+      return check(value);
+    };
+    try {
+      const done = await withoutStalling(work, () => sizeOf(value));
+      return done ? await done.result : describeUnfinished(value, progress, "takes too long");
+    } catch (error) {
+      if (error instanceof RangeError && progress.testing) return describeUnfinished(value, progress, "is too long");
+      throw error;
+    } finally {
+      current = {};
+    }
+  };
+}
+
+function sizeOf(value: unknown): number {
+  return (JSON.stringify(value) ?? "").length;
+}
+
+function describeUnfinished(value: unknown, { firstFault, testing }: Progress, problem: string): string {
+  if (firstFault) return firstFault;
+  if (!testing) return `the value ${problem} to check against its schema`;
+  const path = pathTo(testing.text, value);
+  return `${path?.length ? `"${path.join(".")}"` : "the value"} ${problem} to check against pattern "${testing.pattern}"`;
+}
+
+function pathTo(text: string, value: unknown): string[] | undefined {
+  if (typeof value !== "object" || value === null) return value === text ? [] : undefined;
+  for (const key in value) {
+    const rest = pathTo(text, Reflect.get(value, key));
+    if (rest) return [key, ...rest];
+  }
+  return undefined;
+}
+
+function describeFaults({ errors }: ValidateFunction): string {
+  return (errors ?? []).slice(0, MOST_FAULTS_NAMED).map(describeFault).join("; ");
 }
 
 function describeFault({ instancePath, keyword, params, message }: ErrorObject): string {

@@ -18,6 +18,23 @@ export function targetOf(reference: unknown, root: JsonSchema): unknown {
   return steps.reduce<unknown>((node, step) => Object(node)[step.replaceAll("~1", "/").replaceAll("~0", "~")], root);
 }
 
+/** Whether following its references may lead back to one of them. One by an anchor or an id is taken to. */
+export function isRecursive(root: JsonSchema): boolean {
+  const open = new Set<unknown>();
+  const done = new Set<unknown>();
+  const loops = (node: unknown): boolean => {
+    if (typeof node !== "object" || node === null || done.has(node)) return false;
+    if (open.has(node) || "$dynamicRef" in node || "$recursiveRef" in node) return true;
+    open.add(node);
+    const { $ref } = node as JsonSchema;
+    if (typeof $ref === "string" && loops(targetOf($ref, root) ?? root)) return true;
+    if (Object.values(node).some(loops)) return true;
+    done.add(node);
+    return false;
+  };
+  return loops(root);
+}
+
 const CLOSING = [
   "additionalProperties",
   "unevaluatedProperties",

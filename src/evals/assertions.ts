@@ -1,12 +1,12 @@
 import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { createContext, Script } from "node:vm";
 import picomatch from "picomatch";
 import * as z from "zod";
 import { AgentServeError, messageOf } from "../base/errors.ts";
 import { isJsonObject, type JsonObject, parseJson } from "../base/json.ts";
 import { compileSchema } from "../base/json-schema.ts";
 import { clip } from "../base/text.ts";
+import { withinTime } from "../base/time-limit.ts";
 import { anyMap, text } from "../project/files/fields.ts";
 import { SourceFiles } from "../project/files/files.ts";
 import type { RunResult, RunUsage } from "../run/record.ts";
@@ -229,11 +229,11 @@ function isSubset(wanted: unknown, found: unknown): boolean {
 
 async function jsonCheck(schema: JsonObject | undefined, candidates: (output: string) => string[]): Promise<Check> {
   const check = schema && (await compileSchema(schema));
-  return ({ output }) => {
+  return async ({ output }) => {
     const values = candidates(output)
       .map(parseJson)
       .filter((value) => value !== undefined);
-    const faults = values.map((value) => check?.(value));
+    const faults = await Promise.all(values.map((value) => check?.(value)));
     return { holds: faults.includes(undefined), reason: values.length === 0 ? "It is not JSON." : faults[0] };
   };
 }
@@ -249,16 +249,12 @@ function jsonCandidates(output: string): string[] {
 }
 
 const MATCH_MS = 5000;
-let matcher: { readonly script: Script; readonly context: JsonObject } | undefined;
 
-/** A pattern may take for ever on what a model wrote, and only a script can be stopped. */
+/** A pattern may take for ever on what a model wrote. */
 function matchesInTime(pattern: RegExp, output: string): boolean {
-  matcher ??= { script: new Script("pattern.test(output)"), context: createContext() };
-  try {
-    return matcher.script.runInContext(Object.assign(matcher.context, { pattern, output }), { timeout: MATCH_MS });
-  } catch (cause) {
-    throw new Error(`The pattern did not finish on this answer in ${MATCH_MS / 1000} s.`, { cause });
-  }
+  const done = withinTime(MATCH_MS, () => pattern.test(output));
+  if (!done) throw new Error(`The pattern did not finish on this answer in ${MATCH_MS / 1000} s.`);
+  return done.result;
 }
 
 /** `file://check.ts:name`, or an expression. It gives true or false, a score, or `{ pass, score, reason }`. */

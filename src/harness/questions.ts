@@ -96,7 +96,7 @@ export async function vetAnswer(
   }
   if (question.kind !== "form") return { action: "accept" };
   const content = structuredClone(answer.content ?? {});
-  const fault = (await compileSchema(question.schema))(content);
+  const fault = await (await compileSchema(question.schema))(content);
   if (fault) throw new AgentServeError("invalid_input", `The answer does not fit the question: ${fault}.`);
   return { action: "accept", content };
 }

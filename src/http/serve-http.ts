@@ -3,6 +3,7 @@ import { createServer, IncomingMessage, type Server, ServerResponse } from "node
 import type { AddressInfo } from "node:net";
 import express, { type Express, Router } from "express";
 import { AgentServeError, hasCode, messageOf, systemCodeOf } from "../base/errors.ts";
+import { hasLostChunk } from "../base/load-chunk.ts";
 import { urlHost } from "./addresses.ts";
 import { guardedRoutes, notFound } from "./guarded-routes.ts";
 import type { HttpFront, HttpOptions, HttpServer } from "./http-options.ts";
@@ -22,6 +23,10 @@ export async function serveHttp(options: HttpOptions): Promise<HttpServer> {
   const { routes, needsToken, generatedToken } = await guardedRoutes({ ...options, fronts });
 
   // Before the guards, because a load balancer's probe names any host.
+  app.get(["/healthz", "/readyz"], async (_request, response, next) => {
+    if (!(await hasLostChunk())) return next();
+    refuse(response, { code: "unavailable", detail: "A part of the server failed to load. Restart it." });
+  });
   app.get("/healthz", (_request, response) => response.json({ status: "ok" }));
   app.get("/readyz", (_request, response) =>
     harness.ready().then(

@@ -55,7 +55,7 @@ export function ownServer(harness: Inner): Pick<Harness, "callFromTool" | "regis
         name,
         { title: name === info.name ? title : undefined, description, annotations, ...schemas },
         async (args: never, context: object) => {
-          const fault = schema["~standard"] ? undefined : (await checkOf(schema))(args);
+          const fault = schema["~standard"] ? undefined : await (await checkOf(schema))(args);
           if (fault)
             return refusalResult(new AgentServeError("invalid_input", `Invalid arguments for ${name}: ${fault}.`));
           return callFromTool(info.name, await render(args), context);

@@ -46,15 +46,16 @@ export class Backends {
   readonly #options: ModelsOptions;
   readonly #warned = new Set<string>();
   readonly #localEmbedders = new Map<string | undefined, LocalEmbedder>();
-  #transport: Promise<Transport> | undefined;
-  #loaded: Promise<LoadedModels> | undefined;
+  #transport: Transport | undefined;
+  #loaded: LoadedModels | undefined;
 
   constructor(options: ModelsOptions) {
     this.#options = options;
   }
 
-  transport(): Promise<Transport> {
-    this.#transport ??= import("./transport.ts").then(({ Transport }) => new Transport(this.#options.env));
+  async transport(): Promise<Transport> {
+    const { Transport } = await import("./transport.ts");
+    this.#transport ??= new Transport(this.#options.env);
     return this.#transport;
   }
 
@@ -78,8 +79,9 @@ export class Backends {
       return remoteBackend(target, entry, { ...this.#options, transport, warn });
     }
     if (entry.api === "sampling") return (await import("./sampling.ts")).samplingBackend(target, warn);
-    this.#loaded ??= import("./local/loaded-models.ts").then(({ LoadedModels }) => new LoadedModels(this.#options));
-    return (await import("./local/local-backend.ts")).localBackend(target, await this.#loaded, warn);
+    const { LoadedModels } = await import("./local/loaded-models.ts");
+    this.#loaded ??= new LoadedModels(this.#options);
+    return (await import("./local/local-backend.ts")).localBackend(target, this.#loaded, warn);
   }
 
   async embedder(model: string): Promise<Embedder> {
@@ -100,8 +102,8 @@ export class Backends {
 
   async close(): Promise<void> {
     for (const embedder of this.#localEmbedders.values()) embedder.close();
-    (await this.#transport)?.close();
-    await (await this.#loaded)?.close();
+    this.#transport?.close();
+    await this.#loaded?.close();
   }
 
   #warnOnce(message: string): void {

@@ -223,7 +223,8 @@ export class MemoryStore implements Store {
   }
 
   async collection(name: string): Promise<Collection> {
-    this.#index ??= import("./sqlite/memory-index.ts").then(({ openMemoryIndex }) => openMemoryIndex());
+    const { openMemoryIndex } = await import("./sqlite/memory-index.ts");
+    this.#index ??= openMemoryIndex();
     return (await this.#index).collection(name);
   }
 

@@ -4,7 +4,6 @@ import type { DocumentReader } from "../documents/document-reader.ts";
 import { type BuiltinTool, type PlainCard, WEB_TOOLS } from "../project/cards/card.ts";
 import type { Project } from "../project/project.ts";
 import type { KnowledgeBases } from "./knowledge/knowledge-bases.ts";
-import type { Sandbox } from "./shell/sandbox.ts";
 import type { LoadLocalTools } from "./sources.ts";
 import type { Tool } from "./tool.ts";
 
@@ -20,7 +19,7 @@ export interface LocalToolsOptions {
 /** Each source is imported only by a card that uses it. */
 export function createLocalTools({ project, log, reader, knowledge }: LocalToolsOptions): LoadLocalTools {
   const edits = new Map<string, Promise<unknown>>();
-  let sandbox: Promise<Sandbox> | undefined;
+  const sandbox = once(async () => new (await import("./shell/sandbox.ts")).Sandbox(project));
 
   return async (card: PlainCard) => {
     const tools: Tool[] = [];
@@ -32,8 +31,8 @@ export function createLocalTools({ project, log, reader, knowledge }: LocalTools
       tools.push(...(await import("./files/file-tools.ts")).fileTools(card, project, edits, reader));
     }
     if (card.builtinTools.includes("execute")) {
-      if (project.sandbox) sandbox ??= import("./shell/sandbox.ts").then(({ Sandbox }) => new Sandbox(project));
-      tools.push((await import("./shell/execute.ts")).executeTool(card, project, await sandbox));
+      const confinement = project.sandbox ? await sandbox() : undefined;
+      tools.push((await import("./shell/execute.ts")).executeTool(card, project, confinement));
     }
     if (card.builtinTools.includes("write_todos")) tools.push((await import("./write-todos.ts")).writeTodos);
     if (card.knowledge) {

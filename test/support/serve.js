@@ -35,9 +35,11 @@ export function cleanEnvironment(extra = {}) {
  * Starts the command with stdin open. It is stopped when the test ends; with `keep: true`, as in `beforeAll`,
  * call `stop` yourself. `exited` and `stop` give `{ code, signal, stdout, stderr }`.
  */
-export function launch(args, { cwd, env, keep = false, launcher = LAUNCHER } = {}) {
+export function launch(args, { cwd, env, keep = false, launcher = LAUNCHER, openFiles } = {}) {
   const clean = cleanEnvironment(env);
-  const child = spawn(process.execPath, [launcher, ...args], { cwd: cwd ?? clean.home, env: clean.env });
+  const limited = openFiles ? ["sh", "-c", `ulimit -n ${openFiles} && exec "$@"`, "sh"] : [];
+  const [program, ...rest] = [...limited, process.execPath, launcher, ...args];
+  const child = spawn(program, rest, { cwd: cwd ?? clean.home, env: clean.env });
   const text = { stdout: "", stderr: "" };
   for (const name of ["stdout", "stderr"]) {
     child[name].setEncoding("utf8").on("data", (chunk) => {

@@ -82,7 +82,7 @@ async function vet(
     );
   }
   if (!tool.source.startsWith("upstream:")) {
-    const fault = (await call.roster.checks(tool.inputSchema))(request.arguments);
+    const fault = await (await call.roster.checks(tool.inputSchema))(request.arguments);
     if (fault) return refuse(`Invalid arguments: ${fault}.`);
   }
   if (hasEnded(call.run, stepId) || (await isApproved(tool, request, `${stepId}.approval`, turn))) {

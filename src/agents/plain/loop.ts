@@ -159,7 +159,7 @@ async function judgeAnswer(state: TurnState, { input, call, card }: TurnContext)
     return { ...state, messages: [...messages.slice(0, -1), blank, again], repairs: repairs + 1, next: "model" };
   }
   if (!input.outputSchema) return { ...state, next: "end" };
-  const read = readStructured(textOf(content), await call.roster.checks(input.outputSchema));
+  const read = await readStructured(textOf(content), await call.roster.checks(input.outputSchema));
   if ("value" in read) return { ...state, structured: read.value, next: "end" };
   if (repairs >= MOST_REPAIRS) {
     throw new AgentServeError(

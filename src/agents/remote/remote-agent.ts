@@ -9,7 +9,7 @@ import { briefly, SILENT } from "../../net/http-client.ts";
 import type { A2aCard } from "../../project/cards/card.ts";
 import type { Agent, AgentInput, Call, Reply } from "../agent.ts";
 import { atMostOnce } from "../call-agent.ts";
-import { readStructured } from "../structured-answer.ts";
+import { jsonIn } from "../structured-answer.ts";
 import { checkSecrets, connect, fetchFor } from "./connect.ts";
 import { delegate } from "./delegate.ts";
 
@@ -61,7 +61,7 @@ function contextIn(history: readonly Message[]): string {
 function partsFor(card: A2aCard, { history = [], messages }: AgentInput): Part[] {
   const content = messages.at(-1)?.content ?? [];
   if (card.inputSchema && content.length === 1) {
-    const read = readStructured(textOf(content), () => undefined);
+    const read = jsonIn(textOf(content));
     if ("value" in read) return [dataPart(read.value)];
   }
   // A2A cannot hand over a history, so what a parent wants known is quoted.

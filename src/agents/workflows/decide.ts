@@ -20,7 +20,7 @@ export async function decide<T>(
   for (let repairs = 0; ; repairs++) {
     const prompt = { ...request, messages: [...messages], tools: [] };
     const { message } = await callModel(model, prompt, call, { key: `${key}-${repairs}`, quiet: true });
-    const read = readStructured(textOf(message.content), check);
+    const read = await readStructured(textOf(message.content), check);
     if ("value" in read) return read.value as T;
     if (repairs >= MOST_REPAIRS) {
       throw new AgentServeError(code, `The ${card.type} "${card.name}" made no usable decision: ${read.fault}.`);

@@ -135,7 +135,7 @@ function ownTool<T>(definition: Tool, run: (args: T, context: OwnCall) => Promis
   return {
     definition,
     async run(args, context) {
-      const fault = (await check())(args);
+      const fault = await (await check())(args);
       if (fault) throw new AgentServeError("invalid_input", `Invalid arguments: ${fault}.`, { place: definition.name });
       return run(args as T, context);
     },

@@ -1,4 +1,5 @@
 import type { JsonSchema } from "../../base/json.ts";
+import { once } from "../../base/once.ts";
 import type { DocumentReader } from "../../documents/document-reader.ts";
 import type { Annotations, BuiltinTool, PlainCard } from "../../project/cards/card.ts";
 import type { Project } from "../../project/project.ts";
@@ -113,12 +114,12 @@ const FILE_TOOLS: Partial<Record<BuiltinTool, FileTool>> = {
 };
 
 export function fileTools(card: PlainCard, project: Project, edits: FileLocks, reader: OpenReader): Tool[] {
-  let last: { folder: string; boundary: Promise<Boundary> } | undefined;
+  let last: { folder: string; boundary: () => Promise<Boundary> } | undefined;
   const ownFiles = async (context: ToolContext): Promise<FileSystem> => {
     if (card.filesystem === "scratch") return scratchFiles(context.scratch);
     const folder = requireWorkspace(context, project);
-    if (last?.folder !== folder) last = { folder, boundary: boundaryOf(folder, project) };
-    return workspaceFiles(await last.boundary, edits, context);
+    if (last?.folder !== folder) last = { folder, boundary: once(() => boundaryOf(folder, project)) };
+    return workspaceFiles(await last.boundary(), edits, context);
   };
   return [...card.builtinTools, ...(card.memory?.tools ?? [])].flatMap((name): Tool[] => {
     const tool = FILE_TOOLS[name];

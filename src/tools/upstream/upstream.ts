@@ -25,7 +25,7 @@ export class Upstream {
   readonly #credentials: (() => Promise<CallerCredentials>) | undefined;
   /** The pooled connection of a shared server. For any other, the spare, which no caller has touched. */
   readonly #common = new ConnectionSlot(() => this.#open());
-  #connector: Promise<Connector> | undefined;
+  #connector: Connector | undefined;
   #toolList: Promise<ToolList> | undefined;
   #latestList: ToolList | undefined;
   #instances = 0;
@@ -90,7 +90,7 @@ export class Upstream {
     this.#closing.abort(upstreamError(this.setup, "The connection was closed, as agent-serve is stopping."));
     await Promise.allSettled(this.#opening);
     await Promise.all([...this.#connections].map((connection) => connection.close()));
-    await (await this.#connector)?.close();
+    await this.#connector?.close();
   }
 
   #asCaller<T>(context: UpstreamContext, work: () => Promise<T>): Promise<T> {
@@ -142,12 +142,11 @@ export class Upstream {
 
   async #connect(): Promise<Connection> {
     const { signal } = this.#closing;
+    const [{ Connector }, credentials] = await Promise.all([import("./connector.ts"), this.#credentials?.()]);
     signal.throwIfAborted();
-    this.#connector ??= import("./connector.ts").then(
-      async ({ Connector }) => new Connector(this.setup, await this.#credentials?.()),
-    );
+    this.#connector ??= new Connector(this.setup, credentials);
     try {
-      const connection: Connection = await (await this.#connector).connect(signal, {
+      const connection: Connection = await this.#connector.connect(signal, {
         outdated: () => {
           this.#toolList = undefined;
         },
