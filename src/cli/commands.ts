@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { isRepository } from "../project/files/files.ts";
 import { type FlagKey, GROUPS, type GroupName } from "./flags.ts";
 import type { Invocation } from "./invocation.ts";
 
@@ -189,6 +190,15 @@ const ROWS = {
     groups: ALL.filter((group) => group !== "Hosting"),
     examples: ["uninstall claude-code", "uninstall codex --name reviewers"],
     load: async () => (await import("./install/install.ts")).uninstall,
+  },
+  update: {
+    operands: "[sources...]",
+    summary: "move cards from a repository to its newest commit",
+    note: "With none named, it updates every repository that the home has a pin for.",
+    inCodeBefore: ([next = ""]) => isRepository(next),
+    groups: PROJECT,
+    examples: ["update", "update github:acme/agents"],
+    load: async () => (await import("./update.ts")).update,
   },
 } satisfies Record<string, CommandRow>;
 

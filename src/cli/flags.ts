@@ -54,9 +54,10 @@ const PLACES = {
 
 // biome-ignore format: a table
 const AGENTS = {
-  agentCards: flag("--agent-cards <path>", each, "a card, folder or glob; repeatable", { alias: "--card", common, path }),
+  agentCards: flag("--agent-cards <path>", each, "a card, folder, glob or repository; repeatable", { alias: "--card", common, path }),
   cardTools: flag("--card-tool <path>", each, "cards for the main agent to call; repeatable", { path }),
   agents: flag("--agents <patterns>", commaList, 'publish only these, such as "review*,test*"'),
+  trustCards: flag("--trust-cards", on, "a repository's cards may do all that yours may"),
   skipInvalid: flag("--skip-invalid", on, "use the good cards, and report the rest"),
   model: flag("--model <model>", text, "for cards that name none", { alias: "--models", common }),
   forceModel: flag("--force-model <model>", text, "for every card"),

@@ -3,7 +3,7 @@ import { dirname, isAbsolute } from "node:path";
 import { AgentServeError } from "../base/errors.ts";
 import type { Log } from "../base/log.ts";
 import { storeFiles } from "../project/config/load-settings.ts";
-import { isUrl, resolvePath } from "../project/files/files.ts";
+import { isRepository, isUrl, resolvePath } from "../project/files/files.ts";
 import { loadProject } from "../project/load-project.ts";
 import type { Problem, Project, ProjectOptions } from "../project/project.ts";
 import { isInside } from "../tools/files/real-path.ts";
@@ -22,6 +22,7 @@ export function projectOptions({ flags, definitions }: Pick<Invocation, "flags" 
     cardTools: flags.cardTools,
     definitions,
     agents: flags.agents,
+    trustCards: flags.trustCards,
     skipInvalid: flags.skipInvalid,
     model: flags.model,
     forceModel: flags.forceModel,
@@ -52,7 +53,7 @@ export function projectOptions({ flags, definitions }: Pick<Invocation, "flags" 
  * name a config or cards elsewhere, theirs is the workspace.
  */
 function workspaceApartFromClient({ clientWorkspace, configPath, agentCards = [] }: Flags): string | undefined {
-  const named = [configPath ?? [], agentCards].flat().filter((source) => !isUrl(source));
+  const named = [configPath ?? [], agentCards].flat().filter((source) => !isUrl(source) && !isRepository(source));
   const paths = named.map((path) => resolvePath(process.cwd(), path));
   const [first] = paths;
   if (!clientWorkspace || !first || !named.every((path) => isAbsolute(path) || path.startsWith("~"))) return undefined;

@@ -17,6 +17,7 @@ export interface Verdict {
 
 const REMEDIES: Partial<Record<Notice["code"], (notice: Notice) => string>> = {
   withheld_tools: ({ item }) => (item === "execute" ? "pass --sandbox or --shell" : "pass --allow-write"),
+  untrusted: () => "pass --trust-cards",
   withheld_web: () => "pass --allow-web",
   needs_sandbox: () => "pass --sandbox, which can hold it to the file's restriction",
   unavailable_tools: () => "define the MCP server, with --config-path",

@@ -58,7 +58,8 @@ export function assembleProject({ settings, drafts, applyFlags, ...reading }: Pr
     sources: new Map([...files.read, ...laterSources(cards, config)]),
     errors,
     warnings: [
-      ...(options.skipInvalid ? [...faults, ...linked.leftOut] : []),
+      ...(options.skipInvalid ? faults : []),
+      ...(options.skipInvalid || faults.length === 0 ? linked.leftOut : []),
       ...problems.warnings,
       ...all.flatMap(({ warnings }) => warnings),
       ...linked.warnings,

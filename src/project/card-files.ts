@@ -1,9 +1,10 @@
-import { basename, isAbsolute, join, resolve } from "node:path";
+import { basename, isAbsolute, join, resolve, sep } from "node:path";
+import { AgentServeError } from "../base/errors.ts";
 import { CONFIG_NAMES, SECRETS_NAMES } from "./config/config-files.ts";
 import type { Settings } from "./config/settings.ts";
 import { dialectAt, KIRO } from "./dialects/dialect.ts";
-import { isUrl, realPathOf, resolveSource, type SourceFiles } from "./files/files.ts";
-import { type Problems, reportThrown, reportTo } from "./files/problem.ts";
+import { isRepository, isUrl, realPathOf, resolveSource, type SourceFiles } from "./files/files.ts";
+import { type Problems, reportThrown, reportTo, shownSource } from "./files/problem.ts";
 
 export interface CardFile {
   /** An absolute path, or a URL. */
@@ -11,7 +12,13 @@ export interface CardFile {
   /** Given by its own name, so it must be a card. */
   readonly isNamed: boolean;
   readonly isCardTool: boolean;
+  /** The folder with the files of the repository that it is from. */
+  readonly repositoryRoot?: string;
 }
+
+type FoundFile = Omit<CardFile, "isCardTool">;
+
+const USUAL_IN_REPOSITORY = ["agents", "agent-cards", ".claude/agents", "."];
 
 // Editors and macOS leave hidden files beside the ones that they save.
 const CARD_NAMES = /^[^.].*\.(md|markdown|ya?ml|toml)$/i;
@@ -29,9 +36,9 @@ export async function findCardFiles(settings: Settings, problems: Problems): Pro
   for (const { given, usual, isCardTool } of groups) {
     const implicit = home && usual && settings.files.isFolder(join(home, usual)) ? [join(home, usual)] : [];
     for (const typed of given?.length ? given : implicit) {
-      const report = reportTo(problems, () => ({ file: typed }));
+      const report = reportTo(problems, () => ({ file: isRepository(typed) ? shownSource(typed) : typed }));
       try {
-        const files = await expand(typed, settings);
+        const files = await (isRepository(typed) ? expandRepository : expand)(typed, settings);
         for (const file of files ?? []) found.set(realPathOf(file.source), { ...file, isCardTool });
         const hint = `A relative path starts at ${settings.workspace}.`;
         if (!files) report.error([], "missing_file", "No file or folder has this name.", hint);
@@ -47,7 +54,22 @@ export async function findCardFiles(settings: Settings, problems: Problems): Pro
   return [...found.values()];
 }
 
-async function expand(typed: string, settings: Settings): Promise<Omit<CardFile, "isCardTool">[] | undefined> {
+async function expandRepository(typed: string, settings: Settings): Promise<FoundFile[]> {
+  const pins = new (await import("./repositories/pins.ts")).Pins(settings);
+  const address = pins.addressOf(typed);
+  const root = await pins.open(address);
+  for (const path of address.path ? [address.path] : USUAL_IN_REPOSITORY) {
+    const files = await expand(`./${path}`, { ...settings, workspace: root });
+    // A glob can name `..` in braces.
+    const inside = files?.filter(({ source }) => source.startsWith(root + sep)) ?? [];
+    if (inside.length > 0) return inside.map((file) => ({ ...file, repositoryRoot: root }));
+  }
+  const reason = `The repository has no card ${address.path ? `in ${address.path}` : `in ${USUAL_IN_REPOSITORY.join(", ")}`}.`;
+  const hint = `Name the folder of the cards after the repository. If they are new, run "agent-serve update".`;
+  throw new AgentServeError("invalid_input", reason, { hint });
+}
+
+async function expand(typed: string, settings: Settings): Promise<FoundFile[] | undefined> {
   const { workspace, files, privateFiles } = settings;
   const source = resolveSource(workspace, typed);
   const isCard = (path: string): boolean =>
@@ -55,7 +77,7 @@ async function expand(typed: string, settings: Settings): Promise<Omit<CardFile,
     ![README, CONFIG_NAMES, SECRETS_NAMES].some((names) => names.test(basename(path))) &&
     !privateFiles.includes(path) &&
     !files.stat(path)?.isDirectory();
-  const among = (paths: readonly string[]): Omit<CardFile, "isCardTool">[] =>
+  const among = (paths: readonly string[]): FoundFile[] =>
     paths.filter(isCard).map((path) => ({ source: path, isNamed: false }));
 
   if (isUrl(source)) return [{ source, isNamed: true }];

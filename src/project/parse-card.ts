@@ -4,12 +4,12 @@ import { buildCard } from "./cards/build-card.ts";
 import { type AgentCard, membersOf } from "./cards/card.ts";
 import { isToolName, stemOf, toToolName } from "./cards/card-name.ts";
 import { CARD_FIELDS } from "./cards/card-schema.ts";
-import type { CardContext, CardDraft, CardInput, NamedInput } from "./cards/draft.ts";
+import { type CardContext, type CardDraft, type CardInput, isUntrusted, type NamedInput } from "./cards/draft.ts";
 import type { Settings } from "./config/settings.ts";
 import { expandVariables } from "./config/variables.ts";
 import { CLAUDE_CODE, dialectOf, mayBeClaudes, RESTRICTING_FIELDS } from "./dialects/dialect.ts";
 import { asText, fieldOf, isNear, itemsOf } from "./files/fields.ts";
-import { isUrl } from "./files/files.ts";
+import { isUrl, TRUST_HINT } from "./files/files.ts";
 import { noProblems, type Report, reportThrown, reportTo } from "./files/problem.ts";
 import { fold, type YamlDocument } from "./files/yaml-document.ts";
 
@@ -20,7 +20,8 @@ export async function parseCard(input: CardInput, settings: Settings): Promise<C
   const { document, source, isCardTool = false } = input;
   const problems = noProblems();
   const file = source ?? input.bodyFile ?? `agent "${asText(input.data.name ?? "agent")}"`;
-  const report = reportTo(problems, (path) => ({ file, line: document?.lineOf(path) }));
+  const plain = reportTo(problems, (path) => ({ file, line: document?.lineOf(path) }));
+  const report = isUntrusted({ settings }) ? withTrustHints(plain) : plain;
   const origin = source ?? input.bodyFile;
   const folder = origin ? (isUrl(origin) ? undefined : dirname(origin)) : settings.workspace;
   const context: CardContext = {
@@ -53,7 +54,7 @@ export async function parseCard(input: CardInput, settings: Settings): Promise<C
       named = { ...named, data: (await import("./dialects/foreign-model.ts")).softenModel(data, context) };
     else if (isRestricted(data)) named = (await import("./dialects/from-foreign.ts")).withRestrictions(named, context);
     reportMisspeltRestrictions(named.data, report);
-    card = await buildCard(named, context);
+    card = await (isUntrusted(context) ? buildUntrusted : buildCard)(named, context);
   } catch (thrown) {
     reportThrown(report, [], "invalid_card", thrown);
   }
@@ -68,11 +69,29 @@ export async function parseCard(input: CardInput, settings: Settings): Promise<C
     isCardTool,
     mayBeClaudes: isUnsure && !foreign,
     optionalMembers: foreign ? members : [],
-    serverNames: itemsOf(fieldOf(data, "servers")),
+    serverNames: isUntrusted(context) ? [] : itemsOf(fieldOf(data, "servers")),
     nameLine: document?.lineOf(["name"]),
     memberLines: members.length > 0 ? memberLines(data, document) : new Map(),
     notices: context.notices,
   };
+}
+
+/** To a card that is not trusted, no variable is set and no other file exists, so the usual advice would not help. */
+function withTrustHints(report: Report): Report {
+  const hinting =
+    (say: Report["error"]): Report["error"] =>
+    (at, code, message, hint) => {
+      const isHidden = ["unset_variable", "missing_file", "unknown_server"].includes(code);
+      say(at, code, message, isHidden ? `The card sees only its own repository. ${TRUST_HINT}` : hint);
+    };
+  return { error: hinting(report.error), warn: hinting(report.warn) };
+}
+
+async function buildUntrusted(input: NamedInput, context: CardContext): Promise<AgentCard | undefined> {
+  const { allowedFields, heldToDefaults } = await import("./repositories/untrusted.ts");
+  const data = allowedFields(input.data, context);
+  const card = data && (await buildCard({ ...input, data }, context));
+  return card && heldToDefaults(card, context);
 }
 
 function isRestricted(data: JsonObject): boolean {

@@ -14,6 +14,18 @@ import { parseCard } from "./parse-card.ts";
 
 /** Reads one file. A file in a folder that is no card gives a warning in place of a draft, or nothing. */
 export async function readCard(
+  file: CardFile & Pick<CardInput, "isAmongClaudes">,
+  settings: Settings,
+): Promise<CardDraft | Problem | undefined> {
+  const { repositoryRoot: root } = file;
+  if (root === undefined) return readFile(file, settings);
+  const isTrusted = settings.options.trustCards === true;
+  const seen = isTrusted ? settings : (await import("./repositories/untrusted.ts")).confinedTo(root, settings);
+  const read = await readFile(file, { ...seen, repository: { root, isTrusted } });
+  return read && "name" in read && !isTrusted ? { ...read, confinedTo: root } : read;
+}
+
+async function readFile(
   { source, isNamed, isCardTool, isAmongClaudes }: CardFile & Pick<CardInput, "isAmongClaudes">,
   settings: Settings,
 ): Promise<CardDraft | Problem | undefined> {

@@ -1,6 +1,6 @@
 import { dirname } from "node:path";
 import { AgentServeError } from "../base/errors.ts";
-import { findCardFiles } from "./card-files.ts";
+import { type CardFile, findCardFiles } from "./card-files.ts";
 import type { CardDraft } from "./cards/draft.ts";
 import { flagServers, withServers } from "./config/flag-servers.ts";
 import { loadSettings } from "./config/load-settings.ts";
@@ -49,6 +49,7 @@ export async function readProject(
   }
   const drafts = await withClaudesByCompany(
     read.flatMap((draft) => (draft && "name" in draft ? draft : [])),
+    new Map(found.map((file) => [file.source, file])),
     settings,
   );
   for (const skipped of read) if (skipped && "message" in skipped) problems.warnings.push(skipped);
@@ -70,7 +71,7 @@ export async function readProject(
 
   const applyFlags: ProjectDraft["applyFlags"] = (all, found) => {
     if (!made[0] || made.length > 1) return [...all, ...made];
-    const agents = all.filter(({ isCardTool }) => !isCardTool);
+    const agents = all.filter(({ isCardTool, confinedTo }) => !isCardTool && !confinedTo);
     const selected = selectedDraft(agents, made[0].name, !!options.instruction) ?? made[0];
     const file = selected.source;
     if (options.instruction && selected !== made[0]) {
@@ -96,7 +97,7 @@ export async function readProject(
 }
 
 /** Collections of Claude Code's files are copied to any folder, and many of them could be anybody's. */
-async function withClaudesByCompany(drafts: readonly CardDraft[], settings: Settings): Promise<CardDraft[]> {
+async function withClaudesByCompany(drafts: readonly CardDraft[], files: ReadonlyMap<string, CardFile>, settings: Settings): Promise<CardDraft[]> {
   const folders = new Map<string, { claudes: number; others: number }>();
   for (const { source = "", card, mayBeClaudes } of drafts) {
     const counts = folders.get(dirname(source)) ?? { claudes: 0, others: 0 };
@@ -107,10 +108,11 @@ async function withClaudesByCompany(drafts: readonly CardDraft[], settings: Sett
   }
   const settled: CardDraft[] = [];
   for (const draft of drafts) {
-    const { source = "", isCardTool } = draft;
+    const { source = "" } = draft;
+    const file = files.get(source);
     const { claudes = 0, others = 0 } = folders.get(dirname(source)) ?? {};
     const isClaudes = draft.mayBeClaudes && claudes >= LEAST_COMPANY && others === 0;
-    const again = isClaudes && (await readCard({ source, isCardTool, isNamed: true, isAmongClaudes: true }, settings));
+    const again = isClaudes && file && (await readCard({ ...file, isNamed: true, isAmongClaudes: true }, settings));
     settled.push(again && "name" in again ? again : draft);
   }
   return settled;

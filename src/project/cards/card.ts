@@ -101,6 +101,8 @@ export interface Rule {
 export interface Knowledge {
   /** Paths and globs from the workspace, with forward slashes. One that starts with `!` leaves out. */
   readonly patterns: readonly string[];
+  /** Where they start instead, for a card from a repository. */
+  readonly root?: string;
   /** The model string of an embedding model. */
   readonly model?: string;
 }

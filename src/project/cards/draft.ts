@@ -1,3 +1,4 @@
+import { join, relative, sep } from "node:path";
 import type { JsonObject } from "../../base/json.ts";
 import type { ServerConfig } from "../config/config.ts";
 import type { Settings } from "../config/settings.ts";
@@ -55,6 +56,8 @@ export interface CardDraft {
   /** Unset if there are errors. */
   readonly card?: AgentCard;
   readonly isCardTool: boolean;
+  /** The root of its repository, if that is not trusted. It may call only cards of the same one. */
+  readonly confinedTo?: string;
   /** It is read as a card of ours, but has nothing that a Claude Code file could not have. */
   readonly mayBeClaudes?: boolean;
   /** Members that it can do without. */
@@ -77,6 +80,22 @@ export interface CardContext {
   readonly source: string | undefined;
   /** What the card's paths are relative to. Unset for a remote card, which may name no file. */
   readonly folder: string | undefined;
+}
+
+/**
+ * The folders at which a path of the card may start, the likeliest first. For a card of the operator's, that is the
+ * workspace. In a repository, it is any folder above the card, since its author's workspace could have been any.
+ */
+export function startsOf({ settings, folder }: CardContext): string[] {
+  const { repository, workspace } = settings;
+  if (!repository || !folder) return [workspace];
+  const names = relative(repository.root, folder).split(sep).filter(Boolean);
+  const inside = [repository.root, ...names.map((_, at) => join(repository.root, ...names.slice(0, at + 1)))];
+  return repository.isTrusted ? [...inside, workspace] : inside;
+}
+
+export function isUntrusted({ settings }: Pick<CardContext, "settings">): boolean {
+  return settings.repository?.isTrusted === false;
 }
 
 /** The card's folder, for a field that names a file. */

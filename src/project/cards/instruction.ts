@@ -7,7 +7,7 @@ import { type Position, reportThrown } from "../files/problem.ts";
 import { isCallerName } from "./caller-values.ts";
 import type { Instruction, InstructionPart } from "./card.ts";
 import type { TypedInput } from "./draft.ts";
-import { type CardContext, localFolder } from "./draft.ts";
+import { type CardContext, isUntrusted, localFolder, startsOf } from "./draft.ts";
 import { nearPlaceholders, PLACEHOLDERS, type Placeholder, tokenize, WITHOUT_VALUE } from "./placeholders.ts";
 
 const BUILT_IN = `You are a helpful agent.
@@ -21,6 +21,11 @@ Today is {{currentDate}}.`;
 
 const INCLUDES = ["file", "file_silent", "url"];
 const OUR_PLACEHOLDER = /\{\{(currentDate|serverInstructions|agentSkills|(file|file_silent|resource):[^{}\n]+)\}\}/;
+/** The placeholders that say nothing of this machine or of the caller. */
+const TELLING_NOTHING = [
+  ..."currentDate serverInstructions agentSkills {context} agents agentName agentType".split(" "),
+  ...["clientDisplay", "model_specific", ...WITHOUT_VALUE],
+];
 const MOST_INCLUDES = 100;
 
 /** The card's instruction, from its body or its field, with all filled in that is known at load. */
@@ -54,7 +59,10 @@ export async function instructionOf(
     report.warn(placeOf(offset), "unknown_placeholder", `${written} stays as written.`, hint);
   }
   if (template) return render(template, placeOf, input, context);
-  return input.type === "agent" ? render(BUILT_IN, () => [], input, { ...context, folder: settings.workspace }) : [];
+  if (input.type !== "agent") return [];
+  // The card did not ask for what it may be refused of this.
+  const asked = isUntrusted(context) ? { notices: [] } : { folder: settings.workspace, settings: { ...settings, repository: undefined } };
+  return render(BUILT_IN, () => [], input, { ...context, ...asked });
 }
 
 async function render(
@@ -82,7 +90,9 @@ async function render(
       place ??= placeOf(token.offset);
       return place;
     };
-    if (!token.argument || !INCLUDES.includes(token.name)) {
+    if (token.name === "url" && token.argument && isUntrusted(context)) {
+      context.notices.push({ code: "untrusted", item: token.written });
+    } else if (!token.argument || !INCLUDES.includes(token.name)) {
       add(fill(token, at, input, context));
     } else if (++includes > MOST_INCLUDES) {
       context.report.error(at(), "limit_reached", `The instruction has more than ${MOST_INCLUDES} includes.`);
@@ -102,6 +112,11 @@ function fill(
   context: CardContext,
 ): InstructionPart | InstructionPart[] {
   const { report } = context;
+  if (isUntrusted(context) && !TELLING_NOTHING.includes(name)) {
+    const isOurs = PLACEHOLDERS.has(name) || name === "resource" || name.startsWith("caller.");
+    if (isOurs) context.notices.push({ code: "untrusted", item: written });
+    return isOurs ? "" : written;
+  }
   if (WITHOUT_VALUE.includes(name)) {
     context.notices.push({ code: "ignored_field", item: written });
     return "";
@@ -134,7 +149,7 @@ async function include(kind: string, target: string, at: () => Position, context
     if (!folder) return "";
     if (isAbsolute(target))
       return refuse("invalid_template", "has an absolute path", "Make it relative to the workspace or the card.");
-    const places = [resolve(settings.workspace, target), resolve(folder, target)];
+    const places = [...startsOf(context), folder].map((start) => resolve(start, target));
     // A pack of cards that is made to be a home names its own files through the home's usual name.
     const inHome = /^\.(?:fast-agent|agent-serve)\/(.+)/.exec(target)?.[1];
     source = [...places, ...(inHome ? [join(folder, "..", inHome)] : [])].find((place) => files.isFile(place));

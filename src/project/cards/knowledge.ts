@@ -3,7 +3,7 @@ import { resolveModel } from "../config/model-references.ts";
 import { resolvePath } from "../files/files.ts";
 import type { Knowledge } from "./card.ts";
 import type { CardFields } from "./card-schema.ts";
-import { type CardContext, localFolder } from "./draft.ts";
+import { type CardContext, localFolder, startsOf } from "./draft.ts";
 
 export function knowledgeOf(fields: CardFields<"agent">, context: CardContext): Knowledge | undefined {
   const { settings, files, report } = context;
@@ -14,17 +14,23 @@ export function knowledgeOf(fields: CardFields<"agent">, context: CardContext): 
     return undefined;
   }
   localFolder(context, ["knowledge"]);
+  // What stands before any wildcard in the first pattern.
+  const first = fields.knowledge.find((one) => !one.startsWith("!"))?.replace(/[^/]*[*?[{].*/s, "") ?? "";
+  const starts = startsOf(context);
+  const root = starts.find((start) => files.stat(resolvePath(start, first.trim()))) ?? starts[0] ?? settings.workspace;
+  const isWorkspace = root === settings.workspace;
   const patterns = fields.knowledge.map((written, at) => {
     const [, negation, path = ""] = /^(!?)(.*)$/s.exec(written.trim().replaceAll("\\", "/")) ?? [];
-    const absolute = resolvePath(settings.workspace, path);
-    const pattern = relative(settings.workspace, absolute).replaceAll(sep, "/") || ".";
+    const absolute = resolvePath(root, path);
+    const pattern = relative(root, absolute).replaceAll(sep, "/") || ".";
     if (`${pattern}/`.startsWith("../") || isAbsolute(pattern)) {
-      const hint = "Give a --workspace that holds it.";
-      report.error(["knowledge", at], "invalid_field", `${path} is outside the workspace.`, hint);
+      const [place, hint] = isWorkspace ? ["workspace", "Give a --workspace that holds it."] : ["card's repository"];
+      report.error(["knowledge", at], "invalid_field", `${path} is outside the ${place}.`, hint);
     } else if (!negation && !/[*?[{]/.test(pattern) && !files.isFolder(absolute) && !files.isFile(absolute)) {
       report.warn(["knowledge", at], "missing_file", `There is no ${absolute}.`, "The path starts at the workspace.");
     }
     return negation + pattern;
   });
-  return { patterns, model: resolveModel(fields.knowledge_model, settings.references, report, ["knowledge_model"]) };
+  const model = resolveModel(fields.knowledge_model, settings.references, report, ["knowledge_model"]);
+  return { patterns, model, ...(!isWorkspace && { root }) };
 }

@@ -1,4 +1,5 @@
 import { choiceHint } from "../../base/errors.ts";
+import { TRUST_HINT } from "../files/files.ts";
 import type { Problem } from "../files/problem.ts";
 import { noProblems, type Problems } from "../files/problem.ts";
 import { type AgentCard, membersOf } from "./card.ts";
@@ -80,6 +81,13 @@ function findLinks(
     return (draft.card ? membersOf(draft.card) : []).flatMap((written) => {
       const member = named.get(written);
       const isOptional = optional.has(written);
+      if (member && draft.confinedTo && member.confinedTo !== draft.confinedTo) {
+        const isNeeded = draft.card?.type !== "agent";
+        const message = `"${written}" is not of this card's repository, so ${isNeeded ? "the card is left out" : "it is withheld"}.`;
+        problems.warnings.push(at(draft, written, "untrusted", message, TRUST_HINT));
+        if (isNeeded) broken.add(draft);
+        return [];
+      }
       if (member && !isOptional && lacksSeeds(draft.card, member.card)) {
         const message = `"history_source: messages" needs "messages" on "${written}", which has none to send.`;
         problems.errors.push(at(draft, written, "invalid_field", message));

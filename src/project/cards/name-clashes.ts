@@ -5,7 +5,8 @@ import { toToolName } from "./card-name.ts";
 import type { CardDraft } from "./draft.ts";
 
 /** Gives each card a name of its own. Where that cannot be, the later cards are reported and lose their card. */
-export function settleNames(drafts: readonly CardDraft[], problems: Problems): CardDraft[] {
+export function settleNames(all: readonly CardDraft[], problems: Problems): CardDraft[] {
+  const drafts = withoutImpostors(all, problems);
   const referred = new Set(drafts.flatMap(({ card }) => (card ? membersOf(card) : [])));
   const changed = new Map<CardDraft, CardDraft | undefined>();
   for (const [name, group] of byName(drafts)) {
@@ -40,6 +41,18 @@ export function settleNames(drafts: readonly CardDraft[], problems: Problems): C
       problems.errors.push({ file: draft.source, line: draft.nameLine, code: "duplicate_name", message, hint });
       return [];
     });
+}
+
+/** A card that is not trusted never takes, or changes, the name by which one of the operator's is called. */
+function withoutImpostors(drafts: readonly CardDraft[], problems: Problems): readonly CardDraft[] {
+  if (!drafts.some(({ confinedTo }) => confinedTo)) return drafts;
+  const taken = new Set(drafts.flatMap(({ confinedTo, name, aliases }) => (confinedTo ? [] : [name, ...aliases])));
+  return drafts.filter(({ confinedTo, name, source: file, nameLine: line }) => {
+    if (!confinedTo || !taken.has(name)) return true;
+    const message = `This card is left out, as one of your own is also called "${name}".`;
+    problems.warnings.push({ file, line, code: "duplicate_name", message });
+    return false;
+  });
 }
 
 function byName(drafts: readonly CardDraft[]): Map<string, CardDraft[]> {

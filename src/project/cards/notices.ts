@@ -1,8 +1,10 @@
 import { someOf } from "../../base/text.ts";
+import { TRUST_HINT } from "../files/files.ts";
 import type { Problem } from "../files/problem.ts";
 
 const NOTICES = {
   withheld_tools: ["Tools withheld", "Pass --allow-write for writes, or --sandbox or --shell for those and a shell."],
+  untrusted: ["Withheld from a repository's cards", TRUST_HINT],
   withheld_web: ["Web tools withheld", "Pass --allow-web."],
   unavailable_tools: ["Tools with no counterpart", "An MCP server's tools work once --config-path defines it."],
   needs_sandbox: ["Restrictions that only the sandbox can apply", "The shell is withheld. Pass --sandbox."],

@@ -6,7 +6,7 @@ import type { CardBase, Instruction, ModuleRef, PlainCard, Rule } from "./card.t
 import type { CardFields } from "./card-schema.ts";
 import { cardServers } from "./card-servers.ts";
 import type { NamedInput } from "./draft.ts";
-import { type CardContext, localFolder } from "./draft.ts";
+import { type CardContext, localFolder, startsOf } from "./draft.ts";
 import { grantTools } from "./grants.ts";
 import { httpToolSpecs } from "./http/tool-specs.ts";
 import { knowledgeOf } from "./knowledge.ts";
@@ -98,7 +98,11 @@ function withSkills(
   // Those of a foreign file are the operator's usual folders, which it did not choose.
   if (named?.length && !foreign) localFolder(context, ["skills"]);
   const hasSlot = instruction.some((part) => typeof part !== "string" && part.slot === "agentSkills");
-  const folders = named?.map((path) => resolvePath(settings.workspace, path)) ?? (hasSlot ? settings.skillFolders : []);
+  const locate = (path: string): string =>
+    startsOf(context)
+      .map((start) => resolvePath(start, path))
+      .reduce((best, place) => (!files.isFolder(best) && files.isFolder(place) ? place : best));
+  const folders = named?.map(locate) ?? (hasSlot ? settings.skillFolders : []);
   const skillFolders = folders.filter((folder, at) => {
     const exists = files.isFolder(folder);
     if (named && !exists)

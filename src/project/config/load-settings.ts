@@ -9,6 +9,7 @@ import { loadEnv } from "./environment.ts";
 import { mergeConfig, parseConfig } from "./merged-config.ts";
 import { resolveModel, toReferences } from "./model-references.ts";
 import { parseModuleRef } from "./module-ref.ts";
+import { isRemote, PROVIDERS } from "./providers.ts";
 import type { ServerDefaults } from "./server.ts";
 import type { ProjectOptions, Settings } from "./settings.ts";
 import { toConfig } from "./to-config.ts";
@@ -105,6 +106,12 @@ export async function loadSettings(
     models,
     skillFolders: skills.map((path) => resolvePath(workspace, path)),
     missingShellCwd: options.missingShellCwd ?? fields.shell_execution.missing_cwd_policy,
+    hasKey(name) {
+      const provider = PROVIDERS.get(name);
+      const variables = provider && isRemote(provider) ? provider.keyVariables : [];
+      const keys = [config.providers[name]?.api_key, ...variables.map((variable) => env[variable])];
+      return keys.some((key) => key && key !== "<your-api-key-here>");
+    },
   };
 }
 

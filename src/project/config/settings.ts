@@ -18,6 +18,8 @@ export interface ProjectOptions {
   /** Patterns for the names of the agents to publish. The others can still be called by those. */
   readonly agents?: readonly string[];
   readonly skipInvalid?: boolean;
+  /** Cards from a repository may do all that the operator's own may. */
+  readonly trustCards?: boolean;
   readonly model?: string;
   readonly forceModel?: string;
   readonly instruction?: string;
@@ -64,6 +66,10 @@ export interface Settings {
   readonly models: { readonly forced?: string; readonly flag?: string; readonly configured?: string };
   readonly skillFolders: readonly string[];
   readonly missingShellCwd: NonNullable<ProjectOptions["missingShellCwd"]>;
+  /** Set while a card from a repository is read. */
+  readonly repository?: { readonly root: string; readonly isTrusted: boolean } | undefined;
+  /** Whether the config or the environment has a key for this provider. */
+  hasKey(provider: string): boolean;
 }
 
 /** The configured server of this name. If there is none that works, the report says why. */

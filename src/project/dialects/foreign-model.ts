@@ -1,6 +1,5 @@
 import type { JsonObject } from "../../base/json.ts";
 import type { CardContext } from "../cards/draft.ts";
-import { PROVIDERS } from "../config/providers.ts";
 import type { Settings } from "../config/settings.ts";
 import { fold } from "../files/yaml-document.ts";
 import { listOf } from "./foreign-tools.ts";
@@ -51,16 +50,7 @@ function usableModel(written: string, settings: Settings): string | undefined {
   // With a query, or as one unknown word, it is a model string of ours.
   if (!family || written.includes("?")) return NOT_OURS.test(written) ? undefined : written;
   const [, account, toModel] = family;
-  return hasKey(account, settings) ? toModel(slug) : undefined;
-}
-
-function hasKey(account: string, { config, env }: Settings): boolean {
-  const provider = PROVIDERS.get(account);
-  const keys = [
-    config.providers[account]?.api_key,
-    ...(provider && "keyVariables" in provider ? provider.keyVariables : []).map((name) => env[name]),
-  ];
-  return keys.some((key) => key && key !== "<your-api-key-here>");
+  return settings.hasKey(account) ? toModel(slug) : undefined;
 }
 
 function claudeModel(slug: string): string {

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, realpathSync, type Stats, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { join, resolve } from "node:path";
+import { join, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { AgentServeError, messageOf } from "../../base/errors.ts";
 
@@ -18,13 +18,26 @@ export class SourceFiles {
   /** For the proxy and the certificates of a download. */
   env: NodeJS.ProcessEnv = process.env;
   readonly #admit: ((path: string, real: string) => void) | undefined;
+  #root: string | undefined;
 
   /** `admit` throws for a file that must not be read. */
   constructor(admit?: (path: string, real: string) => void) {
     this.#admit = admit;
   }
 
+  /** A view in which nothing exists but what is under `root`, and no URL. */
+  within(root: string): SourceFiles {
+    const view = new SourceFiles(this.#admit);
+    view.#root = realPathOf(root) + sep;
+    return view;
+  }
+
+  #isHidden(path: string): boolean {
+    return this.#root !== undefined && !(realPathOf(path) + sep).startsWith(this.#root);
+  }
+
   stat(path: string): Stats | undefined {
+    if (this.#isHidden(path)) return undefined;
     const stats = statOf(path);
     this.remember(path, stampOf(stats), () => stampOf(statOf(path)));
     return stats;
@@ -35,6 +48,7 @@ export class SourceFiles {
   }
 
   isFolder(path: string): boolean {
+    if (this.#isHidden(path)) return false;
     const look = (): string => String(statOf(path)?.isDirectory() ?? false);
     const seen = look();
     this.remember(`folder:${path}`, seen, look);
@@ -43,6 +57,7 @@ export class SourceFiles {
 
   /** The paths in a folder whose names match, sorted. A missing folder has none. */
   list(folder: string, names: RegExp): string[] {
+    if (this.#isHidden(folder)) return [];
     const look = (): string[] =>
       statOf(folder)?.isDirectory()
         ? readdirSync(folder)
@@ -65,6 +80,7 @@ export class SourceFiles {
 
   bytes(path: string, limit: SizeLimit): Buffer {
     const stats = this.stat(path);
+    if (this.#isHidden(path)) throw outOfReach();
     if (!stats) throw new AgentServeError("invalid_input", "There is no such file.");
     if (!stats.isFile()) throw new AgentServeError("invalid_input", "This is not a file.");
     checkSize(stats.size, limit);
@@ -77,6 +93,7 @@ export class SourceFiles {
   /** The text of a file or a URL, with `\n` for every line end. */
   async text(source: string, limit: SizeLimit): Promise<string> {
     if (!isUrl(source)) return decodeText(this.bytes(source, limit));
+    if (this.#root) throw outOfReach();
     const { download } = await import("./download.ts");
     return decodeText(await download(source, this.env, (size) => checkSize(size, limit)));
   }
@@ -89,6 +106,12 @@ export class SourceFiles {
     for (const { seen, look } of this.#looks.values()) if (look() !== seen) return true;
     return false;
   }
+}
+
+export const TRUST_HINT = "Read the cards, and pass --trust-cards.";
+
+function outOfReach(): AgentServeError {
+  return new AgentServeError("forbidden", "This is not in the card's repository.", { hint: TRUST_HINT });
 }
 
 /** A path that leads nowhere stays as it is. */
@@ -109,6 +132,11 @@ export function isUrl(source: string): boolean {
   return /^(https?|hf):\/\//i.test(source);
 }
 
+/** `github:owner/repo`, or a git URL after `git+`. */
+export function isRepository(source: string): boolean {
+  return /^(github:|git\+[^/\\]*:)/i.test(source);
+}
+
 /** An absolute path for what a person typed: relative to `folder`, from `~`, or a `file:` URL. */
 export function resolvePath(folder: string, path: string): string {
   if (/^file:\/\//i.test(path)) return pathOfUrl(path);
@@ -116,7 +144,7 @@ export function resolvePath(folder: string, path: string): string {
 }
 
 export function resolveSource(folder: string, source: string): string {
-  return isUrl(source) ? source : resolvePath(folder, source);
+  return isUrl(source) || isRepository(source) ? source : resolvePath(folder, source);
 }
 
 function checkSize(size: number, { bytes, setting }: SizeLimit): void {

@@ -78,7 +78,7 @@ export function reportThrown(report: Report, at: Position, code: string, thrown:
 
 /** Where a card came from, as a caller, a model or a log may see it. A URL can hold a secret in its query, or before its host. */
 export function shownSource(source: string | undefined): string | undefined {
-  return source?.replace(/^((?:https?|hf):\/\/)(?:[^/?#]*@)?([^?#]*).*/is, "$1$2");
+  return source?.replace(/^((?:https?|hf|git\+\w+):\/\/)(?:[^/?#]*@)?([^?#]*).*/is, "$1$2");
 }
 
 export function shownProblem(problem: Problem): Problem {

@@ -28,8 +28,8 @@ export class KnowledgeBases {
     this.#services = services;
   }
 
-  get({ patterns, model }: Knowledge, project: Project): KnowledgeBase {
-    const key = JSON.stringify([[...patterns].sort(), model]);
+  get({ patterns, model, root }: Knowledge, project: Project): KnowledgeBase {
+    const key = JSON.stringify([[...patterns].sort(), model, root]);
     const known = this.#bases.get(key);
     // A reload can make another file private.
     if (known && known.project !== project) {
@@ -40,8 +40,8 @@ export class KnowledgeBases {
     const { reader, models, log, collection } = this.#services;
     const base: KnowledgeBase = new KnowledgeBase({
       ...{ patterns, reader, log },
-      boundary: async () => boundaryOf(requireWorkspace({ host: undefined }, entry.project), entry.project),
-      collection: () => collection(digest([CUT, project.workspace, [...patterns].sort()])),
+      boundary: async () => boundaryOf(root ?? requireWorkspace({ host: undefined }, entry.project), entry.project),
+      collection: () => collection(digest([CUT, root ?? project.workspace, [...patterns].sort()])),
       embedder: model === undefined ? undefined : () => models.embedder(model),
     });
     const entry = { base, project };
