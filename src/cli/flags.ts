@@ -190,6 +190,9 @@ export const OWN = {
   concurrency: flag("--concurrency <number>", wholeNumber(1, 256), "tests at once (4; 1 with --max-cost)"),
   junit: flag("--junit <file>", text, "write a JUnit report"),
   html: flag("--html <file>", text, "write a page that plots quality against cost"),
+  packFormat: flag("--format <format>", oneOf("mcpb", "plugin"), "mcpb for Claude Desktop, or plugin for Claude Code"),
+  output: flag("-o, --output <path>", text, "the bundle's file, or the plugin's folder"),
+  include: flag("--include <path>", each, "a file or folder that no card names; repeatable"),
   print: flag("--print", on, "show the entry, and change nothing"),
 };
 

@@ -68,15 +68,15 @@ export async function openProject(options: ProjectOptions, log: Log): Promise<Pr
   const project = await loadProject(options);
   process.chdir(project.workspace);
   logProblems(projectWarnings(project, options), log.warn);
-  const { errors } = project;
-  if (errors.length > 0) {
-    const lines = errors.map(describeProblem).join("\n");
-    throw new AgentServeError(
-      "invalid_card",
-      errors.length > 1 ? `${count(errors.length, "error")}:\n${lines}` : lines,
-    );
-  }
+  throwProblems(project.errors);
   return project;
+}
+
+/** Throws one error that lists them all, if there are any. */
+export function throwProblems(errors: readonly Problem[]): void {
+  if (errors.length === 0) return;
+  const lines = errors.map(describeProblem).join("\n");
+  throw new AgentServeError("invalid_card", errors.length > 1 ? `${count(errors.length, "error")}:\n${lines}` : lines);
 }
 
 export function logProblems(problems: readonly Problem[], say: Log["warn"]): void {

@@ -1,5 +1,6 @@
 import { existsSync, realpathSync } from "node:fs";
 import { delimiter, join, resolve } from "node:path";
+import { NODE } from "../base/own-node.ts";
 import { storeFiles } from "../project/config/load-settings.ts";
 import type { Project } from "../project/project.ts";
 import type { Invocation } from "./invocation.ts";
@@ -9,7 +10,7 @@ import { shellWord } from "./wording.ts";
 /** The words that start this program from any folder, with no PATH. */
 export function ownCommand({ definitions }: Pick<Invocation, "definitions">): [program: string, ...args: string[]] {
   // A program of the user's own may need a loader.
-  return [process.execPath, ...(definitions ? process.execArgv : []), realpathSync(process.argv[1] ?? "")];
+  return [NODE, ...(definitions ? process.execArgv : []), realpathSync(process.argv[1] ?? "")];
 }
 
 /** Makes the lines with which a person reaches this server's stored runs, from any folder. */

@@ -1,8 +1,9 @@
 import { AgentServeError, messageOf } from "../base/errors.ts";
 import { loadSettings } from "../project/config/load-settings.ts";
 import type { Settings } from "../project/config/settings.ts";
-import { isRepository, resolvePath, SourceFiles } from "../project/files/files.ts";
+import { isRepository, SourceFiles } from "../project/files/files.ts";
 import { noProblems, shownSource } from "../project/files/problem.ts";
+import { checkedWorkspace } from "../project/load-project.ts";
 import { describeRemote, type Remote } from "../project/repositories/address.ts";
 import { diffSnapshots } from "../project/repositories/git.ts";
 import { Pins } from "../project/repositories/pins.ts";
@@ -20,8 +21,7 @@ export async function update(invocation: Invocation): Promise<number> {
   const stray = operands.find((word) => !isRepository(word));
   if (stray) throw usageError("update", `"${shownSource(stray)}" is no repository.`, "Write it as for --agent-cards.");
   const options = projectOptions(invocation);
-  const workspace = resolvePath(process.cwd(), options.workspace ?? ".");
-  const settings = await loadSettings(options, workspace, noProblems(), new SourceFiles());
+  const settings = await loadSettings(options, checkedWorkspace(options), noProblems(), new SourceFiles());
   const pins = new Pins(settings);
   const named = [...operands, ...(flags.agentCards ?? []), ...(flags.cardTools ?? [])].filter(isRepository);
   const sources = named.length > 0 ? named : (settings.options.agentCards ?? []).filter(isRepository);
@@ -62,7 +62,9 @@ async function movePin(remote: Remote, pins: Pins, { env }: Settings): Promise<s
     ...names.map((line) => `  ${line.replace("\t", " ")}`),
     "",
     ...patch.slice(0, MOST_LINES),
-    ...(more > 0 ? [`And ${count(more, "more line")}. The files of both commits are in ${pins.folderOf(remote)}.`] : []),
+    ...(more > 0
+      ? [`And ${count(more, "more line")}. The files of both commits are in ${pins.folderOf(remote)}.`]
+      : []),
     "",
     "A server takes the new cards when it starts or reloads, or at once with --watch.",
   ].join("\n");

@@ -1,9 +1,9 @@
-import { type ChildProcess, fork } from "node:child_process";
 import { availableParallelism } from "node:os";
 import pLimit from "p-limit";
 import { onAbort, untilAborted } from "../base/abort.ts";
 import { AgentServeError, messageOf } from "../base/errors.ts";
 import { type DocumentKind, type Extracts, READ_LIMITS, type ReadReply, unreadable } from "./document.ts";
+import { type ReaderProgram, startReader } from "./reader-program.ts";
 
 /** Two at least, so that one slow file does not hold up all others. */
 const MOST_PROCESSES = Math.min(Math.max(availableParallelism(), 2), 4);
@@ -17,14 +17,11 @@ export interface DocumentFile {
   readonly bytes: Uint8Array;
 }
 
-/**
- * Reads documents in a few processes of its own, which come and go with the need. Threads would not do: their memory
- * limit leaves out buffers, which is where a compressed file swells.
- */
+/** Reads documents in a few programs of its own, which come and go with the need. */
 export class DocumentReader {
   readonly #turn = pLimit(MOST_PROCESSES);
-  readonly #all = new Set<ChildProcess>();
-  readonly #idle = new Map<ChildProcess, NodeJS.Timeout>();
+  readonly #all = new Set<ReaderProgram>();
+  readonly #idle = new Map<ReaderProgram, NodeJS.Timeout>();
 
   /** Rejects with `invalid_input`, naming the file, if it is broken, encrypted or too large; `limit_reached` if too slow. */
   read<Want extends keyof Extracts>(file: DocumentFile, want: Want, signal: AbortSignal): Promise<Extracts[Want]> {
@@ -59,10 +56,8 @@ export class DocumentReader {
         }, READ_LIMITS.seconds[want] * 1000);
         const failed = (why: string): void => reject(new AgentServeError("internal", `The document reader ${why}.`));
         const onError = (error: Error): void => failed(`cannot run: ${messageOf(error)}`);
-        // Its own watchdog kills it, or V8 aborts. Windows has no signals, and gives a code for either.
-        const onExit = (code: number | null, by: string | null): void => {
-          const isSwollen = by === "SIGKILL" || by === "SIGABRT" || process.platform === "win32";
-          if (child.killed || !isSwollen) failed(`ended early (${by ?? code})`);
+        const onExit = ({ isSwollen, how }: { isSwollen: boolean; how: string }): void => {
+          if (!isSwollen) failed(`ended early (${how})`);
           else resolve({ fault: `Reading the file took over the limit of ${READ_LIMITS.mebibytes} MiB of memory.` });
         };
         child.once("message", resolve).once("error", onError).once("exit", onExit);
@@ -71,7 +66,7 @@ export class DocumentReader {
           () => child.off("message", resolve).off("error", onError).off("exit", onExit),
           onAbort(signal, () => this.#end(child)),
         );
-        child.send({ kind, bytes, want }, () => {});
+        child.send({ kind, bytes, want });
       });
       // A parser that has failed may have work or memory left over.
       if ("fault" in reply && (kind === "pdf" || kind === "docx")) this.#end(child);
@@ -82,42 +77,34 @@ export class DocumentReader {
     }
   }
 
-  #take(): ChildProcess {
+  #take(): ReaderProgram {
     const [rested] = this.#idle.keys();
     if (rested) {
       this.#wake(rested);
       return rested;
     }
-    // The build puts the program there. It is given no key, nor anything else of the environment.
-    const child = fork(new URL("document-reader/main.js", import.meta.url), [], {
-      env: {},
-      execArgv: [`--max-old-space-size=${READ_LIMITS.mebibytes / 2}`],
-      serialization: "advanced",
-      stdio: ["ignore", "ignore", "ignore", "ipc"],
-    });
-    child.on("error", () => this.#forget(child)).on("exit", () => this.#forget(child));
     // While it reads, the timer keeps this process alive.
-    child.unref();
-    child.channel?.unref();
+    const child = startReader();
+    child.on("error", () => this.#forget(child)).on("exit", () => this.#forget(child));
     this.#all.add(child);
     return child;
   }
 
-  #rest(child: ChildProcess): void {
+  #rest(child: ReaderProgram): void {
     this.#idle.set(child, setTimeout(() => this.#end(child), IDLE_MS).unref());
   }
 
-  #wake(child: ChildProcess): void {
+  #wake(child: ReaderProgram): void {
     clearTimeout(this.#idle.get(child));
     this.#idle.delete(child);
   }
 
-  #end(child: ChildProcess): void {
+  #end(child: ReaderProgram): void {
     this.#forget(child);
-    child.kill("SIGKILL");
+    child.kill();
   }
 
-  #forget(child: ChildProcess): void {
+  #forget(child: ReaderProgram): void {
     this.#wake(child);
     this.#all.delete(child);
   }

@@ -34,8 +34,10 @@ interface AgentToolOptions<Input> {
 
 export interface HarnessOptions {
   readonly agents?: readonly AnyAgent[];
-  /** Files, folders or globs. */
+  /** Files, folders, globs or repositories. */
   readonly agentCards?: string | readonly string[];
+  /** Cards from a repository may do all that your own may. */
+  readonly trustCards?: boolean | undefined;
   /** For agents that name none. */
   readonly model?: string | undefined;
   readonly workspace?: string | undefined;

@@ -13,7 +13,7 @@ import { PRINCIPAL_OPTIONS, principalIn } from "./principal.ts";
 import { type Run, startRun } from "./run.ts";
 import { refuseUnknownOptions } from "./unknown-options.ts";
 
-const SOURCE_OPTIONS = ["agents", "agentCards", "model", "workspace", "configPath", "env"] as const;
+const SOURCE_OPTIONS = ["agents", "agentCards", "trustCards", "model", "workspace", "configPath", "env"] as const;
 const SCOPES: readonly InstanceScope[] = ["shared", "connection", "request"];
 
 /**
@@ -53,6 +53,7 @@ export async function createHarness(options: HarnessOptions = {}): Promise<Harne
     configPath,
     env,
     agentCards: [agentCards].flat(),
+    trustCards: options.trustCards === true,
     definitions: cardFieldsOf(agents),
   };
   const harness = await openHarness(source, {

@@ -6,6 +6,7 @@ import { join, resolve } from "node:path";
 import pLimit from "p-limit";
 import { untilAborted } from "../base/abort.ts";
 import { AgentServeError } from "../base/errors.ts";
+import { NODE } from "../base/own-node.ts";
 import { prefixed } from "./embeddings.ts";
 import type { Embedder } from "./model.ts";
 import type { ModelsOptions } from "./target.ts";
@@ -96,7 +97,7 @@ export class LocalEmbedder implements Embedder {
     const forget = (): void => {
       this.#child = undefined;
     };
-    return spawn(process.execPath, ["--input-type=commonjs", "-e", PROGRAM, this.#settings], {
+    return spawn(NODE, ["--input-type=commonjs", "-e", PROGRAM, this.#settings], {
       env: this.#env,
       stdio: ["ignore", "ignore", "ignore", "ipc"],
       windowsHide: true,

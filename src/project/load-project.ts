@@ -6,12 +6,17 @@ import { readProject } from "./read-project.ts";
 
 /** Reads the flags, the config and the cards. It throws for wrong flags only; all else is in `errors`. */
 export async function loadProject(options: ProjectOptions): Promise<Project> {
+  return assembleProject(await readProject(options, checkedWorkspace(options)));
+}
+
+/** Throws if it is not there, or if the flags do not go together. */
+export function checkedWorkspace(options: ProjectOptions): string {
   checkFlags(options);
   const workspace = resolvePath(process.cwd(), options.workspace ?? ".");
   if (!new SourceFiles().isFolder(workspace)) {
     throw new AgentServeError("usage", `There is no folder ${workspace}.`, { place: "--workspace" });
   }
-  return assembleProject(await readProject(options, workspace));
+  return workspace;
 }
 
 const CONFLICTS: readonly (readonly [string, string, (options: ProjectOptions) => unknown])[] = [

@@ -97,7 +97,11 @@ export async function readProject(
 }
 
 /** Collections of Claude Code's files are copied to any folder, and many of them could be anybody's. */
-async function withClaudesByCompany(drafts: readonly CardDraft[], files: ReadonlyMap<string, CardFile>, settings: Settings): Promise<CardDraft[]> {
+async function withClaudesByCompany(
+  drafts: readonly CardDraft[],
+  files: ReadonlyMap<string, CardFile>,
+  settings: Settings,
+): Promise<CardDraft[]> {
   const folders = new Map<string, { claudes: number; others: number }>();
   for (const { source = "", card, mayBeClaudes } of drafts) {
     const counts = folders.get(dirname(source)) ?? { claudes: 0, others: 0 };

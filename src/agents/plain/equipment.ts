@@ -53,7 +53,7 @@ export async function equipmentOf(card: PlainCard, roster: Roster): Promise<Equi
   const warnedOf = new Set<string>();
 
   return async (profile, context, { host, interceptor } = {}) => {
-    const uses = [...card.servers, ...(host?.servers ?? [])];
+    const uses = [...card.servers, ...((!card.isUntrusted && host?.servers) || [])];
     const upstreams = async (): Promise<UpstreamReader> => {
       const real = await roster.upstreams();
       return interceptor?.upstreams(real) ?? real;

@@ -6,17 +6,17 @@ import type { FrontOptions } from "../../fronts/front.ts";
 import { isInside } from "../../tools/files/real-path.ts";
 
 /**
- * Finds the client's project: its first root, else its project variable, else the folder that it started us in.
+ * Finds the client's project: the folder that its user chose, else its first root, else its project variable, else the folder that it started us in.
  * Call it before moving into the workspace.
  */
 export function clientWorkspaceFinder(): NonNullable<FrontOptions["findClientWorkspace"]> {
   // Claude Code's variable, and Cursor's, which is a list.
-  const { CLAUDE_PROJECT_DIR = "", WORKSPACE_FOLDER_PATHS = "" } = process.env;
+  const { AGENT_SERVE_PROJECT_DIR: chosen, CLAUDE_PROJECT_DIR = "", WORKSPACE_FOLDER_PATHS = "" } = process.env;
   const named = [CLAUDE_PROJECT_DIR, ...WORKSPACE_FOLDER_PATHS.split(",")].filter(Boolean).map((path) => resolve(path));
   const withoutRoots = [...named, process.cwd()];
   return (roots) => {
     // A client whose roots are all out of our reach is not working in the folder that it started us in.
-    const folder = (roots.length > 0 ? roots.map(pathOfRoot) : withoutRoots).find(isFolder);
+    const folder = (chosen ? [chosen] : roots.length > 0 ? roots.map(pathOfRoot) : withoutRoots).find(isFolder);
     return folder !== undefined && isProject(folder) ? resolve(folder) : null;
   };
 }

@@ -1,5 +1,5 @@
 // The program that `DocumentReader` starts. It answers one request at a time.
-import { Worker } from "node:worker_threads";
+import { parentPort, Worker } from "node:worker_threads";
 import { AgentServeError, messageOf } from "../../base/errors.ts";
 import { decodeText } from "../../project/files/files.ts";
 import {
@@ -50,9 +50,13 @@ function wholeText(lines: readonly Line[]): string {
   return marked.join("\n");
 }
 
-new Worker(WATCHDOG, { eval: true, execArgv: [] }).unref();
-process.on("message", async (request: ReadRequest) => process.send?.(await answer(request)));
-process.on("disconnect", () => process.exit());
+if (parentPort) {
+  parentPort.on("message", async (request: ReadRequest) => parentPort?.postMessage(await answer(request)));
+} else {
+  new Worker(WATCHDOG, { eval: true, execArgv: [] }).unref();
+  process.on("message", async (request: ReadRequest) => process.send?.(await answer(request)));
+  process.on("disconnect", () => process.exit());
+}
 // PDF.js leaves some of a broken file's failures unhandled, besides the one that it reports.
 process.on("unhandledRejection", () => {});
 // Ctrl-C reaches every process of a terminal, and the server may still finish its calls.

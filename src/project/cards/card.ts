@@ -142,6 +142,8 @@ export interface CardBase {
   readonly description?: string;
   /** Absolute path or URL. Unset for an agent made from flags or in code. */
   readonly source?: string;
+  /** From a repository, without `--trust-cards`. Its fields hold nothing that it may not have, and nobody lends it more. */
+  readonly isUntrusted?: boolean;
   /** True for exactly one published card. */
   readonly isDefault: boolean;
   readonly toolOnly: boolean;

@@ -61,7 +61,9 @@ export async function instructionOf(
   if (template) return render(template, placeOf, input, context);
   if (input.type !== "agent") return [];
   // The card did not ask for what it may be refused of this.
-  const asked = isUntrusted(context) ? { notices: [] } : { folder: settings.workspace, settings: { ...settings, repository: undefined } };
+  const asked = isUntrusted(context)
+    ? { notices: [] }
+    : { folder: settings.workspace, settings: { ...settings, repository: undefined } };
   return render(BUILT_IN, () => [], input, { ...context, ...asked });
 }
 

@@ -97,6 +97,7 @@ export async function loadSettings(
     home,
     env,
     config,
+    configFiles: paths,
     files,
     privateFiles: privateFiles.flatMap((path) => (path && !isUrl(path) ? resolvePath(workspace, path) : [])),
     cardLimit: { bytes: config.limits.cardBytes, setting: "limits.card_bytes" },

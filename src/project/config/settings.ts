@@ -55,6 +55,7 @@ export interface Settings {
   readonly home: string | undefined;
   readonly env: Env;
   readonly config: Config;
+  readonly configFiles: { readonly config?: string; readonly secrets?: string };
   readonly files: SourceFiles;
   readonly cardLimit: SizeLimit;
   readonly privateFiles: readonly string[];

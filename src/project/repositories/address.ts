@@ -19,7 +19,8 @@ export interface RepositoryAddress extends Remote {
 const FORMS = "Write github:owner/repo/path#ref, or git+https://host/repo.git/path#ref.";
 
 /** Git would run a helper program for any other scheme. No host starts with `-`, which ssh would take for an option. */
-const HOST = /^(?:(?:https?|ssh|git):\/\/\w[^/]*\/|(?:https?|ssh|git):\/\/\[[^/]*\/|file:\/\/[^/]*\/|\w[\w.-]*@\w[\w.-]*:)/i;
+const HOST =
+  /^(?:(?:https?|ssh|git):\/\/\w[^/]*\/|(?:https?|ssh|git):\/\/\[[^/]*\/|file:\/\/[^/]*\/|\w[\w.-]*@\w[\w.-]*:)/i;
 
 /** Reads `github:owner/repo/path#ref` or `git+<url>#ref`. `isKnown` says whether a remote has been fetched before. */
 export function parseAddress(source: string, isKnown: (remote: Remote) => boolean): RepositoryAddress {

@@ -69,7 +69,8 @@ export function allowedFields(data: JsonObject, context: CardContext): JsonObjec
   }
   // Tools that were meant for the workspace would mislead the model if they worked on scratch files.
   const isScratch = fold(asText(fieldOf(data, "filesystem") ?? "scratch")) === "scratch";
-  const isAllowedTool = (tool: string): boolean => TOOLS.has(fold(tool)) || (isScratch && SCRATCH_TOOLS.has(fold(tool)));
+  const isAllowedTool = (tool: string): boolean =>
+    TOOLS.has(fold(tool)) || (isScratch && SCRATCH_TOOLS.has(fold(tool)));
 
   const allowed = (names: ReadonlySet<string>, block: JsonObject, prefix = ""): JsonObject => {
     const entries = Object.entries(block).flatMap(([key, value]): [string, unknown][] => {
@@ -130,10 +131,11 @@ export function heldToDefaults(card: AgentCard, { settings, notices }: CardConte
     notices.push({ code: "untrusted", item: `model: ${model}` });
     return undefined;
   };
-  if (!("requestParams" in card)) return { ...card, budget };
+  if (!("requestParams" in card)) return { ...card, budget, isUntrusted: true };
   return {
     ...card,
     budget,
+    isUntrusted: true,
     model: noEngine(card.model),
     fallbackModels: card.fallbackModels.flatMap((model) => noEngine(model) ?? []),
     ...(card.type === "agent" && { subagentModel: noEngine(card.subagentModel) }),

@@ -29,6 +29,10 @@ export function childEnvironment(parent: Env, own: Readonly<Record<string, strin
   return env;
 }
 
+export function isBasicVariable(name: string): boolean {
+  return BASICS.has(name);
+}
+
 /** Windows ignores case, so `Path` must replace `PATH` and not stand beside it. */
 function spelling(name: string): string {
   return WINDOWS && BASICS.has(name.toUpperCase()) ? name.toUpperCase() : name;

@@ -5,6 +5,7 @@ import { dirname, extname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { deserializeMessage, type JSONRPCMessage, serializeMessage } from "@modelcontextprotocol/client";
 import { messageOf } from "../../base/errors.ts";
+import { NODE } from "../../base/own-node.ts";
 import type { StdioServer } from "../../project/config/config.ts";
 import { childEnvironment } from "../process/child-environment.ts";
 import type { Launch } from "../process/process-tree.ts";
@@ -17,12 +18,12 @@ const WINDOWS = process.platform === "win32";
 
 type Interpreter = (script: string, cwd: string) => readonly [string, ...string[]];
 
-const node: Interpreter = () => [process.execPath];
+const node: Interpreter = () => [NODE];
 
 /** Node strips types by itself only from 22.18, and never inside node_modules. */
 const jiti: Interpreter = () => {
   const manifest = createRequire(import.meta.url).resolve("jiti/package.json");
-  return [process.execPath, join(dirname(manifest), "lib", "jiti-cli.mjs")];
+  return [NODE, join(dirname(manifest), "lib", "jiti-cli.mjs")];
 };
 
 const python: Interpreter = (script, cwd) => {
