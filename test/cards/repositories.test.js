@@ -6,6 +6,7 @@ import { loadProject } from "../../src/project/load-project.ts";
 import { modelFor } from "../cli/support.js";
 import { acpClient } from "../support/acp-client.js";
 import { connectStdio } from "../support/mcp-clients.js";
+import { stdioUpstream } from "../support/mock-upstream.js";
 import { byName, wording } from "../support/project.js";
 import { repository } from "../support/repository.js";
 import { agentServe } from "../support/serve.js";
@@ -249,7 +250,7 @@ describe("without --trust-cards", () => {
       const cwd = workspace({ "docs/leave.md": `Leave is ${SECRET}.` });
       const flags = ["--agent-cards", `${repository(HELPER).source}/team/agents`, "--model", model.model];
       const client = await connectStdio([...flags, ...(isTrusted ? ["--trust-cards"] : [])], { cwd, env: model.env });
-      expect(await client.ask("helper", "Go")).toBe("Done.");
+      expect(await client.ask("helper", "Go")).toContain("docs/leave.md");
       const { messages, tools } = model.requests[1];
       expect(JSON.stringify(messages)).toMatch(/Be brief\..*Be kind\..*25 days/);
       expect(JSON.stringify(messages)).not.toContain(SECRET);
@@ -267,11 +268,8 @@ describe("without --trust-cards", () => {
     const cwd = workspace();
     const flags = ["--agent-cards", repository({ "agents/a.md": card() }).source, "--model", model.model];
     const editor = await acpClient(flags, { cwd, env: model.env });
-    const script = new URL("../support/mock-upstream-stdio.js", import.meta.url).pathname;
-    const session = await editor.newSession({
-      cwd,
-      mcpServers: [{ name: "lent", command: process.execPath, args: [script], env: [] }],
-    });
+    const lent = { name: "lent", env: [], ...stdioUpstream({ tools: [{ name: "find" }] }).config };
+    const session = await editor.newSession({ cwd, mcpServers: [lent] });
     await session.prompt("Go");
     expect(model.requests.map(({ tools }) => tools)).toEqual([undefined]);
   });

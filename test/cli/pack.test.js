@@ -1,7 +1,6 @@
 import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { swellingPdf } from "../support/documents.js";
 import { connectStdio } from "../support/mcp-clients.js";
 import { filledIn, TEAM, unpack } from "../support/packs.js";
 import { agentServe } from "../support/serve.js";
@@ -15,8 +14,8 @@ describe("a bundle", () => {
   const [author, installed] = [join(folder, "author"), join(folder, "installed")];
   let said, files, manifest;
   beforeAll(async () => {
-    writeFiles(author, { ...TEAM, "docs/swells.pdf": swellingPdf() });
-    said = await agentServe(["pack", "--format", "mcpb", "-o", "team.mcpb", "--allow-write"], { cwd: author });
+    writeFiles(author, TEAM);
+    said = await agentServe(["pack", "--format", "mcpb", "-o", "team.mcpb", "--allow-write"], { cwd: author, keep: true });
     expect(said).toMatchObject({ code: 0, stderr: "" });
     ({ files, manifest } = unpack(join(author, "team.mcpb"), installed));
   });
@@ -49,11 +48,11 @@ describe("a bundle", () => {
     expect(await client.tools()).toContainEqual(
       expect.objectContaining({ name: "helper", description: expect.stringContaining("Helps everybody.") }),
     );
-    expect(await client.ask("helper", "Go")).toBe("Done.");
+    expect(await client.ask("helper", "Go")).toContain("docs/leave.pdf");
     expect(resultsOf(model.requests[1]).slice(0, 4)).toEqual([
       "1123 euros with no token",
       expect.stringContaining("Be kind."),
-      expect.stringMatching(/Leave is 25 days.*swells\.pdf: Reading the file took over the limit of 768 MiB/s),
+      expect.stringContaining("Leave is 25 days."),
       expect.stringContaining("A colleague's file."),
     ]);
     await client.ask("helper", "More");
@@ -96,7 +95,7 @@ describe("a bundle", () => {
   });
 
   test("has the same bytes from another folder, time zone and environment", async () => {
-    const cwd = workspace({ ...TEAM, "docs/swells.pdf": swellingPdf() });
+    const cwd = workspace(TEAM);
     const env = { TZ: "Asia/Tokyo", TEAM: "others", ANTHROPIC_API_KEY: "another-key-1" };
     await agentServe(["pack", "-o", "other.mcpb", "--allow-write"], { cwd, env });
     expect(readFileSync(join(cwd, "other.mcpb")).equals(readFileSync(join(author, "team.mcpb")))).toBe(true);

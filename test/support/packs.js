@@ -37,7 +37,7 @@ mcp:
   "style.md": "Be brief.",
   "skills/tone/SKILL.md": card({ name: "tone", description: "How to write" }, "Be kind."),
   "skills/tone/.env": "of-a-skills-env-file",
-  "docs/leave.pdf": pdf(["Leave is 25 days."]),
+  "docs/leave.pdf": pdf([["Leave is 25 days."]]),
   "tools/quote.ts": `import { readFileSync } from "node:fs";
 import { z } from "zod";
 import { margin } from "./margin.js";

@@ -10,7 +10,7 @@ export function repository(files) {
   const git = (...args) => execFileSync("git", [...identity, ...args], { cwd: folder, env, encoding: "utf8" }).trim();
   const commit = (more = {}) => {
     writeFiles(folder, more);
-    git("add", "--all", "--force");
+    git("add", "--all");
     git("commit", "--quiet", "--message", "Change the cards");
     return git("rev-parse", "HEAD");
   };

@@ -9,6 +9,7 @@ import { writeFiles } from "../../support/workspace.js";
 const CACHE = resolve(".cache", "clients");
 const dependencies = {
   "@anthropic-ai/claude-code": "2.1.358",
+  "@anthropic-ai/mcpb": "2.1.2",
   "@google/gemini-cli": "0.72.0",
   "@modelcontextprotocol/inspector": "2.12.0",
   "@openai/codex": "0.177.3",
