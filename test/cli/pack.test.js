@@ -15,7 +15,10 @@ describe("a bundle", () => {
   let said, files, manifest;
   beforeAll(async () => {
     writeFiles(author, TEAM);
-    said = await agentServe(["pack", "--format", "mcpb", "-o", "team.mcpb", "--allow-write"], { cwd: author, keep: true });
+    said = await agentServe(["pack", "--format", "mcpb", "-o", "team.mcpb", "--allow-write"], {
+      cwd: author,
+      keep: true,
+    });
     expect(said).toMatchObject({ code: 0, stderr: "" });
     ({ files, manifest } = unpack(join(author, "team.mcpb"), installed));
   });

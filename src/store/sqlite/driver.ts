@@ -82,6 +82,8 @@ function builtIn(): Driver | undefined {
 /** Or the reason that there is none. libsql has no binary for some machines, and some hosts forbid native modules. */
 const driver = await libsql().catch((error: unknown) => builtIn() ?? messageOf(error).split("\n")[0] ?? "");
 
+export const HAS_SQLITE: boolean = typeof driver !== "string";
+
 /** Throws if this process cannot run SQLite. */
 export function requireDriver(file: string): Driver {
   if (typeof driver !== "string") return driver;

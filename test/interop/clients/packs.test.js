@@ -38,7 +38,14 @@ test("mcpb accepts and unpacks a bundle, which keeps its memory on a Node with n
   async function inOneStart(...calls) {
     const client = new Client({ name: "test", version: "1" });
     const command = process.env.CONFORMANCE_NODE ?? process.execPath;
-    await client.connect(new StdioClientTransport({ command, args: [started.launcher], env: { HOME: home, ...started.env }, stderr: "ignore" }));
+    await client.connect(
+      new StdioClientTransport({
+        command,
+        args: [started.launcher],
+        env: { HOME: home, ...started.env },
+        stderr: "ignore",
+      }),
+    );
     const texts = [];
     for (const call of calls) texts.push((await client.callTool({ name: "helper", arguments: call })).content[0].text);
     await client.close();
@@ -49,7 +56,9 @@ test("mcpb accepts and unpacks a bundle, which keeps its memory on a Node with n
     calling("write_file", { file_path: "/memories/MEMORY.md", content: "Likes tea." }),
   );
   expect(found).toMatch(/Leave is 25 days.*swells\.pdf: Reading the file took over the limit of 768 MiB/s);
-  expect(await inOneStart(calling("read_file", { file_path: "/memories/MEMORY.md" }))).toEqual([expect.stringContaining("Likes tea.")]);
+  expect(await inOneStart(calling("read_file", { file_path: "/memories/MEMORY.md" }))).toEqual([
+    expect.stringContaining("Likes tea."),
+  ]);
 });
 
 test("Claude Code accepts a plugin, installs it from a clone, and its agent works in the user's project", async () => {
