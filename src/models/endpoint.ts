@@ -67,6 +67,8 @@ export function openEndpoint(
     return withKey({ value, source: entry.keyVariables[0] });
   });
 
+  // A model has few paths, and building a URL costs as much as building a short request.
+  const urls = new Map<string, URL>();
   return {
     base,
     async signIn(caller) {
@@ -74,10 +76,10 @@ export function openEndpoint(
       return lent ? withKey({ value: lent, source: "the caller's Hugging Face token" }) : ownSignIn();
     },
     async address({ folder = "", sign }, path, body) {
-      const url =
-        entry.cloud === "azure"
-          ? azureUrl(base, path, target)
-          : urlOf(base, path.startsWith("/v1/") ? path : folder + path);
+      const isAzure = entry.cloud === "azure";
+      const whole = isAzure || path.startsWith("/v1/") ? path : folder + path;
+      const url = urls.get(whole) ?? (isAzure ? azureUrl(base, whole, target) : urlOf(base, whole));
+      urls.set(whole, url);
       return { url, headers: await sign({ url, headers }, body) };
     },
   };

@@ -5,6 +5,8 @@ import { subschemasOf, targetOf } from "../../base/subschemas.ts";
 const GEMINI_FIELD = "wait_for_previous";
 const MOST_DEPTH = 16;
 
+const COERCERS = new WeakMap<JsonSchema, (value: unknown) => unknown>();
+
 /**
  * Arguments as clients send them, made into what the schema asks for wherever that is plain: JSON inside a string is
  * parsed, and a null or an empty string that stands for "none" is left out. A value of a type that fits is never changed.
@@ -45,7 +47,9 @@ export function coerceArguments(given: JsonObject, root: JsonSchema): JsonObject
       return Object.fromEntries(Object.entries(value).flatMap(coerceField));
     };
   }
-  return coercerFor(root, 0)(given) as JsonObject;
+  const coerce = COERCERS.get(root) ?? coercerFor(root, 0);
+  COERCERS.set(root, coerce);
+  return coerce(given) as JsonObject;
 }
 
 /** Here `number` is one with a fraction. */

@@ -58,7 +58,8 @@ export class ModernHttp {
     const classification = this.#classifyPlainCall(request, peer);
     if (!classification) return this.#useHandler(request, response, reply, peer);
     const transport = new CallTransport(classification, reply);
-    response.once("close", () => transport.close());
+    // An answered call has nothing to abort, and closing its server would build an error with a stack.
+    response.once("close", () => response.writableEnded || transport.close());
     await this.#servers.create(peer, { forOneCall: true }).connect(transport);
     transport.onmessage?.(request.body, { classification });
   }
