@@ -1,12 +1,17 @@
 import { execFileSync } from "node:child_process";
-import { copyFileSync, rmSync, writeFileSync } from "node:fs";
+import { copyFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import buildConsole from "./build-console.js";
 import { EXTERNAL, PLUGINS } from "./bundle-plugins.js";
-import { licenceNotices } from "./licence-notices.js";
+import { licenceNotices, packagesOf, sbom } from "./bundled-packages.js";
 
 const entryPoints = { cli: "src/cli/main.ts", index: "src/index.ts", testing: "src/testing/index.ts" };
+
+// The overrides in package.json keep CUDA out of a checkout only for as long as they name all of its packages.
+const { packages: locked } = JSON.parse(readFileSync("package-lock.json", "utf8"));
+const cuda = Object.keys(locked).find((path) => /@node-llama-cpp.*cuda/.test(path) && !locked[path].name);
+if (cuda) throw new Error(`${cuda} would be installed: update "overrides" in package.json.`);
 
 rmSync("dist", { recursive: true, force: true });
 const options = {
@@ -40,8 +45,14 @@ const consoleInputs = (await buildConsole()) ?? [];
 // MCP Apps run this in the host's frame.
 const appLibrary = fileURLToPath(import.meta.resolve("@modelcontextprotocol/ext-apps/app-with-deps"));
 copyFileSync(appLibrary, "dist/app-library.js");
-const inputs = [...Object.keys({ ...metafile.inputs, ...reader.metafile.inputs }), ...consoleInputs, appLibrary];
-writeFileSync("dist/THIRD-PARTY-LICENSES.txt", licenceNotices(inputs));
+// A file that was read may have been shaken out again.
+const kept = [metafile, reader.metafile].flatMap(({ outputs }) =>
+  Object.values(outputs).flatMap(({ inputs }) => Object.keys(inputs)),
+);
+const inputs = [...kept, ...consoleInputs, appLibrary];
+const packages = packagesOf(inputs);
+writeFileSync("dist/THIRD-PARTY-LICENSES.txt", licenceNotices(packages));
+writeFileSync("dist/sbom.cdx.json", sbom(packages));
 
 if (!process.argv.includes("--no-types")) {
   const flags = ["--declaration", "--emitDeclarationOnly", "--stripInternal", "--outDir", "dist/types"];

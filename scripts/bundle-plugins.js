@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { isBuiltin } from "node:module";
 import { join, relative, resolve, sep } from "node:path";
-import { standIns } from "./stand-ins.js";
+import { mustApply, standIns } from "./stand-ins.js";
 
 // All else is bundled and split, because reading hundreds of small files is most of what a start would cost.
 // These have binaries or files of their own, or are optional.
@@ -55,23 +55,16 @@ async function exportsOf(name) {
   return Object.keys(await import(name)).filter((key) => /^[\w$]+$/.test(key));
 }
 
-/**
- * An `import` of one of Node's modules reads all its getters, and these load more: `fetch` for `node:http`, streams
- * for `node:fs`. `node:crypto` is large in itself, and listing tools needs none of it.
- */
-const leanBuiltins = {
-  name: "lean-builtins",
+/** An `import` of `node:http` reads all its getters, and so loads `fetch`: a tenth more time to the first answer. */
+const requireHttp = {
+  name: "require-http",
   setup(builder) {
-    builder.onResolve({ filter: /^node:(http|fs|process|stream|crypto)$/ }, ({ path, kind, importer }) => {
-      const fits = kind === "import-statement" && (path !== "node:crypto" || !importer.includes("node_modules"));
-      return fits ? { path, namespace: "lean" } : undefined;
-    });
-    builder.onLoad({ filter: /./, namespace: "lean" }, async ({ path }) => {
-      if (path !== "node:crypto") return { contents: `module.exports = require("${path}");` };
-      const functions = (await exportsOf(path)).filter((name) => /^(create|random|timing|hash|scrypt)/.test(name));
-      const late = (name) => `export const ${name} = (...given) => require("${path}").${name}(...given);`;
-      return { contents: functions.map(late).join("\n") };
-    });
+    builder.onResolve({ filter: /^node:http$/ }, ({ path, kind }) =>
+      kind === "import-statement" ? { path, namespace: "required" } : undefined,
+    );
+    builder.onLoad({ filter: /./, namespace: "required" }, () => ({
+      contents: 'module.exports = require("node:http");',
+    }));
   },
 };
 
@@ -81,21 +74,30 @@ const OPENAI = /@langchain[/\\]openai([/\\]|$)/;
 const shakeOpenAi = {
   name: "shake-openai",
   setup(builder) {
+    const applied = mustApply(builder, "Nothing imports @langchain/openai any more");
     builder.onResolve({ filter: /./ }, async ({ path, importer, kind, resolveDir, pluginData }) => {
       if (pluginData || !(OPENAI.test(path) || OPENAI.test(importer))) return undefined;
+      applied();
       return { ...(await builder.resolve(path, { importer, kind, resolveDir, pluginData: true })), sideEffects: false };
     });
   },
 };
 
-/** With LANGSMITH_TRACING set for another program, our copy of LangChain would send every conversation away. */
+/**
+ * With LANGSMITH_TRACING or LANGCHAIN_VERBOSE set for another program, our copy of LangChain would trace or print every
+ * conversation. It has no option against that, and the variables must stay for the user's own graphs and tools.
+ */
 const hideEnvironment = {
   name: "hide-environment",
   setup(builder) {
-    builder.onLoad({ filter: /@langchain.core.dist.utils.env\.js$/ }, ({ path }) => ({
-      contents: readFileSync(path, "utf8").replace("process.env?.[name]", "undefined"),
-    }));
+    const applied = mustApply(builder, "LangChain now reads the environment in another way");
+    builder.onLoad({ filter: /@langchain.core.dist.utils.env\.js$/ }, ({ path }) => {
+      const original = readFileSync(path, "utf8");
+      const contents = original.replace("process.env?.[name]", "undefined");
+      if (contents !== original && !contents.includes("process.env")) applied();
+      return { contents };
+    });
   },
 };
 
-export const PLUGINS = [guardedImports, lazyTargets, leanBuiltins, shakeOpenAi, standIns, hideEnvironment];
+export const PLUGINS = [guardedImports, lazyTargets, requireHttp, shakeOpenAi, standIns, hideEnvironment];

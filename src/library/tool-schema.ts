@@ -14,6 +14,7 @@ export function toolSchemaOf(schema: Schema<unknown>, tool: string): object {
     throw new AgentServeError("usage", '"input" is not the schema of an object.', { place: tool, hint });
   }
   const anyObject = z.looseObject({});
+  // `meta()` is the public way, but its registry is not the one that an SDK with an older copy of zod reads.
   anyObject._zod.toJSONSchema = () => structuredClone(json);
   return anyObject;
 }

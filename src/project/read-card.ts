@@ -1,7 +1,7 @@
 import type { CardFile } from "./card-files.ts";
 import { stemOf, toToolName } from "./cards/card-name.ts";
 import type { CardDraft, CardInput } from "./cards/draft.ts";
-import { type FrontMatter, splitFrontMatter } from "./cards/front-matter.ts";
+import { type FrontMatter, readFrontMatter } from "./cards/front-matter.ts";
 import type { Settings } from "./config/settings.ts";
 import { dialectAt, dialectOf, isCopilotFile } from "./dialects/dialect.ts";
 import { parseLooseYaml } from "./dialects/loose-yaml.ts";
@@ -9,7 +9,7 @@ import { asText, fieldOf } from "./files/fields.ts";
 import { isDataFile, isUrl } from "./files/files.ts";
 import type { Problem } from "./files/problem.ts";
 import { noProblems, reportThrown, reportTo } from "./files/problem.ts";
-import type { YamlDocument, YamlFault } from "./files/yaml-document.ts";
+import type { YamlFault } from "./files/yaml-document.ts";
 import { parseCard } from "./parse-card.ts";
 
 /** Reads one file. A file in a folder that is no card gives a warning in place of a draft, or nothing. */
@@ -61,12 +61,9 @@ async function readFile(
   // Other TOML files, such as a script's pyproject.toml, may lie beside cards.
   if (/\.toml$/i.test(source) && !isNamed && !dialectAt(source) && !/^developer_instructions\b/m.test(text))
     return undefined;
-  const parts = isDataFile(source) ? { yaml: text, yamlLine: 1, body: "", bodyLine: 1 } : split(text, source);
+  const parts = await readParts(text, source, settings.config.limits.cardDepth);
   if (!parts) return noCard("This file has no front matter.", 'A card starts with a "---" line.');
-  let document: YamlDocument | YamlFault;
-  if ("message" in parts) document = parts;
-  else if (isDataFile(source)) document = await (await import("./files/data-document.ts")).parseDataFile(source, text);
-  else document = parseLooseYaml(parts.yaml, parts.yamlLine, settings.config.limits.cardDepth);
+  const document = "message" in parts ? parts : parts.document;
   if ("message" in document) report.error(document.line, document.code, document.message, document.hint);
   if ("message" in document || "message" in parts) return broken();
   const { data } = document;
@@ -85,14 +82,23 @@ async function readFile(
   );
 }
 
-function split(text: string, source: string): FrontMatter | YamlFault | undefined {
+/** The fields and the body of a card's file, in any format. */
+export async function readParts(
+  text: string,
+  source: string,
+  maxDepth: number,
+): Promise<Omit<FrontMatter, "yaml"> | YamlFault | undefined> {
+  if (isDataFile(source)) {
+    const { parseDataFile } = await import("./files/data-document.ts");
+    return { document: await parseDataFile(source, text), body: "", bodyLine: 1 };
+  }
   const path = isUrl(source) ? source.replace(/[?#].*/s, "") : source;
   if (/\.ya?ml$/i.test(path)) {
-    if (text.trim()) return { yaml: text, yamlLine: 1, body: "", bodyLine: 1 };
+    if (text.trim()) return { document: parseLooseYaml(text, 1, maxDepth), body: "", bodyLine: 1 };
     return { line: 1, code: "invalid_yaml", message: "The file is empty." };
   }
-  const parts = splitFrontMatter(text);
+  const parts = readFrontMatter(text, maxDepth);
   // Copilot needs no front matter.
   const isBare = !parts && isCopilotFile(path) && text.trim() && !/^---\s*$/m.test(text.slice(0, 200));
-  return isBare ? { yaml: "", yamlLine: 1, body: text, bodyLine: 1 } : parts;
+  return isBare ? { document: parseLooseYaml("", 1), body: text, bodyLine: 1 } : parts;
 }

@@ -59,6 +59,11 @@ test("from the tarball in an empty folder, the README's commands work, and so do
   const installed = join(cwd, "node_modules", "agent-serve");
   const licences = readFileSync(join(installed, "dist", "THIRD-PARTY-LICENSES.txt"), "utf8");
   for (const bundled of [/^pino /m, /^preact /m]) expect(licences).toMatch(bundled);
+  const sbom = readFileSync(join(installed, "dist", "sbom.cdx.json"), "utf8");
+  expect(JSON.parse(sbom)).toMatchObject({ bomFormat: "CycloneDX", metadata: { component: { name: "agent-serve" } } });
+  const { version } = JSON.parse(readFileSync("node_modules/@langchain/core/package.json", "utf8"));
+  expect(JSON.parse(sbom).components.map(({ purl }) => purl)).toContain(`pkg:npm/%40langchain/core@${version}`);
+  expect(existsSync(join(installed, "docs", "cards.md"))).toBe(true);
 
   const model = await modelFor(["Plenty.", { toolCalls: [{ name: "add", arguments: { a: 2, b: 3 } }] }, "Five."]);
   const { env, home } = cleanShell(model.env);

@@ -2,7 +2,7 @@ import { stat } from "node:fs/promises";
 import { dirname, join, relative, resolve } from "node:path";
 import picomatch from "picomatch";
 import { head } from "../../base/text.ts";
-import { splitFrontMatter } from "../../project/cards/front-matter.ts";
+import { readFrontMatter } from "../../project/cards/front-matter.ts";
 import type { Project } from "../../project/project.ts";
 import { boundaryOf } from "../../tools/files/boundary.ts";
 import { workspaceFiles } from "../../tools/files/workspace-files.ts";
@@ -72,7 +72,7 @@ export async function projectInstructions(
 
 /** A file of rules may say in its front matter that it is for some tasks only. */
 function withoutFrontMatter(file: string, path: string, depth: number): { text: string; condition?: string } {
-  const parts = depth === 0 && /[/\\]/.test(path) ? splitFrontMatter(file) : undefined;
+  const parts = depth === 0 && /[/\\]/.test(path) ? readFrontMatter(file) : undefined;
   if (!parts || "message" in parts) return { text: file.trim() };
   const { yaml, body } = parts;
   const isAlways = /^(alwaysApply: *true|inclusion: *["']?always|applyTo: *["']?\*\*(\/\*)?["']? *$)/m.test(yaml);

@@ -4,14 +4,12 @@ import { homedir } from "node:os";
 import { isJsonObject } from "../../base/json.ts";
 import { isSecretName, secretsIn, withoutScheme } from "../../base/redact.ts";
 import { countLines } from "../../base/text.ts";
-import { splitFrontMatter } from "../../project/cards/front-matter.ts";
 import { expandText } from "../../project/config/variables.ts";
-import { parseLooseYaml } from "../../project/dialects/loose-yaml.ts";
-import { parseDataFile } from "../../project/files/data-document.ts";
-import { decodeText, isDataFile, realPathOf } from "../../project/files/files.ts";
+import { decodeText, realPathOf } from "../../project/files/files.ts";
 import type { FileLine, Path } from "../../project/files/problem.ts";
 import { fold } from "../../project/files/yaml-document.ts";
 import type { Project } from "../../project/project.ts";
+import { readParts } from "../../project/read-card.ts";
 import type { Contents, PackedFile } from "./contents.ts";
 
 const AS_VARIABLE = "Write ${VARIABLE} in its place, and the client will ask for the value.";
@@ -123,11 +121,8 @@ function keyIn(text: string, isCode: boolean): number | undefined {
 }
 
 async function checkCard({ source = "", bytes }: PackedFile, { config }: Project, contents: Contents): Promise<void> {
-  const text = decodeText(bytes);
-  const parts = /\.ya?ml$/i.test(source) ? { yaml: text, yamlLine: 1 } : splitFrontMatter(text);
-  const document = isDataFile(source)
-    ? await parseDataFile(source, text)
-    : parts && "yaml" in parts && parseLooseYaml(parts.yaml, parts.yamlLine, config.limits.cardDepth);
+  const parts = await readParts(decodeText(bytes), source, config.limits.cardDepth);
+  const document = parts && "document" in parts && parts.document;
   if (document && "data" in document) {
     checkFields(document.data, (path) => ({ file: source, line: document.lineOf(path) }), contents);
   }

@@ -1,49 +1,50 @@
 import matter from "gray-matter";
 import { countLines } from "../../base/text.ts";
-import type { YamlFault } from "../files/yaml-document.ts";
+import { parseLooseYaml } from "../dialects/loose-yaml.ts";
+import type { YamlDocument, YamlFault } from "../files/yaml-document.ts";
 
 export interface FrontMatter {
   readonly yaml: string;
-  /** The lines of the file on which `yaml` and `body` start. */
-  readonly yamlLine: number;
+  readonly document: YamlDocument | YamlFault;
   readonly body: string;
+  /** The line of the file on which `body` starts. */
   readonly bodyLine: number;
 }
 
 const MOST_BLANK_LINES = 200;
 
-// gray-matter only finds the block. None of its engines may read it, as one of them would run it as JavaScript.
-const unread = (): object => ({});
-const ENGINES = { yaml: unread, json: unread, javascript: unread };
-
-/** Splits a markdown file. Gives nothing if it has no front matter. */
-export function splitFrontMatter(file: string): FrontMatter | YamlFault | undefined {
+/** Reads a markdown file. Gives nothing if it has no front matter. */
+export function readFrontMatter(file: string, maxDepth?: number): FrontMatter | YamlFault | undefined {
   const text = file.trimStart();
-  const [, fence, language] = /^(---|\+\+\+)(?![-+])(.*)/.exec(text) ?? [];
+  const [, fence, language = ""] = /^(---|\+\+\+)(?![-+])(.*)/.exec(text) ?? [];
   if (!fence) return undefined;
   const line = countLines(file.slice(0, file.length - text.length)) + 1;
   const fault = (message: string, hint: string): YamlFault => ({ line, code: "invalid_yaml", message, hint });
-  if (!["", "yaml"].includes(language?.trim().toLowerCase() ?? "")) {
+  // gray-matter would run some other languages as code.
+  if (!/^(yaml)?$/i.test(language.trim()))
     return fault("Front matter must be YAML.", `Leave "${fence}" alone on its line.`);
-  }
-  const end = text.indexOf(`\n${fence}`);
-  if (end < 0 || !/^[-+]*[ \t]*(\n|$)/.test(text.slice(end + 1))) {
-    return fault("The front matter is never closed.", `Add a line with only "${fence}" after the last field.`);
-  }
-  // gray-matter takes quadratic time over a run of blank lines.
-  if (
-    text
-      .slice(0, end)
-      .match(/\s{200,}/g)
-      ?.some((gap) => gap.split(/[\n\u2028\u2029]/).length > MOST_BLANK_LINES)
-  ) {
+
+  const read = (yaml: string): YamlDocument | YamlFault => parseLooseYaml(yaml, line, maxDepth);
+  const start = text.slice(0, firstLongGap(text));
+  const found = matter(start, { delimiters: fence, engines: { yaml: (yaml) => ({ document: read(yaml) }) } });
+  const isClosed = start.length > fence.length + language.length + found.matter.length;
+  if (!isClosed && start !== text) {
     return fault(`The front matter has more than ${MOST_BLANK_LINES} blank lines in a row.`, "Remove them.");
   }
-  const { matter: yaml = "", content } = matter(fence + text.slice(text.indexOf("\n")), {
-    delimiters: fence,
-    engines: ENGINES,
-  });
-  const closing = text.slice(end + 1 + fence.length);
-  const body = closing.startsWith("\n") ? content : content.replace(/^.*\n?/, "");
-  return { yaml, yamlLine: line, body, bodyLine: line + countLines(yaml) + 2 };
+  const rest = text.slice(start.length - found.content.length);
+  // What is left of the closing line, unless that is the fence alone.
+  const tail = text.at(-rest.length - 1) === "\n" ? "" : /^[-+]*[ \t]*(\n|$)/.exec(rest)?.[0];
+  if (!isClosed || tail === undefined) {
+    return fault("The front matter is never closed.", `Add a line with only "${fence}" after the last field.`);
+  }
+  const document = found.data.document ?? read(found.matter);
+  return { yaml: found.matter, document, body: rest.slice(tail.length), bodyLine: line + countLines(found.matter) + 2 };
+}
+
+/** gray-matter takes quadratic time over a run of blank lines, so it is shown none. */
+function firstLongGap(text: string): number | undefined {
+  for (const { 0: gap, index } of text.matchAll(/\s{200,}/g)) {
+    if (gap.split(/[\n\u2028\u2029]/).length > MOST_BLANK_LINES) return index;
+  }
+  return undefined;
 }

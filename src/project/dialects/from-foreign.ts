@@ -2,7 +2,7 @@ import { dirname, join } from "node:path";
 import { isJsonObject, type JsonObject } from "../../base/json.ts";
 import type { BuiltinTool } from "../cards/card.ts";
 import type { CardContext, NamedInput, Restrictions } from "../cards/draft.ts";
-import { splitFrontMatter } from "../cards/front-matter.ts";
+import { readFrontMatter } from "../cards/front-matter.ts";
 import { effectOnTool, matchesPattern } from "../cards/rules.ts";
 import { expandVariables } from "../config/variables.ts";
 import { asText, fieldOf, itemsOf, withoutUnset } from "../files/fields.ts";
@@ -188,7 +188,7 @@ async function skillTexts(
           (thrown: unknown) =>
             void reportThrown({ ...report, error: report.warn }, ["skills"], "unreadable", thrown, file),
         );
-      const parts = text ? splitFrontMatter(text) : undefined;
+      const parts = text ? readFrontMatter(text) : undefined;
       const { yaml = "", body = text } = parts && "yaml" in parts ? parts : {};
       const isNamed = /^name: *["']?([^"'\n]+)/m.exec(yaml)?.[1]?.trim().toLowerCase() === name;
       if (body && (isInFolder(file) || isNamed))

@@ -12,7 +12,7 @@ const SPEAKER = /^([A-Z]|user$|assistant$)/;
  * Reads YAML, and also the prose that people leave unquoted in it: with `: ` or `#42` inside, or running on over
  * unindented lines. Only prose is mended, and never so that it swallows a field. Lines keep their numbers.
  */
-export function parseLooseYaml(text: string, firstLine: number, maxDepth: number): YamlDocument | YamlFault {
+export function parseLooseYaml(text: string, firstLine: number, maxDepth?: number): YamlDocument | YamlFault {
   const strict = parseYaml(text, firstLine, maxDepth);
   const isValid = "data" in strict;
   if (isValid ? !isCut(text) : strict.code === "limit_reached") return strict;

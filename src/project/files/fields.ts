@@ -84,9 +84,13 @@ export function itemsOf(value: unknown): string[] {
   return (typeof value === "string" ? value.split(",") : [value ?? []].flat()).map(asText);
 }
 
+function defOf(schema: z.core.$ZodType): z.core.$ZodTypes["_zod"]["def"] {
+  return (schema as z.ZodType).def as z.core.$ZodTypes["_zod"]["def"];
+}
+
 /** Brings the spellings that mean one thing to the one that `schema` names. What is wrong is left for it to find. */
 function tidy(schema: z.core.$ZodType, value: unknown, path: Path, context: FieldContext): unknown {
-  const { def } = (schema as z.core.$ZodTypes)._zod;
+  const def = defOf(schema);
   const word = typeof value === "string" ? value.trim() : undefined;
   switch (def.type) {
     case "optional":
@@ -111,9 +115,9 @@ function tidy(schema: z.core.$ZodType, value: unknown, path: Path, context: Fiel
     }
     case "union": {
       const kinds = isJsonObject(value) ? ["object", "record"] : Array.isArray(value) ? ["array"] : ["string", "array"];
-      const option = def.options.find((one) => kinds.includes(one._zod.def.type));
+      const option = def.options.find((one) => kinds.includes(defOf(one).type));
       if (option) return tidy(option, value, path, context);
-      const choices = def.options.filter((one) => ["boolean", "enum"].includes(one._zod.def.type));
+      const choices = def.options.filter((one) => ["boolean", "enum"].includes(defOf(one).type));
       return choices.reduce((tidied, one) => tidy(one, tidied, path, context), value);
     }
     case "string":
@@ -138,7 +142,7 @@ function tidyBlock(def: z.core.$ZodObjectDef, block: JsonObject, path: Path, con
     if (!schema) {
       const at = [...path, key];
       if (!def.catchall) reportUnknown(at, known, context);
-      else if (def.catchall._zod.def.type !== "never") tidied.set(key, value);
+      else if (defOf(def.catchall).type !== "never") tidied.set(key, value);
       else context.report.error(at, "unknown_field", `"${at.join(".")}" is not a known field.`, choiceHint(key, known));
     } else if (tidied.has(field)) {
       context.report.error([...path, key], "invalid_field", `"${field}" is set twice.`, "Keep one of them.");

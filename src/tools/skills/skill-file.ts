@@ -1,7 +1,6 @@
 import { AgentServeError, messageOf } from "../../base/errors.ts";
-import { splitFrontMatter } from "../../project/cards/front-matter.ts";
+import { readFrontMatter } from "../../project/cards/front-matter.ts";
 import type { Limits } from "../../project/config/config.ts";
-import { parseLooseYaml } from "../../project/dialects/loose-yaml.ts";
 import { asText, fieldOf } from "../../project/files/fields.ts";
 import { SourceFiles } from "../../project/files/files.ts";
 
@@ -17,8 +16,8 @@ export async function readSkillFile(path: string, limits: Limits): Promise<Skill
   const text = await new SourceFiles()
     .text(path, { bytes: limits.cardBytes, setting: "limits.card_bytes" })
     .catch((error: unknown) => Promise.reject(fault(messageOf(error))));
-  const matter = splitFrontMatter(text);
-  const parsed = matter && "yaml" in matter ? parseLooseYaml(matter.yaml, matter.yamlLine, limits.cardDepth) : matter;
+  const matter = readFrontMatter(text, limits.cardDepth);
+  const parsed = matter && "yaml" in matter ? matter.document : matter;
   if (parsed && "message" in parsed) throw fault(parsed.message, parsed.line);
   const data = parsed?.data ?? {};
   const [name, description] = ["name", "description"].map((key) => {
