@@ -53,7 +53,7 @@ const ROWS = {
   },
   eval: {
     operands: "[files...]",
-    summary: "test the cards; eval add <id> makes a test of a run",
+    summary: "test the cards; eval add <id> makes a test",
     note: "With no files or folders named, it reads evals/*.yaml.",
     own: [
       "mode",
@@ -193,7 +193,7 @@ const ROWS = {
   },
   pack: {
     operands: "",
-    summary: "make a Claude Desktop bundle or Claude Code plugin",
+    summary: "make a Claude Desktop bundle, or a plugin",
     inCodeBefore: anyOf("--format"),
     own: [
       "packFormat",
@@ -216,7 +216,7 @@ const ROWS = {
   },
   update: {
     operands: "[sources...]",
-    summary: "move cards from a repository to its newest commit",
+    summary: "fetch newer cards from their repository",
     note: "With none named, it updates every repository that the home has a pin for.",
     inCodeBefore: ([next = ""]) => isRepository(next),
     groups: PROJECT,

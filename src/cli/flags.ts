@@ -54,7 +54,7 @@ const PLACES = {
 
 // biome-ignore format: a table
 const AGENTS = {
-  agentCards: flag("--agent-cards <path>", each, "a card, folder, glob or repository; repeatable", { alias: "--card", common, path }),
+  agentCards: flag("--agent-cards <path>", each, "a card, folder, glob or repository", { alias: "--card", common, path }),
   cardTools: flag("--card-tool <path>", each, "cards for the main agent to call; repeatable", { path }),
   agents: flag("--agents <patterns>", commaList, 'publish only these, such as "review*,test*"'),
   trustCards: flag("--trust-cards", on, "a repository's cards may do all that yours may"),

@@ -100,7 +100,9 @@ function publishOnly(
 
 function withOneDefault(cards: readonly AgentCard[], problems: Problems): AgentCard[] {
   const published = cards.filter(({ toolOnly }) => !toolOnly);
-  const [chosen = published[0], ...others] = published.filter(({ isDefault }) => isDefault);
+  const own = published.filter(({ isUntrusted }) => !isUntrusted);
+  const candidates = own.length > 0 ? own : published;
+  const [chosen = candidates[0], ...others] = candidates.filter(({ isDefault }) => isDefault);
   for (const { source: file } of others) {
     const message = `"${chosen?.name}" is the default agent, so "default" has no effect here.`;
     problems.warnings.push({ file, code: "ignored_field", message, hint: "Set it on one card only." });

@@ -79,7 +79,10 @@ describe("cards from a repository", () => {
     const second = commit({ "agents/a.md": card({}, "Two."), "agents/b.md": card({}, "New\u001b[2J.") });
     expect(await load()).toEqual(["One."]);
 
+    const { origin } = await loadIn(cwd, `${source}/agents#main`);
+    const wasStale = origin.isStale();
     const { code, stdout } = await agentServe(["update"], { cwd });
+    expect([wasStale, origin.isStale()], "--watch sees the pin move").toEqual([false, true]);
     expect(code).toBe(0);
     expect(stdout).toContain(
       `moved from ${first.slice(0, 12)} to ${second.slice(0, 12)}.\n  M agents/a.md\n  A agents/b.md`,
@@ -93,6 +96,14 @@ describe("cards from a repository", () => {
       stderr: expect.stringContaining("git cannot get it"),
     });
     expect((await load())[0]).toBe("Two.");
+  });
+
+  test("that are trusted start a server where its script is", async () => {
+    const servers = { own: "node servers/own.js", other: "npx other ." };
+    const { source } = repository({ "team/agents/a.md": card({ mcp_connect: servers }), "team/servers/own.js": "" });
+    const cwd = workspace();
+    const { cards } = await loadIn(cwd, `${source}/team/agents`, { trustCards: true });
+    expect(cards[0].servers.map(({ server }) => server.cwd)).toEqual([expect.stringMatching(/files.team$/), cwd]);
   });
 
   test("start no filter or hook of git's", async () => {
@@ -189,6 +200,7 @@ describe("without --trust-cards", () => {
       attachments: undefined,
     });
     expect([ours.requestParams, ours.budget]).toEqual([{ temperature: 0 }, { tokens: 100, seconds: 5 }]);
+    expect(project.cards.find(({ isDefault }) => isDefault).name).toBe("admin");
     expect(wording(project.warnings)).toMatch(/Withheld from a repository's cards.*--trust-cards/);
   });
 

@@ -122,7 +122,8 @@ const plugin: Format = {
   async save(output, files) {
     // What else is there, such as .git or a README, is the user's.
     for (const folder of ["project", "node_modules"]) rmSync(join(output, folder), { recursive: true, force: true });
-    writeTree(output, files);
+    const isTheirs = (path: string): boolean => path === ".gitignore" && existsSync(join(output, path));
+    writeTree(output, new Map([...files].filter(([path]) => !isTheirs(path))));
   },
   howToInstall: (output, name) =>
     `To install it: claude plugin marketplace add ${output} && claude plugin install ${name}@${name}`,

@@ -120,7 +120,11 @@ export function clientSettings(
     });
   };
 
-  for (const { card, provider, role } of modelsOf(project.cards)) {
+  const models = modelsOf(project.cards);
+  // With several providers, somebody who has one key can still use some of the agents.
+  const hasOneProvider =
+    new Set(models.flatMap(({ provider, role }) => (role === "main" ? [provider] : []))).size === 1;
+  for (const { card, provider, role } of models) {
     for (const name of provider ? [provider] : USUAL_PROVIDERS) {
       const entry = PROVIDERS.get(name);
       if (!entry || !isRemote(entry)) continue;
@@ -128,7 +132,8 @@ export function clientSettings(
         ...project.config.providers[entry.inherits ?? ""],
         ...project.config.providers[entry.block ?? name],
       };
-      const isRequired = provider !== undefined && role === "main" && !entry.defaultKey && !entry.cloud;
+      const isRequired =
+        hasOneProvider && provider !== undefined && role === "main" && !entry.defaultKey && !entry.cloud;
       const description = `Your API key for ${name}.${provider ? "" : " One provider's key is enough."}`;
       if (!block.api_key && !("apiKey" in card && card.apiKey))
         add(entry.keyVariables[0], description, isRequired, true);

@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { choiceHint } from "../../base/errors.ts";
 import { isJsonObject } from "../../base/json.ts";
 import type { ServerConfig } from "../config/config.ts";
@@ -8,7 +9,7 @@ import { fieldOf } from "../files/fields.ts";
 import { type Path, reportUnder } from "../files/problem.ts";
 import type { ServerUse } from "./card.ts";
 import type { CardFields } from "./card-schema.ts";
-import type { CardContext, NamedInput } from "./draft.ts";
+import { type CardContext, type NamedInput, startsOf } from "./draft.ts";
 
 const FILTERS = ["tools", "resources", "prompts"] as const;
 
@@ -31,7 +32,12 @@ export function cardServers(fields: CardFields<"agent">, input: NamedInput, cont
     const at = isOne ? ["mcp_connect"] : ["mcp_connect", key];
     const written = (path: Path): string | undefined => context.written?.([...at, ...path]);
     const isTaken = (name: string): boolean => servers.has(name) || fields.servers.includes(name);
-    const serverContext = { defaults, folder, written, report: reportUnder(report, ...at) };
+    const serverContext = {
+      defaults: { ...defaults, workspace: startFor(block, context) },
+      folder,
+      written,
+      report: reportUnder(report, ...at),
+    };
     const server = parseServer(isList ? (address) => serverName(address, isTaken) : key, block, serverContext);
     addOwn(server?.name ?? key, server, at);
   }
@@ -63,6 +69,16 @@ export function cardServers(fields: CardFields<"agent">, input: NamedInput, cont
     const filters = FILTERS.filter((filter) => Object.hasOwn(fields[filter], name));
     return server ? [{ server, ...Object.fromEntries(filters.map((filter) => [filter, fields[filter][name]])) }] : [];
   });
+}
+
+/** A server of a repository's card starts where its script is found, and any other in the workspace. */
+function startFor(block: unknown, context: CardContext): string {
+  const { settings, files } = context;
+  const scripts = settings.repository
+    ? (JSON.stringify(block)?.match(/[\w./-]{1,200}\.(py|[cm]?[jt]s|sh|rb)\b/g) ?? [])
+    : [];
+  const holdsOne = (start: string): boolean => scripts.some((script) => files.isFile(join(start, script)));
+  return startsOf(context).find(holdsOne) ?? settings.workspace;
 }
 
 /** Read as servers by name, one server's fields would each be run as a command, its token among them. */

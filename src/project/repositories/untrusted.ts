@@ -61,6 +61,11 @@ export function allowedFields(data: JsonObject, context: CardContext): JsonObjec
     context.notices.push({ code: "untrusted", item, ...(tool && { tool }) });
     return [];
   };
+  // Reading another product's file has found no server and no variable, and its usual advice would not help.
+  for (const [at, notice] of context.notices.entries()) {
+    if (notice.code === "unavailable_tools") context.notices[at] = { ...notice, code: "untrusted", tool: notice.item };
+    else if (notice.code === "server_needs") context.notices[at] = { ...notice, code: "untrusted" };
+  }
   const type = asText(fieldOf(data, "type") ?? "agent");
   if (!TYPES.has(fold(type))) {
     const message = `This card is left out, as one from a repository cannot be of the type "${type}".`;
