@@ -11,6 +11,9 @@ import { CARD_FIELDS } from "../src/project/cards/card-schema.ts";
 import { splitCommandLine } from "../src/project/config/command-line.ts";
 import { configSchema } from "../src/project/config/config-schema.ts";
 import { isRemote, PROVIDERS } from "../src/project/config/providers.ts";
+import { textIn } from "./support/evals.js";
+import { followGuide } from "./support/guide.js";
+import { connectStdio } from "./support/mcp-clients.js";
 import { agentServe, cleanEnvironment, LAUNCHER, serveHttp } from "./support/serve.js";
 import { workspace } from "./support/workspace.js";
 
@@ -127,6 +130,35 @@ describe.for(PAGES)("%s", (page) => {
       }
     });
   }
+});
+
+describe("each step prints what the guide shows", () => {
+  test("in the tutorial, and the entry that it installs answers from another folder", async () => {
+    const { home, env } = await followGuide("first-agent", ({ messages, tools }) => {
+      const last = messages.at(-1);
+      if (!tools?.length) return "Paris.";
+      if (last.role === "tool") return JSON.stringify({ zone: "europe", euros: Number(textIn(last)) });
+      return { toolCalls: [{ name: "price", arguments: { kilograms: 2.5, zone: "europe" } }] };
+    });
+    const { mcpServers } = JSON.parse(readFileSync(join(home, ".claude.json"), "utf8"));
+    const [launcher, ...args] = mcpServers["agent-serve"].args;
+    const client = await connectStdio(args, { launcher, env });
+    const { structuredContent } = await client.call("shipping", { city: "Lisbon", kilograms: 2.5 });
+    expect(structuredContent).toEqual({ zone: "europe", euros: 12 });
+  }, 180_000);
+
+  test("from a wrong answer to a test in CI", async () => {
+    await followGuide("wrong-answer", ({ messages }) => {
+      if (messages.at(-1).role === "user") return { toolCalls: [{ name: "find_order", arguments: { number: 1042 } }] };
+      const knowsLimit = textIn(messages[0]).includes("30 days");
+      return knowsLimit ? "No. It came 41 days ago, and the limit is 30 days." : "Yes, you can return the kettle.";
+    });
+  }, 180_000);
+});
+
+test("the README's table has every page", () => {
+  const linked = tokensOf("README.md", "link").map(({ href }) => join(href));
+  expect(PAGES.filter((page) => page.startsWith("docs") && !linked.includes(page))).toEqual([]);
 });
 
 test("the troubleshooting page quotes only messages that the source has", () => {

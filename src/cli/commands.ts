@@ -10,11 +10,11 @@ export interface CommandRow {
   readonly forHosts?: boolean;
   /** Said in its help, and when it gets the wrong number of operands. */
   readonly note?: string;
+  readonly own?: readonly FlagKey[];
   /**
    * In a program of the user's own, a first word may be an agent or a message. There, this is a command only if no
    * agent has its name, and this says so of the words after it.
    */
-  readonly own?: readonly FlagKey[];
   readonly inCodeBefore?: (words: readonly string[]) => boolean;
   readonly groups: readonly GroupName[];
   readonly examples: readonly string[];
@@ -22,7 +22,8 @@ export interface CommandRow {
 }
 
 const ALL = Object.keys(GROUPS) as GroupName[];
-const PROJECT: GroupName[] = ["Agents", "Wrap an MCP server in an agent", "Tools", "Files", "Output"];
+const PROJECT: GroupName[] = ["Agents", "Tools and MCP servers", "Config and folders", "Logs"];
+const STORED: GroupName[] = ["Store", "Config and folders", "Logs"];
 
 const CLIENTS_NOTE = "The clients are claude-code, claude-desktop, cursor, vscode, codex, gemini and zed.";
 
@@ -53,8 +54,8 @@ const ROWS = {
   },
   eval: {
     operands: "[files...]",
-    summary: "test the cards; eval add <id> makes a test",
-    note: "With no files or folders named, it reads evals/*.yaml.",
+    summary: "test the cards, live or from recordings",
+    note: 'With no files or folders named, it reads evals/*.yaml. "eval add <id>" makes a test of a run.',
     own: [
       "mode",
       "judge",
@@ -120,7 +121,7 @@ const ROWS = {
     forHosts: true,
     inCodeBefore: anyOf("--by"),
     own: ["by", "json", "csv", "since", "principal", "agent"],
-    groups: ["Store", "Files", "Output"],
+    groups: STORED,
     examples: ["usage --by principal --since 30d", "usage --by day,model --csv"],
     load: async () => (await import("./usage.ts")).usage,
   },
@@ -130,7 +131,7 @@ const ROWS = {
     forHosts: true,
     inCodeBefore: anyOf("--principal", "--agent", "--since", "--kind"),
     own: ["json", "principal", "agent", "since", "kind"],
-    groups: ["Store", "Files", "Output"],
+    groups: STORED,
     examples: ["audit --principal ann --since 7d", "audit --kind approval --json"],
     load: async () => (await import("./audit.ts")).audit,
   },
@@ -140,7 +141,7 @@ const ROWS = {
     forHosts: true,
     inCodeBefore: anyOf(),
     own: ["tokenFile"],
-    groups: ["Files", "Output"],
+    groups: ["Config and folders", "Logs"],
     examples: ["token create ann", "token create fay finance:approve --token-file tokens.txt", "token revoke ann"],
     load: async () => (await import("./token.ts")).token,
   },
@@ -151,7 +152,7 @@ const ROWS = {
     note: "Write export or erase, then a name such as ann or oauth:<subject>.",
     inCodeBefore: anyOf("export", "erase"),
     own: ["json", "yes"],
-    groups: ["Store", "Files", "Output"],
+    groups: STORED,
     examples: ["principals export ann >ann.json", "principals erase ann"],
     load: async () => (await import("./principals.ts")).principals,
   },
@@ -174,7 +175,7 @@ const ROWS = {
     summary: "add this server to Claude, Cursor, VS Code...",
     note: CLIENTS_NOTE,
     own: ["scope", "print"],
-    groups: ALL.filter((group) => group !== "Hosting"),
+    groups: ALL.filter((group) => group !== "Authentication and hosting"),
     examples: [
       "install claude-code --agent-cards agents",
       "install codex --name reviewers --print",
@@ -187,7 +188,7 @@ const ROWS = {
     summary: "remove this server from a client",
     note: CLIENTS_NOTE,
     own: ["scope"],
-    groups: ALL.filter((group) => group !== "Hosting"),
+    groups: ALL.filter((group) => group !== "Authentication and hosting"),
     examples: ["uninstall claude-code", "uninstall codex --name reviewers"],
     load: async () => (await import("./install/install.ts")).uninstall,
   },

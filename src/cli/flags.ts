@@ -29,7 +29,7 @@ export interface Flag<T = unknown> {
   read(typed: string, flag: string, previous: T | undefined): T;
   /** Another spelling of the long name. */
   readonly alias?: string;
-  /** Listed in the short help too. */
+  /** Listed in the short help, and ahead of the groups in a command's own. */
   readonly common?: boolean;
   readonly hidden?: boolean;
   /** The value is a path from the workspace, or a URL. */
@@ -47,8 +47,8 @@ const path = true;
 // biome-ignore format: a table
 const PLACES = {
   workspace: flag("--workspace <folder>", text, "work in this folder; other paths start there"),
-  home: flag("--home <folder>", text, "where state is kept (<workspace>/.agent-serve)", { path }),
-  noHome: flag("--no-home", on, "read and write nothing there"),
+  home: flag("--home <folder>", text, "the folder for state (<workspace>/.agent-serve)", { path }),
+  noHome: flag("--no-home", on, "read and write nothing in that folder"),
   configPath: flag("-c, --config-path <file>", text, "agent-serve.yaml, or JSON with mcpServers", { path }),
 };
 
@@ -56,38 +56,38 @@ const PLACES = {
 const AGENTS = {
   agentCards: flag("--agent-cards <path>", each, "a card, folder, glob or repository", { alias: "--card", common, path }),
   cardTools: flag("--card-tool <path>", each, "cards for the main agent to call; repeatable", { path }),
-  agents: flag("--agents <patterns>", commaList, 'publish only these, such as "review*,test*"'),
+  agents: flag("--agents <patterns>", commaList, 'publish only these agents: "review*,test*"'),
   trustCards: flag("--trust-cards", on, "a repository's cards may do all that yours may"),
-  skipInvalid: flag("--skip-invalid", on, "use the good cards, and report the rest"),
-  model: flag("--model <model>", text, "for cards that name none", { alias: "--models", common }),
-  forceModel: flag("--force-model <model>", text, "for every card"),
+  skipInvalid: flag("--skip-invalid", on, "skip broken cards, and report them"),
+  model: flag("--model <model>", text, "the model, if a card names none", { alias: "--models", common }),
+  forceModel: flag("--force-model <model>", text, "the model of every card"),
   instruction: flag("-i, --instruction <file>", text, "the system prompt of an agent with no card", { path }),
 };
 
 // biome-ignore format: a table
 const UPSTREAMS = {
-  urls: flag("--url <url>", each, "an MCP server on HTTP; repeatable", { common }),
-  npx: flag("--npx <command>", once, "an MCP server from npm", { common }),
+  urls: flag("--url <url>", each, "give an agent this MCP server; repeatable", { common }),
+  npx: flag("--npx <command>", once, "give an agent this MCP server from npm", { common }),
   uvx: flag("--uvx <command>", once, "an MCP server from PyPI"),
   stdio: flag("--stdio <command>", once, "an MCP server that this command line starts"),
   servers: flag("--servers <names>", commaList, "MCP servers from the config"),
   auth: flag("--auth <token>", text, "a bearer token for every --url, or '$VARIABLE'"),
   clientMetadataUrl: flag("--client-metadata-url <url>", text, "the OAuth client ID document for every --url"),
-  mcpProtocol: flag("--mcp-protocol <era>", oneOf("auto", "modern", "legacy"), "auto (default), modern or legacy"),
-  shareServers: flag("--share-servers", on, "one connection to each for all instances"),
+  mcpProtocol: flag("--mcp-protocol <era>", oneOf("auto", "modern", "legacy"), "their protocol: auto (default), modern or legacy"),
+  shareServers: flag("--share-servers", on, "all instances share one connection to each"),
 };
 
 // biome-ignore format: a table
 const TOOLS = {
-  shell: flag("-x, --shell", times, "let agents run commands; -xx adds --subagents"),
-  sandbox: flag("--sandbox", on, "the same, with no network and no writes outside"),
+  shell: flag("-x, --shell", times, "let agents run commands; -xx adds --subagents", { common }),
+  sandbox: flag("--sandbox", on, "a shell with no network and no writes outside"),
   noShell: flag("--no-shell", on, "no shell, whatever a card says"),
   allowWrite: flag("--allow-write", on, "let file tools change the workspace"),
   allowWeb: flag("--allow-web", on, "allow the tools web_fetch and web_search"),
-  missingShellCwd: flag("--missing-shell-cwd <policy>", oneOf("ask", "create", "warn", "error"), "ask, create, warn (default) or error"),
-  skillsDir: flag("--skills-dir <folder>", text, "replaces the default skill folders", { alias: "--skills", path }),
+  missingShellCwd: flag("--missing-shell-cwd <policy>", oneOf("ask", "create", "warn", "error"), "if a card's cwd is missing: warn, create, error"),
+  skillsDir: flag("--skills-dir <folder>", text, "the folder of skills", { alias: "--skills", path }),
   subagents: flag("--subagents", on, "give agents the task tool"),
-  noSubagents: flag("--no-subagents", on, "take it away"),
+  noSubagents: flag("--no-subagents", on, "no task tool, whatever a card says"),
   subagentModel: flag("--subagent-model <model>", text, "the model of subagents"),
 };
 
@@ -97,9 +97,9 @@ const SERVING = {
   serve: flag("--serve [transport]", (typed) => [typed && typed !== "mcp" ? typed : "http"], "", { hidden }),
   host: flag("--host <address>", text, "the address to bind (127.0.0.1)", { common }),
   port: flag("--port <number>", wholeNumber(0, 65_535), "the port (8000); 0 takes a free one", { common }),
-  instanceScope: flag("--instance-scope <scope>", oneOf("shared", "connection", "request"), "shared (default), connection or request", { common }),
+  instanceScope: flag("--instance-scope <scope>", oneOf("shared", "connection", "request"), "history: shared (default), connection or request", { common }),
   clientWorkspace: flag("--client-workspace", on, "stdio: agents work in the client's project"),
-  publish: flag("--publish <how>", oneOf("all", "search"), "all (default), or search: just two tools"),
+  publish: flag("--publish <how>", oneOf("all", "search"), "all (default), or search: two tools for all"),
   maxResultChars: flag("--max-result-chars <number>", wholeNumber(1, 500_000), "how long an answer Claude Code takes whole"),
   name: flag("--name <name>", text, "the server's name (agent-serve)"),
   idleTimeout: flag("--idle-timeout <seconds>", duration(), "release an idle instance after this long (1800)"),
@@ -113,33 +113,33 @@ const SERVING = {
 // biome-ignore format: a table
 const STORE = {
   store: flag("--store <url>", text, "memory, sqlite:<file> or postgres://..."),
-  record: flag("--record <level>", oneOf("content", "metadata", "off"), "content, metadata or off (content; request: off)"),
+  record: flag("--record <level>", oneOf("content", "metadata", "off"), "what is kept of a run: content, metadata or off"),
   resume: flag("--resume", on, "go on with the last shared history"),
 };
 
 // biome-ignore format: a table
 const RUNS = {
-  retention: flag("--retention <days>", duration({ bareUnit: "d", mostDays: 36_500 }), "remove what is older (7)"),
-  auditRetention: flag("--audit-retention <days>", duration({ bareUnit: "d", mostDays: 36_500 }), "the same for the audit log (365)"),
+  retention: flag("--retention <days>", duration({ bareUnit: "d", mostDays: 36_500 }), "keep conversations and runs this long (7)"),
+  auditRetention: flag("--audit-retention <days>", duration({ bareUnit: "d", mostDays: 36_500 }), "keep the audit log this long (365)"),
   conversations: flag("--conversations", on, "tools take and give a conversation_id"),
-  detachAfter: flag("--detach-after <seconds>", duration({ zero: true }), "then answer with a run id, and go on"),
+  detachAfter: flag("--detach-after <seconds>", duration({ zero: true }), "give a slower call a run id, and let it go on"),
   maxRuns: flag("--max-runs <number>", wholeNumber(1), "runs at once (256)"),
   maxQueued: flag("--max-queued <number>", wholeNumber(0), "runs that wait (1024)"),
-  rateLimit: flag("--rate-limit <runs/period>", rate, "for each principal, such as 60/m"),
-  spendLimit: flag("--spend-limit <usd/period>", spendLimits, "for each principal, such as 5/day or 100/month"),
+  rateLimit: flag("--rate-limit <runs/period>", rate, "runs for each caller, such as 60/m"),
+  spendLimit: flag("--spend-limit <usd/period>", spendLimits, "dollars for each caller: 5/day, 100/month"),
   drainTimeout: flag("--drain-timeout <seconds>", duration({ zero: true }), "how long SIGTERM waits for runs (25)"),
 };
 
 // biome-ignore format: a table
 const HOSTING = {
-  tokens: flag("--token <name:secret>", each, "who may call; repeatable"),
-  tokenFile: flag("--token-file <file>", text, "the same, one on each line", { path }),
+  tokens: flag("--token <name:secret>", each, "a bearer token that may call; repeatable"),
+  tokenFile: flag("--token-file <file>", text, "a file of such tokens, one on each line", { path }),
   oauthIssuer: flag("--oauth-issuer <url>", text, "accept this issuer's JWTs"),
-  oauthAudience: flag("--oauth-audience <value>", text, "the audience that they must name"),
-  oauthClientId: flag("--oauth-client-id <id>", text, "the client as which browsers sign in there"),
-  oauthGroupsClaim: flag("--oauth-groups-claim <claim>", commaList, "its groups or roles count as scopes"),
+  oauthAudience: flag("--oauth-audience <value>", text, "the audience that a JWT must name"),
+  oauthClientId: flag("--oauth-client-id <id>", text, "the OAuth client for browser sign-in"),
+  oauthGroupsClaim: flag("--oauth-groups-claim <claim>", commaList, "the claim whose groups or roles count as scopes"),
   admins: flag("--admins <names>", adminList, "who sees all runs, usage and the audit log"),
-  allowAnonymous: flag("--allow-anonymous", on, "ask for no token off loopback"),
+  allowAnonymous: flag("--allow-anonymous", on, "require no token on a public address"),
   publicUrl: flag("--public-url <url>", text, "the address that callers use"),
   allowedHosts: flag("--allowed-hosts <hosts>", commaList, "more Host headers to accept"),
   allowedOrigins: flag("--allowed-origins <origins>", commaList, "web pages that may call, with CORS"),
@@ -148,8 +148,8 @@ const HOSTING = {
 
 // biome-ignore format: a table
 const OUTPUT = {
-  quiet: flag("-q, --quiet", on, "only warnings and errors"),
-  verbose: flag("-v, --verbose", on, "every step"),
+  quiet: flag("-q, --quiet", on, "log only warnings and errors"),
+  verbose: flag("-v, --verbose", on, "log every step, and stack traces"),
   logFormat: flag("--log-format <format>", oneOf("text", "json"), "text (default on a terminal) or json"),
   logContent: flag("--log-content", on, "put messages and arguments in logs and traces"),
   color: flag("--color", on, "", { hidden }),
@@ -198,14 +198,13 @@ export const OWN = {
 
 export const GROUPS = {
   Agents: AGENTS,
-  "Wrap an MCP server in an agent": UPSTREAMS,
-  Tools: TOOLS,
-  Files: PLACES,
+  "Tools and MCP servers": { ...TOOLS, ...UPSTREAMS },
+  "Config and folders": PLACES,
   Serving: SERVING,
   Store: STORE,
-  Runs: RUNS,
-  Hosting: HOSTING,
-  Output: OUTPUT,
+  "Runs and limits": RUNS,
+  "Authentication and hosting": HOSTING,
+  Logs: OUTPUT,
 };
 
 export type GroupName = keyof typeof GROUPS;

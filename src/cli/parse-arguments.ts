@@ -25,7 +25,7 @@ export function parseArguments(argv: readonly string[], agentsInCode?: readonly 
   let parsed: CommandLine | undefined;
 
   const program = new Command("agent-serve")
-    .description("Serve a folder of markdown AgentCards as an MCP server: one file, one agent, one tool.")
+    .description("Serve markdown AgentCards as an MCP server: one file, one agent, one tool.")
     .usage("[command] [flags]")
     .helpOption("-h, --help", "print this help")
     .helpCommand("help [command]", "list every flag of a command")
@@ -52,11 +52,11 @@ export function parseArguments(argv: readonly string[], agentsInCode?: readonly 
       if (foreign) throw usageError(longName(foreign.key), `"${name}" has no such flag.`);
       parsed = { command: name, operands: command.args, typed };
     });
-    addFlags(command, row, typed);
+    addFlags(command, commonFirst(flagsOf(row)), typed);
   }
 
   // The flags of `serve` may also stand before any command.
-  addFlags(program, { ...COMMANDS.serve, own: inCode ? COMMANDS.run.own : [] }, typed);
+  addFlags(program, flagsOf({ ...COMMANDS.serve, own: inCode ? COMMANDS.run.own : [] }), typed);
   program.version(VERSION, "--version", "print the version");
   program
     .configureHelp(shortHelp())
@@ -97,16 +97,29 @@ function refuseExpandedGlob(argv: readonly string[]): void {
   }
 }
 
-function flagsOf(row: CommandRow): { key: FlagKey; heading: string }[] {
+interface ListedFlag {
+  readonly key: FlagKey;
+  readonly heading: string;
+}
+
+function flagsOf(row: CommandRow): ListedFlag[] {
   return [
     ...(row.own ?? []).map((key) => ({ key, heading: "Options" })),
     ...row.groups.flatMap((heading) => (Object.keys(GROUPS[heading]) as FlagKey[]).map((key) => ({ key, heading }))),
   ];
 }
 
+function commonFirst(flags: readonly ListedFlag[]): ListedFlag[] {
+  const isCommon = ({ key, heading }: ListedFlag): boolean => heading === "Options" || "common" in FLAGS[key];
+  return [
+    ...flags.filter(isCommon).map(({ key }) => ({ key, heading: "Common flags" })),
+    ...flags.filter((flag) => !isCommon(flag)),
+  ];
+}
+
 /** Flags are noted as they come, because commander would fold `--shell` and `--no-shell` into one value. */
-function addFlags(command: Command, row: CommandRow, typed: GivenFlag[]): void {
-  for (const { key, heading } of flagsOf(row)) {
+function addFlags(command: Command, flags: readonly ListedFlag[], typed: GivenFlag[]): void {
+  for (const { key, heading } of flags) {
     const { spec, help, alias, hidden = false }: Flag = FLAGS[key];
     const options = [new Option(spec, alias ? `${help} (or ${alias})` : help).hideHelp(hidden)];
     if (alias) options.push(new Option(`${alias} <value>`).hideHelp());

@@ -103,6 +103,9 @@ describe("the command", () => {
     const listed = Object.keys(FLAGS).filter((key) => !FLAGS[key].hidden && !(key in OWN));
     for (const key of listed) expect(long.stdout).toContain(longName(key));
     expect(long.stdout.split("\n").length).toBeLessThan(100);
+    const [first, ...groups] = long.stdout.split("\n\n").filter((part) => /^.+:\n +-/.test(part));
+    expect(first).toMatch(/^Common flags:\n +--agent-cards.+--model.+--port/s);
+    expect(groups).toContainEqual(expect.stringMatching(/^Authentication and hosting:.+--token.+--oauth-issuer/s));
   });
 
   test.each([

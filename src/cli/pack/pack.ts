@@ -30,10 +30,10 @@ import { clientSettings, type Loaded, loadWithStandIns, modelsOf, withoutStandIn
 
 /** These say how to pack, or name paths, which the pack has its own of. */
 const NOT_PASSED_ON = new Set([
-  ...Object.keys({ ...GROUPS.Files, ...GROUPS.Output }),
+  ...Object.keys({ ...GROUPS["Config and folders"], ...GROUPS.Logs }),
   ..."packFormat output include name agentCards cardTools instruction skillsDir skipInvalid trustCards".split(" "),
 ]);
-const OF_THE_PROJECT = { ...GROUPS.Agents, ...GROUPS.Tools, ...GROUPS["Wrap an MCP server in an agent"] };
+const OF_THE_PROJECT = { ...GROUPS.Agents, ...GROUPS["Tools and MCP servers"] };
 
 const FOR_DOWNLOADS = /^((https?|no|all)_proxy|NODE_EXTRA_CA_CERTS)$/i;
 const MOST_LISTED = 20;

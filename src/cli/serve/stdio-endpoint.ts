@@ -6,7 +6,7 @@ import { announce } from "./endpoint.ts";
 import { type Lifetime, onParentGone } from "./lifetime.ts";
 import type { StdioTransport } from "./transports.ts";
 
-const NEED_A_PORT = new Set([...Object.keys(GROUPS.Hosting), "host", "port"] as FlagKey[]);
+const NEED_A_PORT = new Set([...Object.keys(GROUPS["Authentication and hosting"]), "host", "port"] as FlagKey[]);
 
 export async function stdioEndpoint(
   transport: StdioTransport,
