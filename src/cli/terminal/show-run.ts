@@ -50,7 +50,8 @@ export function showRun({ flags, log, stdout }: Invocation): RunDisplay {
       const text = textOf(result.content);
       if (result.state === "completed" && text.trim() !== shown.text.trim()) {
         endLine();
-        write(text);
+        // In one write, as a second is queued, and the lines on stderr would come before it.
+        write(text && !text.endsWith("\n") ? `${text}\n` : text);
       }
       endLine();
       for (const line of describeSources(result)?.split("\n") ?? []) log.info(line);
