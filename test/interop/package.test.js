@@ -65,13 +65,19 @@ test("from the tarball in an empty folder, the README's commands work, and so do
   expect(JSON.parse(sbom).components.map(({ purl }) => purl)).toContain(`pkg:npm/%40langchain/core@${version}`);
   expect(existsSync(join(installed, "docs", "cards.md"))).toBe(true);
 
-  const model = await modelFor(["Plenty.", { toolCalls: [{ name: "add", arguments: { a: 2, b: 3 } }] }, "Five."]);
+  const model = await modelFor([
+    "Plenty.",
+    "Paris.",
+    { toolCalls: [{ name: "add", arguments: { a: 2, b: 3 } }] },
+    "Five.",
+  ]);
   const { env, home } = cleanShell(model.env);
   const shell = (line) => run("sh", ["-c", line], { cwd, env });
   expect((await shell(init)).match(/npx agent-serve .*/g)).toEqual(next);
-  const [first, second] = next;
+  const [first, tests, second] = next;
   writeFiles(cwd, { ".env": `DEFAULT_MODEL=${model.model}\n` });
   expect(await shell(first)).toBe("Plenty.\n");
+  expect(await shell(tests)).toContain("1 passed, 0 failed");
   expect(await shell(second)).toContain("It starts, with 1 tool: assistant");
   const launcher = join(installed, "bin", "agent-serve.js");
   expect(JSON.parse(readFileSync(join(home, ".claude.json"), "utf8")).mcpServers["agent-serve"].args[0]).toBe(launcher);
@@ -82,7 +88,7 @@ test("from the tarball in an empty folder, the README's commands work, and so do
   });
   const server = await serveHttp([], { cwd, launcher, env: { ...model.env, OTEL_TRACES_EXPORTER: "console" } });
   expect(await (await connectHttp(server.url)).ask("adder", "2+3")).toBe("Five.");
-  expect(model.requests[2].messages.at(-1)).toMatchObject({ role: "tool", content: "5" });
+  expect(model.requests[3].messages.at(-1)).toMatchObject({ role: "tool", content: "5" });
   const examples = await connectStdio(
     ["--agent-cards", join(installed, "agent-cards"), "--force-model", "passthrough"],
     { cwd, launcher },
