@@ -1,4 +1,5 @@
 import { AgentServeError } from "../base/errors.ts";
+import type { Block } from "../messages/messages.ts";
 
 export type DocumentKind = "markdown" | "text" | "html" | "pdf" | "docx";
 
@@ -63,4 +64,15 @@ export type Attachment = string | GivenFile;
 /** What stands before an attachment in a message, and in its place among the arguments. */
 export function attachmentLabel(name: string): string {
   return `[Attachment: ${name}]`;
+}
+
+/** An attachment as a caller sends it, since it gets its label when it is read. */
+export function asSent(content: readonly Block[]): Block[] {
+  const labels = content.flatMap((block) => ("attachment" in block ? attachmentLabel(String(block.attachment)) : []));
+  return content.flatMap((block): Block[] => {
+    if (block.type === "text") return labels.includes(block.text) ? [] : [block];
+    if (block.type === "resource_link" || block.attachment === undefined) return [block];
+    const file = block.type === "resource" ? block.resource : { mimeType: block.mimeType, blob: block.data };
+    return [{ type: "resource", resource: { ...file, uri: `attachment:${encodeURIComponent(block.attachment)}` } }];
+  });
 }

@@ -6,8 +6,8 @@ import { AgentServeError, unknownAgent } from "../base/errors.ts";
 import { isJsonObject, type JsonObject, parseJson } from "../base/json.ts";
 import type { Log } from "../base/log.ts";
 import { clip } from "../base/text.ts";
-import { attachmentLabel } from "../documents/document.ts";
-import { type Block, type Message, textOf } from "../messages/messages.ts";
+import { asSent } from "../documents/document.ts";
+import { type Message, textOf } from "../messages/messages.ts";
 import { usesHistory } from "../project/cards/card.ts";
 import { formatProblem, noProblems } from "../project/files/problem.ts";
 import type { Project } from "../project/project.ts";
@@ -169,17 +169,6 @@ function callerOf({ principal, claims = {} }: Started, named: readonly string[])
   const wanted = named.filter((name) => name.startsWith(prefix)).map((name) => name.slice(prefix.length));
   const kept = Object.entries(claims).filter(([claim]) => wanted.some((one) => `${one}.`.startsWith(`${claim}.`)));
   return { name: principal, ...(kept.length > 0 && { claims: Object.fromEntries(kept) }) };
-}
-
-/** An attachment as a caller sends it, since it gets its label when it is read. */
-function asSent(content: readonly Block[]): Block[] {
-  const labels = content.flatMap((block) => ("attachment" in block ? attachmentLabel(String(block.attachment)) : []));
-  return content.flatMap((block): Block[] => {
-    if (block.type === "text") return labels.includes(block.text) ? [] : [block];
-    if (block.type === "resource_link" || block.attachment === undefined) return [block];
-    const file = block.type === "resource" ? block.resource : { mimeType: block.mimeType, blob: block.data };
-    return [{ type: "resource", resource: { ...file, uri: `attachment:${encodeURIComponent(block.attachment)}` } }];
-  });
 }
 
 function answerAssertion({ error, structured, content = [] }: Partial<RunResult> = {}): JsonObject {

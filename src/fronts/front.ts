@@ -18,8 +18,29 @@ export interface FrontOptions {
   readonly findClientWorkspace?: ((roots: readonly string[]) => string | null) | undefined;
   /** Loads the cards again, and gives the errors. Set with `--reload`. */
   readonly reload?: ((by?: string) => Promise<readonly Problem[]>) | undefined;
+  /** Set where the port is on loopback and no setting speaks of a proxy. */
+  readonly isLocal?: boolean | undefined;
+  /** How each known client is pointed at this server. */
+  readonly clientSetups?: ((target: SetupTarget) => Promise<ClientSetup[]>) | undefined;
   /** Set for middleware, which leaves some of our paths to its app. */
   readonly takesPath?: ((path: string) => boolean) | undefined;
+}
+
+export interface SetupTarget {
+  readonly name: string;
+  /** That of MCP. */
+  readonly url: string;
+  readonly auth: "none" | "token" | "oauth";
+  /** That of the client's machine. */
+  readonly platform: NodeJS.Platform;
+}
+
+export interface ClientSetup {
+  readonly client: string;
+  /** Where the text goes. */
+  readonly place: string;
+  readonly text: string;
+  readonly note?: string | undefined;
 }
 
 /** A front on this process's stdin and stdout. */

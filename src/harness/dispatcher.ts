@@ -12,7 +12,7 @@ import type { RunEvent } from "../run/view.ts";
 import type { AdoptedRun, RunSignal, Store } from "../store/store.ts";
 import type { Catalog, PublishedAgent } from "./catalog.ts";
 import { type Admission, Execution, type Services } from "./execution.ts";
-import type { HarnessOptions, RunHandle } from "./harness.ts";
+import type { HarnessOptions, RunHandle, Runs } from "./harness.ts";
 import { Instance } from "./instance.ts";
 import { InstanceClaim } from "./instance-claim.ts";
 import { type Instances, mintId } from "./instances.ts";
@@ -42,7 +42,7 @@ export interface DispatcherServices extends Services {
 export class Dispatcher {
   readonly pool: RunPool;
   readonly live = new Map<string, Execution>();
-  readonly watchers = new Set<(run: LiveRun) => void>();
+  readonly watchers = new Set<(run: LiveRun, event?: RunEvent) => void>();
   draining = false;
   readonly #services: DispatcherServices;
   readonly #countRun: ((principal: string) => void) | undefined;
@@ -146,6 +146,19 @@ export class Dispatcher {
     this.live.get(id)?.run.abort(new AgentServeError("lease_lost", `Another server has taken over run ${id}.`));
   }
 
+  queueOf(id: string): ReturnType<Runs["queueOf"]> {
+    const queued = this.live.get(id);
+    if (queued?.run.fold.state !== "queued") return undefined;
+    const [ahead] = this.#sharing(queued.claim.instance, queued.claim.conversations);
+    if (ahead && ahead !== queued.run) {
+      const isTheirs = ahead.started.principal === queued.run.started.principal;
+      const doing = ahead.fold.state === "waiting" ? "waits for a person" : "is still at work";
+      const reason = `${isTheirs ? "An earlier run" : "Another caller's run"} holds this conversation, and ${doing}.`;
+      return { reason, runId: isTheirs ? ahead.id : undefined };
+    }
+    return queued.lacksSlot ? { reason: "The server is at its limit of runs at once (--max-runs)." } : undefined;
+  }
+
   refuseIfDraining(): void {
     if (!this.draining) return;
     throw new AgentServeError("shutting_down", "The server is shutting down.", {
@@ -244,9 +257,8 @@ export class Dispatcher {
 
   /** What to tell a call that would queue behind a waiting run. One forgotten approval must not hang every later call. */
   #heldUp(instance: Instance, conversations: readonly string[], principal: string): string | undefined {
-    for (const { run, claim } of this.live.values()) {
-      const isAhead = claim.instance === instance && claim.conversations.some((name) => conversations.includes(name));
-      if (run.waitingSince === undefined || !isAhead) continue;
+    for (const run of this.#sharing(instance, conversations)) {
+      if (run.waitingSince === undefined) continue;
       const isTheirs = run.started.principal === principal;
       const reason = `This conversation is held by ${isTheirs ? `run ${run.id}` : "another run"}, which waits for a person.`;
       if (Date.now() - run.waitingSince < HELD_UP_MS) return reason;
@@ -256,13 +268,19 @@ export class Dispatcher {
     return undefined;
   }
 
+  /** The runs that take turns on these conversations, oldest first. */
+  *#sharing(instance: Instance, conversations: readonly string[]): Generator<LiveRun> {
+    for (const { run, claim } of this.live.values()) {
+      if (claim.instance === instance && claim.conversations.some((name) => conversations.includes(name))) yield run;
+    }
+  }
+
   #launch(admission: Admission): Execution {
     const execution = new Execution(admission, this.#services, () => this.live.delete(run.id));
     const { run } = execution;
     this.live.set(run.id, execution);
     const tell = (event?: RunEvent): void => {
-      if (event?.type === "text" || event?.type === "thought" || execution.handedOver) return;
-      for (const watcher of this.watchers) watcher(run);
+      if (!execution.handedOver) for (const watcher of this.watchers) watcher(run, event);
     };
     run.listeners.add(tell);
     tell();

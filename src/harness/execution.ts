@@ -73,6 +73,8 @@ export class Execution implements Keeper {
   readonly result: Promise<RunResult>;
   /** Set when the run goes on in another process, so that its result here is not the last word. */
   handedOver = false;
+  /** Its turn has come, and only the limit of runs at once keeps it from beginning. */
+  lacksSlot = false;
   /** Those of its result. */
   files: readonly OutputFile[] = [];
   readonly #seat: Seat;
@@ -238,7 +240,9 @@ export class Execution implements Keeper {
     run.signal.throwIfAborted();
     const mayWait = (): boolean => this.isStored && !run.signal.aborted;
     if (claim.mayBeBehind) await retryWhileAway(() => claim.catchUp(run.signal, () => this.#seat.requeue()), mayWait);
+    this.lacksSlot = true;
     await this.#seat.take();
+    this.lacksSlot = false;
     run.signal.throwIfAborted();
     this.#stage = "working";
     const reply = await runtime.answer(catalog, agent, run);

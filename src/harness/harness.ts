@@ -8,7 +8,7 @@ import type { Project } from "../project/project.ts";
 import type { OutputFile } from "../run/output-files.ts";
 import type { Entry, MemoryKey, Question, RecordLevel, RunResult } from "../run/record.ts";
 import type { InstanceRef, Principal, RunRequest } from "../run/request.ts";
-import type { RunEvent, RunSummary, RunView, WholeStep } from "../run/view.ts";
+import type { Delta, RunEvent, RunSummary, RunView, WholeStep } from "../run/view.ts";
 import type { AuditFilter, Dimension, UsageFilter } from "../store/ledger.ts";
 import type { Memory, RunFilter } from "../store/store.ts";
 import type { Connections, UpstreamState } from "../tools/sources.ts";
@@ -171,8 +171,14 @@ export interface Runs {
   wait(id: string, asker: Asker, options: { seconds: number; signal?: AbortSignal }): Promise<RunView>;
   /** The steps, plan and open questions so far as events, then the rest. Resolves after `finished`, or on the signal. */
   follow(id: string, asker: Asker, onEvent: (event: RunEvent) => unknown, signal: AbortSignal): Promise<void>;
-  /** Tells of each run of this process that begins or changes. Gives the way to stop. */
-  watch(principal: Principal, onChange: (run: RunSummary) => void): () => void;
+  /** Tells of each run of this process that begins or changes, and of what no record keeps. Gives the way to stop. */
+  watch(
+    principal: Principal,
+    onChange: (run: RunSummary) => void,
+    onDelta?: (runId: string, delta: Delta) => void,
+  ): () => void;
+  /** What holds up a run that is queued in this process. `runId` is the run ahead of it, if that is its caller's. */
+  queueOf(id: string): { reason: string; runId?: string | undefined } | undefined;
   cancel(id: string, asker: Asker): Promise<void>;
   /** The approvals that the principal may give, oldest first. They count as shown. */
   approvals(principal: Principal): Promise<WaitingApproval[]>;
@@ -265,7 +271,8 @@ export interface Memories {
   clear(asker: Asker, key: MemoryKey): Promise<void>;
 }
 
-export type AdminAction = "list_runs" | "read_run" | "cancel_run" | "read_usage" | "read_audit" | "reload";
+export type AdminAction =
+  "list_runs" | "read_run" | "cancel_run" | "replay_run" | "read_usage" | "read_audit" | "reload";
 
 /** It holds nothing that the caller wrote. */
 export interface RefusedRequest {
@@ -314,6 +321,8 @@ export interface Admin {
   /** For a request that is refused before it reaches the harness. */
   refused(request: RefusedRequest): void;
   usage(asker: Asker, filter: UsageFilter): Promise<{ rows: UsageRow[]; limits: LimitRow[] }>;
+  /** For anybody: what they used themselves, and their own limits. */
+  ownUsage(principal: Principal, filter: UsageFilter): ReturnType<Admin["usage"]>;
   audit(
     asker: Asker,
     query: Omit<AuditFilter, "after"> & { readonly cursor?: string | undefined },

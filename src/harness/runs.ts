@@ -219,8 +219,14 @@ export function runsOf(dispatcher: Dispatcher, services: DispatcherServices, sou
       }
     },
 
-    watch(principal, onChange) {
-      const watcher = ({ started, fold }: LiveRun): void => void (owns(principal, started) && onChange(fold.summary()));
+    queueOf: (id) => dispatcher.queueOf(id),
+
+    watch(principal, onChange, onDelta) {
+      const watcher = ({ id, started, fold }: LiveRun, event?: RunEvent): void => {
+        if (!owns(principal, started)) return;
+        if (event && "stepId" in event) onDelta?.(id, event);
+        if (event?.type !== "text" && event?.type !== "thought") onChange(fold.summary());
+      };
       dispatcher.watchers.add(watcher);
       return () => dispatcher.watchers.delete(watcher);
     },

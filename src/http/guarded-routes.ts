@@ -2,7 +2,7 @@ import { isIP } from "node:net";
 import { json, type RequestHandler, Router } from "express";
 import { once } from "../base/once.ts";
 import { findPublicUrl, hostOf } from "./addresses.ts";
-import { decideAccess } from "./auth/access.ts";
+import { admitsSeveral, decideAccess } from "./auth/access.ts";
 import { authenticate, METADATA_PATH, resourceMetadata } from "./auth/authenticate.ts";
 import { hostGuard } from "./host-guard.ts";
 import type { GuardOptions, HttpServer } from "./http-options.ts";
@@ -31,6 +31,7 @@ export async function guardedRoutes(options: GuardOptions): Promise<GuardedRoute
     (request, response, next) => {
       response.locals.baseUrl = publicUrl ?? `${request.protocol}://${hostOf(request)}${request.baseUrl}`;
       response.locals.needsToken = needsToken;
+      response.locals.admitsSeveral = () => admitsSeveral(access);
       if (options.oauthClientId) response.locals.signInUrl = `${response.locals.baseUrl}/auth/sign-in`;
       next();
     },

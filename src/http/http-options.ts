@@ -69,6 +69,8 @@ export interface RequestLocals {
   /** `--public-url`, or the origin that the request came to. No trailing slash. */
   baseUrl: string;
   needsToken: boolean;
+  /** Whether more than one principal can get in. */
+  admitsSeveral(): boolean;
   /** Where a browser signs in, with `--oauth-client-id`. */
   signInUrl?: string;
 }

@@ -1,8 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../base/errors.ts";
+import { SourceFiles } from "./files/files.ts";
 import type { Project, ProjectOptions } from "./project.ts";
 import { reloadProject } from "./reload-project.ts";
+import { modulesOf } from "./sources.ts";
 
 const LEAST_PAUSE_MS = 250;
 /** Looking takes at most this share of the time, however many files there are. */
@@ -11,7 +13,7 @@ const DUTY = 0.02;
 const SETTLE_MS = 50;
 
 /**
- * Calls `onChange` when a card, an included file or the config has changed. It looks at the files rather than wait for
+ * Calls `onChange` when a card, an included file, a module or the config has changed. It looks at the files rather than wait for
  * events, which are lost on container mounts, network drives, replaced folders and swapped links.
  */
 export function watchProject(
@@ -22,10 +24,10 @@ export function watchProject(
   const closing = new AbortController();
   const pause = (ms: number): Promise<boolean> =>
     sleep(ms, true, { signal: closing.signal, ref: false }).catch(() => false);
-  const gist = ({ cards, config, env, errors, warnings }: Project): unknown => [cards, config, env, errors, warnings];
 
   async function watch(): Promise<void> {
     let current = project;
+    let known = gistOf(project);
     let wait = LEAST_PAUSE_MS;
     while (await pause(wait)) {
       let next = current;
@@ -37,8 +39,9 @@ export function watchProject(
       } catch (thrown) {
         next = { ...current, errors: [{ code: "unreadable", message: messageOf(thrown) }] };
       }
-      const isNews = next !== current && !isDeepStrictEqual(gist(next), gist(current));
-      current = next;
+      const gist = next === current ? known : gistOf(next);
+      const isNews = !isDeepStrictEqual(gist, known);
+      [current, known] = [next, gist];
       if (isNews && !closing.signal.aborted) onChange(next);
     }
   }
@@ -50,4 +53,11 @@ export function watchProject(
       return watching;
     },
   };
+}
+
+/** A card only names its modules, so an edit to one shows in nothing but the file. */
+function gistOf({ cards, config, env, errors, warnings }: Project): unknown {
+  const files = new SourceFiles();
+  const edits = modulesOf(cards, config).map((path) => files.stat(path)?.mtimeMs);
+  return [cards, config, env, errors, warnings, edits];
 }

@@ -61,6 +61,9 @@ export type RunEvent =
   | { readonly type: "answered"; readonly questionId: string }
   | { readonly type: "finished"; readonly result: RunResult };
 
+/** The events that pass by and are not recorded. */
+export type Delta = Extract<RunEvent, { stepId: string }>;
+
 /** What a list shows of a run. */
 export interface RunSummary extends Pick<Started, "id" | "agent" | "principal" | "front" | "conversationId" | "data"> {
   /** The name that a program gave its conversation. */

@@ -52,7 +52,9 @@ const CUES = {
   hang: ({ signal }) => once(signal, "abort").then(() => "Too late."),
 };
 
-function reply(request) {
+function reply(request, ownReply) {
+  const own = ownReply?.(request);
+  if (own !== undefined) return own;
   const { messages } = request;
   const { role, content } = messages.at(-1);
   if (role === "tool") return `The tool said: ${content}`;
@@ -63,21 +65,30 @@ function reply(request) {
 
 /**
  * The command, serving one agent of each kind that HTTP callers meet, until `close`. `through` gives the URL at
- * which it reaches the model.
+ * which it reaches the model. `files` are added to the workspace, and `reply` answers before the cues do.
  */
-export async function webStage(args = [], { env, through = (url) => url } = {}) {
+export async function webStage(args = [], { env, files, reply: ownReply, through = (url) => url } = {}) {
   const folder = newFolder();
-  writeFiles(folder, FILES);
-  const model = await scriptedModel(reply);
-  const server = await serveHttp(["--agent-cards", "agents", "--model", model.model, ...args], {
+  writeFiles(folder, { ...FILES, ...files });
+  const model = await scriptedModel((request) => reply(request, ownReply));
+  const options = {
     cwd: folder,
     env: { ...model.env, GENERIC_BASE_URL: await through(model.url), ...env },
     keep: true,
-  });
+  };
+  const words = ["--agent-cards", "agents", "--model", model.model, ...args];
+  let server = await serveHttp(words, options);
+  /** Starts the server again on its port, once `whileDown` is done. */
+  async function restart(whileDown, signal) {
+    await server.stop(signal);
+    await whileDown().finally(async () => {
+      server = await serveHttp([...words, "--port", new URL(server.url).port], options);
+    });
+  }
   async function close() {
     await server.stop();
     await model.close();
     removeFolder(folder);
   }
-  return { url: server.url, server, model, folder, close };
+  return { url: server.url, server, model, folder, restart, close };
 }

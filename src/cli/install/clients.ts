@@ -28,12 +28,26 @@ export interface ClientApp {
   readonly flags?: Partial<Record<FlagKey, number>>;
   /** The entry's limits on the start and on the answers of these tools. The user's own values are kept. */
   limits?(tools: readonly string[]): JsonObject;
+  /** How it is pointed at a server that is already running. */
+  readonly http: {
+    /** If it is not the same. */
+    readonly key?: string;
+    /** For a client whose file is not for people to edit. */
+    command?(name: string, url: string, headers: Headers): string;
+    entry?(url: string, headers: Headers): JsonObject;
+    /** The variable that holds the token, for a client that takes none in its file. */
+    readonly tokenVariable?: string;
+    readonly note?: string;
+  };
 }
+
+type Headers = { readonly Authorization: string } | undefined;
 
 const UNDER_A_MINUTE = 45;
 const UNDER_TEN_MINUTES = 540;
 const START_SECONDS = 60;
 const ANSWER_TOKENS = 50_000;
+const TOKEN_VARIABLE = "AGENT_SERVE_TOKEN";
 
 const mcp = { format: "json", key: "mcpServers", transport: "stdio" } as const;
 
@@ -45,12 +59,29 @@ const ROWS = {
     project: { file: ".mcp.json", folder: "${CLAUDE_PROJECT_DIR:-.}" },
     flags: { maxResultChars: ANSWER_TOKENS * 4 },
     fields: { type: "stdio" },
+    http: {
+      command: (name, url, headers) =>
+        `claude mcp add --scope user --transport http ${name} ${url}${headers ? ` --header "Authorization: ${headers.Authorization}"` : ""}`,
+    },
   },
   "claude-desktop": {
     ...mcp,
     title: "Claude Desktop",
     file: (machine) => join(packagedClaude(machine) ?? join(appData(machine), "Claude"), "claude_desktop_config.json"),
     hasNoProjects: true,
+    http: {
+      // On Windows, the app passes on an argument that has a space as two.
+      entry: (url, headers) => ({
+        command: "npx",
+        args: [
+          ...["-y", "mcp-remote", url],
+          ...(url.startsWith("http:") ? ["--allow-http"] : []),
+          ...(headers ? ["--header", "Authorization:${AUTHORIZATION}"] : []),
+        ],
+        env: headers && { AUTHORIZATION: headers.Authorization },
+      }),
+      note: "Its file takes only commands, so mcp-remote carries the calls. That needs Node.",
+    },
     flags: { detachAfter: UNDER_A_MINUTE },
   },
   cursor: {
@@ -58,6 +89,7 @@ const ROWS = {
     title: "Cursor",
     file: ({ home }) => join(home, ".cursor", "mcp.json"),
     project: { file: ".cursor/mcp.json", folder: "${workspaceFolder}" },
+    http: { entry: (url, headers) => ({ url, headers }) },
     fields: { type: "stdio" },
     flags: { detachAfter: UNDER_A_MINUTE },
   },
@@ -67,6 +99,7 @@ const ROWS = {
     file: (machine) => join(appData(machine), "Code", "User", "mcp.json"),
     project: { file: ".vscode/mcp.json", folder: "${workspaceFolder}" },
     key: "servers",
+    http: { entry: (url, headers) => ({ type: "http", url, headers }) },
     fields: { type: "stdio" },
   },
   codex: {
@@ -81,6 +114,10 @@ const ROWS = {
     }),
     format: "toml",
     key: "mcp_servers",
+    http: {
+      entry: (url, headers) => ({ url, ...(headers && { bearer_token_env_var: TOKEN_VARIABLE }) }),
+      tokenVariable: TOKEN_VARIABLE,
+    },
     flags: { detachAfter: UNDER_A_MINUTE },
   },
   gemini: {
@@ -88,6 +125,7 @@ const ROWS = {
     title: "Gemini CLI",
     file: ({ env, home }) => join(env.GEMINI_CLI_HOME || home, ".gemini", "settings.json"),
     project: { file: ".gemini/settings.json", folder: "." },
+    http: { entry: (url, headers) => ({ httpUrl: url, headers }) },
     // One limit, for the start and for each call.
     limits: () => ({ timeout: (UNDER_TEN_MINUTES + START_SECONDS) * 1000 }),
     flags: { detachAfter: UNDER_TEN_MINUTES },
@@ -103,6 +141,7 @@ const ROWS = {
     key: "agent_servers",
     fields: { type: "custom" },
     transport: "acp",
+    http: { key: "context_servers", entry: (url, headers) => ({ url, headers }) },
   },
 } satisfies Record<string, ClientApp>;
 

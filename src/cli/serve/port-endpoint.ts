@@ -32,7 +32,13 @@ async function listen(
 ): Promise<HttpServer> {
   const { harness, log, name } = options;
   const { host = "127.0.0.1", port = 8000 } = flags;
-  const fronts = (await Promise.all(transports.map((transport) => transport.fronts(options, flags)))).flat();
+  const publicUrl = findPublicUrl(flags.publicUrl, harness.project.env);
+  const onPort: FrontOptions = {
+    ...options,
+    isLocal: isLoopback(host) && !publicUrl && !flags.allowedHosts?.length && !flags.trustProxy,
+    clientSetups: async (target) => (await import("../install/http-setups.ts")).httpSetups(target),
+  };
+  const fronts = (await Promise.all(transports.map((transport) => transport.fronts(onPort, flags)))).flat();
   const server = await serveHttp({
     harness,
     log,
@@ -55,7 +61,6 @@ async function listen(
     trustProxy: flags.trustProxy,
   });
 
-  const publicUrl = findPublicUrl(flags.publicUrl, harness.project.env);
   warnOfShell(harness.project, log, { remote: !isLoopback(host) || publicUrl !== undefined });
   if (options.reload && !flags.admins && (server.needsToken || !isLoopback(host) || publicUrl !== undefined)) {
     log.warn("With --reload and no --admins, every caller can reload the cards.");

@@ -3,15 +3,24 @@ import type { Wire } from "../../fronts/rest/wire.ts";
 
 export type { Wire };
 
-/** For this tab only, and never in a URL or a cookie. */
+/** For this tab only, and never in a URL or a cookie. The page that ends a sign-in writes it too. */
 export const TOKEN_KEY = "token";
 
 export class ApiError extends Error {
+  /** 0 if no answer came. */
   readonly status: number;
+  /** Unset if the answer is not the server's own, such as a proxy's. */
+  readonly problem: Wire<"Problem"> | undefined;
 
-  constructor(status: number, message: string) {
-    super(message);
+  constructor(status: number, problem?: Wire<"Problem">) {
+    super(problem?.detail ?? (status === 0 ? "The server cannot be reached." : `The server answered ${status}.`));
     this.status = status;
+    this.problem = problem;
+  }
+
+  /** Whether the same request may get through later. */
+  get isPassing(): boolean {
+    return this.status === 0 || this.status >= 500;
   }
 }
 
@@ -19,44 +28,91 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** A template for a path, in which each value stays one segment. */
+export function path(pieces: TemplateStringsArray, ...values: readonly string[]): string {
+  return String.raw({ raw: pieces }, ...values.map(encodeURIComponent));
+}
+
+/** Empty values are left out. */
+export function withQuery(start: string, query: Readonly<Record<string, string | undefined>>): string {
+  const given = Object.entries(query).filter((entry): entry is [string, string] => Boolean(entry[1]));
+  return given.length > 0 ? `${start}?${new URLSearchParams(given)}` : start;
+}
+
 interface Options {
-  /** Makes it a POST. */
+  /** GET if unset, or POST with a body. */
+  readonly method?: "DELETE";
   readonly body?: object;
   readonly signal?: AbortSignal;
 }
 
-/** Paths are relative, so that the page works under a proxy's prefix. */
-async function send(path: string, accept: string, { body, signal }: Options): Promise<Response> {
+/** Routes are relative, so that the page works under a proxy's prefix. */
+async function send(route: string, accept: string, { body, method, signal }: Options = {}): Promise<Response> {
   const token = sessionStorage.getItem(TOKEN_KEY);
-  const response = await fetch(`api${path}`, {
-    method: body ? "POST" : "GET",
+  const response = await fetch(`api${route}`, {
+    method: method ?? (body ? "POST" : "GET"),
     headers: { accept, "content-type": "application/json", ...(token && { authorization: `Bearer ${token}` }) },
     body: body && JSON.stringify(body),
+    // The browser's cache would make the same request of two tabs wait in line.
+    cache: "no-store",
     signal,
-  }).catch(() => {
-    throw new ApiError(0, "The server cannot be reached.");
-  });
+  }).catch(unreachable);
   if (response.ok) return response;
-  const problem: Wire<"Problem"> | undefined = await response.json().catch(() => undefined);
-  throw new ApiError(response.status, problem?.detail ?? `The server answered ${response.status}.`);
+  throw new ApiError(response.status, await response.json().catch(() => undefined));
 }
 
-export async function getJson<T>(path: string, signal?: AbortSignal): Promise<T> {
-  return (await send(path, "application/json", { signal })).json();
+function unreachable(): never {
+  throw new ApiError(0);
 }
 
-export async function actOnRun(id: string, action: "cancel" | "reply" | "approve" | "deny", body = {}): Promise<void> {
-  await send(`/runs/${encodeURIComponent(id)}/${action}`, "application/json", { body });
+/** Rejects with an `ApiError`. */
+export async function request<T = void>(route: string, options?: Options): Promise<T> {
+  const response = await send(route, "application/json", options);
+  return response.status === 204 ? (undefined as T) : response.json().catch(unreachable);
 }
 
 /** Resolves when the stream ends. The browser's EventSource can send neither a token nor a body. */
 export async function readEvents<T>(
-  path: string,
+  route: string,
   onEvent: (event: T) => void,
   options: Options & { readonly onOpen?: () => void },
 ): Promise<void> {
-  const response = await send(path, "text/event-stream", options);
+  const response = await send(route, "text/event-stream", options);
   options.onOpen?.();
   const parser = createParser({ onEvent: ({ data }) => onEvent(JSON.parse(data)) });
-  await response.body?.pipeThrough(new TextDecoderStream()).pipeTo(new WritableStream({ write: parser.feed }));
+  await response.body
+    ?.pipeThrough(new TextDecoderStream())
+    .pipeTo(new WritableStream({ write: parser.feed }))
+    .catch(unreachable);
+}
+
+type Started = Extract<Wire<"RunEvent">, { type: "started" }>;
+
+/** Asking for events makes the model stream. They also come by the feed, so the connection is given back at once. */
+export function startRun(route: string, body: object): Promise<Started> {
+  const begun = new AbortController();
+  return new Promise((resolve, reject) => {
+    const onEvent = (event: Wire<"RunEvent">): void => {
+      if (event.type !== "started") return;
+      resolve(event);
+      begun.abort();
+    };
+    readEvents(route, onEvent, { body: { ...body, background: true }, signal: begun.signal })
+      .then(unreachable)
+      .catch(reject);
+  });
+}
+
+/** A plain link could not carry the token. */
+export async function download(route: string, name: string): Promise<void> {
+  saveAs(await (await send(route, "*/*")).blob(), name);
+}
+
+const DOWNLOAD_MS = 60_000;
+
+/** It gets no type that a browser would show, as a model may have written it. */
+export function saveAs(content: BlobPart, name: string): void {
+  const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
+  Object.assign(document.createElement("a"), { href, download: name.split("/").at(-1) }).click();
+  setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_MS);
 }

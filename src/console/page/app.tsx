@@ -1,94 +1,105 @@
 import type { VNode } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
-import { TOKEN_KEY, type Wire } from "./api.ts";
+import { useEffect, useRef } from "preact/hooks";
+import type { Wire } from "./api.ts";
+import { CardProblem } from "./parts/card-panel.tsx";
+import { Empty, Notice } from "./parts/notices.tsx";
 import { Sidebar } from "./parts/sidebar.tsx";
-import { useChats } from "./use-chats.ts";
-import { type ServerState, useServer } from "./use-server.ts";
+import { joinFeed } from "./state/feed.ts";
+import { type Route, useRoute } from "./state/route.ts";
+import { isReload, POLL_SECONDS, type Session, SessionContext, useWaiting } from "./state/session.ts";
+import { useResource } from "./state/use-resource.ts";
 import { AgentView } from "./views/agent-view.tsx";
+import { AuditView } from "./views/audit-view.tsx";
+import { CompareView } from "./views/compare-view.tsx";
 import { ConnectView } from "./views/connect-view.tsx";
+import { ConversationsView } from "./views/conversations-view.tsx";
 import { RunsView } from "./views/runs-view.tsx";
 import { SignIn } from "./views/sign-in.tsx";
+import { UsageView } from "./views/usage-view.tsx";
+import { WaitingView } from "./views/waiting-view.tsx";
 
 export function App(): VNode {
-  const [attempt, setAttempt] = useState(0);
-  const state = useServer(attempt);
-  const { status, server, problem } = state;
+  const { data: server, error } = useResource<Wire<"Server">>("", {
+    isOutdatedBy: ({ type }) => type === "reload" || type === "acted",
+    pollSeconds: (known) => known && POLL_SECONDS,
+  });
+  const agents = useResource<Wire<"AgentList">>(server && "/agents", { isOutdatedBy: isReload });
 
-  if (status === "locked") {
-    const signIn = (token: string): void => {
-      sessionStorage.setItem(TOKEN_KEY, token);
-      setAttempt(attempt + 1);
-    };
-    return <SignIn refusal={sessionStorage.getItem(TOKEN_KEY) ? problem : undefined} onToken={signIn} />;
+  if (error?.status === 401) return <SignIn refusal={error} />;
+  if (server && agents.data) {
+    return <Console key={server.principal} server={server} agents={agents.data.agents} outage={error?.message} />;
   }
-  if (server) return <Console key={server.principal} state={state} server={server} />;
+  const problem = error ?? agents.error;
   return (
     <main class="centered">
       <h1>agent-serve</h1>
-      <p role="status">{problem ?? "Connecting…"}</p>
+      <p role="status">{problem ? `${problem.message} ${problem.isPassing ? "Trying again…" : ""}` : "Connecting…"}</p>
     </main>
   );
 }
 
-function Console({ state, server }: { state: ServerState; server: Wire<"Server"> }): VNode {
-  const { agents, runs, revision, problem, status } = state;
-  const [, section, id] = useHash().split("/");
-  const chatWith = useChats();
+const VIEWS = new Map<string, (props: { route: Route }) => VNode>([
+  ["agents", AgentView],
+  ["waiting", WaitingView],
+  ["runs", RunsView],
+  ["compare", CompareView],
+  ["conversations", ConversationsView],
+  ["usage", UsageView],
+  ["audit", AuditView],
+  ["connect", ConnectView],
+]);
+
+function Console({ server, agents, outage }: Omit<Session, "waiting"> & { outage: string | undefined }): VNode {
   const main = useRef<HTMLElement>(null);
-  const agent = agents.find((each) => (id ? each.name === id : each.default)) ?? (id ? undefined : agents[0]);
-  const current = section === "runs" || section === "connect" ? section : `agents/${agent?.name}`;
+  const waiting = useWaiting(server);
+  const asked = useRoute();
+  const section = asked.segments[0] || "agents";
+  const usual = agents.find((agent) => agent.default) ?? agents[0];
+  const route =
+    section === "agents" ? { ...asked, segments: [section, asked.segments[1] || usual?.name || ""] } : asked;
+  const View = VIEWS.get(section) ?? NoSuchPage;
+  const count = waiting.data?.length;
 
-  function view(): VNode {
-    if (section === "runs") return <RunsView runs={runs} selected={id} />;
-    if (section === "connect") return <ConnectView server={server} agent={agent} />;
-    if (agent) return <AgentView key={agent.name} agent={agent} revision={revision} chat={chatWith(agent.name)} />;
-    return (
-      <div class="empty">
-        <h1>{id ? `There is no agent "${id}"` : "There are no agents for you"}</h1>
-        <p>Each card in the served folder becomes one.</p>
-      </div>
-    );
-  }
-
-  return (
-    <div class="shell">
-      <button type="button" class="skip" onClick={() => main.current?.focus()}>
-        Skip to the content
-      </button>
-      <Sidebar server={server} agents={agents} runs={runs} current={current} live={status === "live"} />
-      <main ref={main} tabIndex={-1}>
-        {problem && (
-          <p class="notice bad banner" role="alert">
-            {problem} {status === "offline" && "Trying again…"}
-          </p>
-        )}
-        {server.errors.length > 0 && <CardErrors errors={server.errors} />}
-        {view()}
-      </main>
-    </div>
-  );
-}
-
-function CardErrors({ errors }: Pick<Wire<"Server">, "errors">): VNode {
-  return (
-    <div class="notice bad banner" role="alert">
-      <strong>The latest edit could not be loaded.</strong>
-      {errors.map(({ file, line, message, hint }) => (
-        <p key={`${file}:${line}:${message}`}>
-          {file && <code>{line ? `${file}:${line}` : file}</code>} {message} {hint}
-        </p>
-      ))}
-    </div>
-  );
-}
-
-function useHash(): string {
-  const [hash, setHash] = useState(location.hash);
+  useEffect(() => joinFeed(server.principal), []);
   useEffect(() => {
-    const update = (): void => setHash(location.hash);
-    update();
-    addEventListener("hashchange", update);
-    return () => removeEventListener("hashchange", update);
-  }, []);
-  return hash;
+    document.title = `${count ? `(${count}) ` : ""}${server.name}`;
+  }, [count, server.name]);
+
+  return (
+    <SessionContext.Provider value={{ server, agents, waiting }}>
+      <div class="shell">
+        <button type="button" class="skip" onClick={() => main.current?.focus()}>
+          Skip to the content
+        </button>
+        <Sidebar route={route} isOnline={!outage} />
+        <main ref={main} tabIndex={-1}>
+          <div class="banners">
+            <Notice>{outage && `${outage} What you see may be out of date. Trying again…`}</Notice>
+            {server.errors.length > 0 && (
+              <Notice>
+                <strong>The latest edit could not be loaded.</strong>
+                {server.errors.map(CardProblem)}
+              </Notice>
+            )}
+            {server.shares_history && (
+              <p class="notice warning">
+                <strong>History is shared between all callers.</strong> What one says over MCP or REST, another can get
+                back. Chats here are private. To keep callers apart, serve with <code>--instance-scope connection</code>
+                .
+              </p>
+            )}
+          </div>
+          <View route={route} />
+        </main>
+      </div>
+    </SessionContext.Provider>
+  );
+}
+
+function NoSuchPage(): VNode {
+  return (
+    <Empty title="There is no such page" isPage>
+      Check the address, or <a href="#/">go to the start</a>.
+    </Empty>
+  );
 }

@@ -4,5 +4,7 @@ import "./styles/base.css";
 import "./styles/layout.css";
 import "./styles/agent.css";
 import "./styles/run.css";
+import "./styles/lists.css";
+import "./styles/usage.css";
 
 render(<App />, document.body);

@@ -1,4 +1,4 @@
-import { type AdminAction, type Asker, DIMENSIONS, dayOf } from "../../harness/harness.ts";
+import { type Admin, type AdminAction, type Asker, DIMENSIONS, dayOf } from "../../harness/harness.ts";
 import { type Call, type Operation, operation } from "./operation.ts";
 import * as schemas from "./schemas.ts";
 import type { Wire } from "./wire.ts";
@@ -13,12 +13,17 @@ export const ADMIN_OPERATIONS: readonly Operation[] = [
     summary: "For admins: runs, tokens and cost, added up by principal, agent, model or day, and the spend limits.",
     query: schemas.UsageQuery,
     json: schemas.UsageReport,
-    async handle({ harness, principal, query }): Promise<Wire<"UsageReport">> {
-      const by = [...new Set(query.by.split(","))].flatMap((name) => DIMENSIONS.filter((known) => known === name));
-      const [since, until] = [query.since, query.until].map((time) => time && dayOf(Date.parse(time)));
-      const { rows, limits } = await harness.admin.usage(principal, { ...query, by, since, until });
-      return { usage: rows, limits };
-    },
+    handle: ({ harness, principal, query }) => usageReport(query, (filter) => harness.admin.usage(principal, filter)),
+  }),
+  operation({
+    id: "getOwnUsage",
+    method: "get",
+    path: "/api/usage/me",
+    summary: "The same for anybody, of their own runs and limits alone.",
+    query: schemas.UsageQuery.omit({ principal: true }),
+    json: schemas.UsageReport,
+    handle: ({ harness, principal, query }) =>
+      usageReport(query, (filter) => harness.admin.ownUsage(principal, filter)),
   }),
   operation({
     id: "listAudit",
@@ -37,6 +42,16 @@ export const ADMIN_OPERATIONS: readonly Operation[] = [
     },
   }),
 ];
+
+async function usageReport(
+  query: Wire<"UsageQuery">,
+  read: (filter: Parameters<Admin["usage"]>[1]) => ReturnType<Admin["usage"]>,
+): Promise<Wire<"UsageReport">> {
+  const by = [...new Set(query.by.split(","))].flatMap((name) => DIMENSIONS.filter((known) => known === name));
+  const [since, until] = [query.since, query.until].map((time) => time && dayOf(Date.parse(time)));
+  const { rows, limits } = await read({ ...query, by, since, until });
+  return { usage: rows, limits };
+}
 
 /** As whom the caller reaches the run in the path. An admin reaches another's as the operator does, and that is audited. */
 export async function askerOf({ harness, principal, target }: Call, action: AdminAction): Promise<Asker> {

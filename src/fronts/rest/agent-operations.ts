@@ -1,12 +1,13 @@
 import { unknownAgent } from "../../base/errors.ts";
 import { VERSION } from "../../base/version.ts";
 import type { AgentInfo } from "../../harness/harness.ts";
-import { shownProblem } from "../../project/files/problem.ts";
+import { type Problem, shownProblem } from "../../project/files/problem.ts";
 import { usageJson } from "../usage-json.ts";
+import { mayReplay, maySaveTests } from "./eval-operations.ts";
 import { type Call, type Operation, operation } from "./operation.ts";
 import * as schemas from "./schemas.ts";
-import { runToEnd, streamRun } from "./start-run.ts";
-import { agentJson, detailsJson, resultJson, runJson, type Wire } from "./wire.ts";
+import { runAsAccepted, runToEnd } from "./start-run.ts";
+import { agentJson, detailsJson, resultJson, type Wire } from "./wire.ts";
 
 export const START_RUN: Operation = operation({
   id: "run",
@@ -17,12 +18,7 @@ export const START_RUN: Operation = operation({
   json: schemas.Run,
   events: schemas.RunEvent,
   detaches: true,
-  handle(call) {
-    const order = { ...call.body, agent: call.target };
-    if (call.request.accepts("application/json", "text/event-stream") === "text/event-stream")
-      return streamRun(call, order);
-    return runToEnd(call, order, runJson);
-  },
+  handle: (call) => runAsAccepted(call, { ...call.body, agent: call.target }),
 });
 
 export const AGENT_OPERATIONS: readonly Operation[] = [
@@ -52,11 +48,14 @@ export const AGENT_OPERATIONS: readonly Operation[] = [
     path: "/api",
     summary: "Describe the server, and say who is calling.",
     json: schemas.Server,
-    handle({ harness, name, principal, response }): Wire<"Server"> {
-      const { cards, errors } = harness.project;
+    handle(call): Wire<"Server"> {
+      const { harness, name, principal, response } = call;
+      const { cards, errors, warnings } = harness.project;
       const visible = new Set(harness.agents(principal).map((agent) => agent.name));
       const hidden = cards.filter((card) => card.requiredScopes.length > 0 && !visible.has(card.name));
       const hiddenFiles = new Set(hidden.map((card) => card.source));
+      const shown = (problems: readonly Problem[]): Problem[] =>
+        problems.filter(({ file }) => !file || !hiddenFiles.has(file)).map(shownProblem);
       return {
         name,
         version: VERSION,
@@ -65,8 +64,25 @@ export const AGENT_OPERATIONS: readonly Operation[] = [
         principal: principal.name,
         admin: harness.admin.includes(principal),
         needs_token: response.locals.needsToken,
-        errors: errors.filter(({ file }) => !file || !hiddenFiles.has(file)).map(shownProblem),
+        shares_history: harness.scope === "shared" && response.locals.admitsSeveral(),
+        may_replay: mayReplay(call),
+        may_save_tests: maySaveTests(call),
+        errors: shown(errors),
+        warnings: shown(warnings),
       };
+    },
+  }),
+  operation({
+    id: "listClients",
+    method: "get",
+    path: "/api/clients",
+    summary: "Give the settings that point each known MCP client at this server. They hold no token.",
+    query: schemas.ClientQuery,
+    json: schemas.ClientList,
+    async handle({ clientSetups, name, principal, response, query: { platform } }): Promise<Wire<"ClientList">> {
+      const { baseUrl, needsToken } = response.locals;
+      const auth = !needsToken ? "none" : principal.name.startsWith("oauth:") ? "oauth" : "token";
+      return { clients: (await clientSetups?.({ name, url: `${baseUrl}/mcp`, auth, platform })) ?? [] };
     },
   }),
   operation({

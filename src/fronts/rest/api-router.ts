@@ -8,6 +8,7 @@ import { ADMIN_OPERATIONS } from "./admin-operations.ts";
 import { AGENT_OPERATIONS } from "./agent-operations.ts";
 import { CONNECTION_OPERATIONS } from "./connection-operations.ts";
 import { CONVERSATION_OPERATIONS } from "./conversation-operations.ts";
+import { EVAL_OPERATIONS } from "./eval-operations.ts";
 import { MEMORY_OPERATIONS } from "./memory-operations.ts";
 import type { Call, Operation } from "./operation.ts";
 import { RUN_OPERATIONS } from "./run-operations.ts";
@@ -18,6 +19,7 @@ const DOCUMENTED: readonly Operation[] = [
   ...RUN_OPERATIONS,
   ...CONVERSATION_OPERATIONS,
   ...CONNECTION_OPERATIONS,
+  ...EVAL_OPERATIONS,
   ...ADMIN_OPERATIONS,
 ];
 

@@ -1,10 +1,13 @@
+import { AgentServeError } from "../../base/errors.ts";
+import { asSent } from "../../documents/document.ts";
 import type { Answer } from "../../harness/harness.ts";
+import { Fold } from "../../run/view.ts";
 import { askerOf } from "./admin-operations.ts";
 import { hangUpSignal, openEventStream } from "./event-stream.ts";
 import { type Call, type Operation, operation } from "./operation.ts";
 import * as schemas from "./schemas.ts";
-import { followRun } from "./start-run.ts";
-import { runJson, summaryJson, timeJson, type Wire, wholeStepJson } from "./wire.ts";
+import { followRun, runAsAccepted } from "./start-run.ts";
+import { eventJson, runJson, summaryJson, timeJson, type Wire, wholeStepJson } from "./wire.ts";
 
 const RUNS_IN_BROWSERS = /html|[/+]xml$|xsl|(java|ecma)script|^multipart/;
 
@@ -48,8 +51,11 @@ export const RUN_OPERATIONS: readonly Operation[] = [
         response,
       } = call;
       const asker = await askerOf(call, "read_run");
-      if (!seconds) return runJson(await runs.get(target, asker));
-      return runJson(await runs.wait(target, asker, { seconds, signal: hangUpSignal(response) }));
+      const run = await (seconds
+        ? runs.wait(target, asker, { seconds, signal: hangUpSignal(response) })
+        : runs.get(target, asker));
+      const queue = runs.queueOf(target);
+      return { ...runJson(run), queue: queue && { reason: queue.reason, run_id: queue.runId } };
     },
   }),
   operation({
@@ -71,11 +77,8 @@ export const RUN_OPERATIONS: readonly Operation[] = [
     downloads: true,
     async handle(call) {
       const { harness, target, request, response } = call;
-      const file = await harness.runs.file(
-        target,
-        [request.params.name].flat().join("/"),
-        await askerOf(call, "read_run"),
-      );
+      const name = [request.params.name].flat().join("/");
+      const file = await harness.runs.file(target, name, await askerOf(call, "read_run"));
       const { bytesOf } = await import("../../run/output-files.ts");
       // A model wrote it, and on this origin a page could act as the caller.
       response.attachment(file.name).set("Content-Security-Policy", "sandbox; default-src 'none'");
@@ -98,6 +101,25 @@ export const RUN_OPERATIONS: readonly Operation[] = [
     path: "/api/runs/{id}/cancel",
     summary: "Stop a run. One that has ended stays as it is.",
     handle: async (call) => call.harness.runs.cancel(call.target, await askerOf(call, "cancel_run")),
+  }),
+  operation({
+    id: "retryRun",
+    method: "post",
+    path: "/api/runs/{id}/retry",
+    summary: "Start a new run with the input of one of the caller's own. It answers as starting a run does.",
+    body: schemas.RetryRequest,
+    json: schemas.Run,
+    events: schemas.RunEvent,
+    detaches: true,
+    async handle(call) {
+      const { started, result } = new Fold(await call.harness.runs.record(call.target, call.principal));
+      if (started.dropsText && result) {
+        const reason = `The input of run ${started.id} was not recorded.`;
+        throw new AgentServeError("not_recorded", reason, { hint: "The setting is --record." });
+      }
+      const said = started.arguments ? { input: started.arguments } : { content: asSent(started.message.content) };
+      return runAsAccepted(call, { ...call.body, ...said, agent: started.agent });
+    },
   }),
   operation({
     id: "replyToRun",
@@ -143,13 +165,18 @@ export const RUN_OPERATIONS: readonly Operation[] = [
     method: "get",
     path: "/api/events",
     summary: "Hear of each change to the caller's runs on this replica, and of each reload of the cards.",
+    query: schemas.FeedQuery,
     events: schemas.FeedEvent,
-    handle({ harness, principal, response, closing }) {
+    handle({ harness, principal, response, closing, query }) {
       if (response.destroyed) return;
       const send: (event: Wire<"FeedEvent">) => void = openEventStream(response, closing).send;
       response.once(
         "close",
-        harness.runs.watch(principal, (run) => send({ type: "run", run: summaryJson(run) })),
+        harness.runs.watch(
+          principal,
+          (run) => send({ type: "run", run: summaryJson(run) }),
+          (run_id, delta) => query.deltas === "true" && send({ type: "delta", run_id, event: eventJson(delta) }),
+        ),
       );
       response.once(
         "close",

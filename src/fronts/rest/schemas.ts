@@ -43,6 +43,15 @@ export const RunRequest = z
   .refine((body) => (body.input === undefined) !== (body.prompt === undefined), 'give either "input" or "prompt"')
   .meta({ oneOf: [{ required: ["input"] }, { required: ["prompt"] }] });
 
+export const RetryRequest = z.strictObject({
+  conversation_id: conversationId,
+  background: RunRequest.shape.background,
+});
+
+export const TestRequest = z.strictObject({
+  save: z.boolean().optional().describe("Also write the files into the workspace."),
+});
+
 export const ReplyRequest = z.strictObject({
   question_id: questionId,
   action: z.enum(["accept", "decline", "cancel"]).default("accept"),
@@ -100,6 +109,12 @@ export const AuditQuery = z.object({
     .regex(/^\d{1,15}\.[\w-]+$/, "expected the next_cursor of an earlier page")
     .optional(),
 });
+
+export const FeedQuery = z.object({
+  deltas: z.enum(["true", "false"]).optional().describe("Also send the tokens and progress of the runs."),
+});
+
+export const ClientQuery = z.object({ platform: z.enum(["linux", "darwin", "win32"]).default("linux") });
 
 export const WaitQuery = z.object({ wait_seconds: whole.pipe(z.int().min(0).max(300)).optional() });
 
@@ -201,6 +216,26 @@ export const Run = RunSummary.extend({
   questions: z.array(Question).describe("Those still open, oldest first."),
   plan: Plan.optional(),
   result: Result.optional(),
+  queue: z
+    .object({ reason: z.string(), run_id: z.string().optional().describe("The caller's own run that is ahead.") })
+    .optional()
+    .describe("What a queued run waits for."),
+});
+
+export const Replay = z.object({
+  run: Run.describe("It is not stored."),
+  unrecorded: z
+    .array(z.object({ tool: z.string(), arguments: z.unknown() }))
+    .describe("The tool calls that the stored run did not make. They were not made now either."),
+});
+
+export const TestFiles = z.object({
+  files: z.array(z.object({ path: z.string().describe("From the workspace."), text: z.string() })).readonly(),
+  stale: z.string().optional().describe("Why the test does not replay on the cards as they are now."),
+});
+
+export const ClientList = z.object({
+  clients: z.array(z.object({ client: z.string(), place: z.string(), text: z.string(), note: z.string().optional() })),
 });
 
 export const RunList = z.object({
@@ -304,6 +339,7 @@ export const RunEvent = z.discriminatedUnion("type", [
 
 export const FeedEvent = z.discriminatedUnion("type", [
   z.object({ type: z.literal("run"), run: RunSummary }),
+  z.object({ type: z.literal("delta"), run_id: z.string(), event: RunEvent }),
   z.object({ type: z.literal("reload") }),
 ]);
 
@@ -315,6 +351,7 @@ export const Agent = z.object({
   default: z.boolean(),
   input_schema: object,
   output_schema: object.optional(),
+  takes_attachments: z.boolean(),
 });
 
 export const AgentList = z.object({ agents: z.array(Agent) });
@@ -339,6 +376,14 @@ export const AgentDetails = Agent.extend({
   problems: z.array(z.string()).readonly().describe("What would stop a call."),
 });
 
+const CardProblem = z.object({
+  file: z.string().optional(),
+  line: count.optional(),
+  code: z.string(),
+  message: z.string(),
+  hint: z.string().optional(),
+});
+
 export const Server = z.object({
   name: z.string(),
   version: z.string(),
@@ -347,17 +392,11 @@ export const Server = z.object({
   principal: z.string(),
   admin: z.boolean().describe("Whether the caller is among --admins."),
   needs_token: z.boolean(),
-  errors: z
-    .array(
-      z.object({
-        file: z.string().optional(),
-        line: count.optional(),
-        code: z.string(),
-        message: z.string(),
-        hint: z.string().optional(),
-      }),
-    )
-    .describe("What was wrong with the cards when they were last loaded."),
+  shares_history: z.boolean().describe("Whether several principals are served in `shared` scope."),
+  may_replay: z.boolean(),
+  may_save_tests: z.boolean(),
+  errors: z.array(CardProblem).describe("What was wrong with the cards when they were last loaded."),
+  warnings: z.array(CardProblem),
 });
 
 export const Problem = z.object({

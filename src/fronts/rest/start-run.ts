@@ -1,7 +1,7 @@
 import { AgentServeError } from "../../base/errors.ts";
 import type { Asker, RunHandle, RunRequest } from "../../harness/harness.ts";
 import { refuse } from "../../http/refusal.ts";
-import { textBlocks } from "../../messages/messages.ts";
+import { type Block, textBlocks } from "../../messages/messages.ts";
 import type { RunResult } from "../../run/record.ts";
 import type { RunView } from "../../run/view.ts";
 import { type EventStream, hangUpSignal, openEventStream } from "./event-stream.ts";
@@ -11,7 +11,17 @@ import { eventJson, runJson, type Wire } from "./wire.ts";
 
 const LONGEST_KEY = 255;
 
-type Order = Wire<"RunRequest"> & { readonly agent?: string | null | undefined };
+type Order = Wire<"RunRequest"> & {
+  readonly agent?: string | null | undefined;
+  /** The message of an earlier run, in the place of `prompt`. */
+  readonly content?: readonly Block[] | undefined;
+};
+
+/** Answers with the run, or with its events if the caller asks for those. */
+export function runAsAccepted(call: Call, order: Order): Promise<unknown> {
+  const wantsEvents = call.request.accepts("application/json", "text/event-stream") === "text/event-stream";
+  return wantsEvents ? streamRun(call, order) : runToEnd(call, order, runJson);
+}
 
 /**
  * Gives what `completed` makes of the answer. A run that failed is answered as a problem, and one that goes on
@@ -59,7 +69,7 @@ function accepted({ response }: Call, run: RunView): Wire<"Run"> {
 }
 
 /** Answers with the run's events. A refusal comes before the stream, and so keeps its status. */
-export async function streamRun(call: Call, order: Order): Promise<void> {
+async function streamRun(call: Call, order: Order): Promise<void> {
   const early: Wire<"RunEvent">[] = [];
   let stream: EventStream | undefined;
   let handle: RunHandle | undefined;
@@ -121,9 +131,10 @@ function requestOf({ harness, response, principal, conversations, request }: Cal
   // HTTP has no session, so in connection scope only a handle can bring a caller back.
   const id = order.conversation_id ?? (conversations || harness.scope === "connection" ? NEW_CONVERSATION : undefined);
   const [traceparent, tracestate] = [request.get("traceparent"), request.get("tracestate")];
+  const content = order.prompt === undefined ? order.content : textBlocks(order.prompt);
   return {
     agent: order.agent ?? undefined,
-    input: order.prompt === undefined ? { arguments: order.input ?? {} } : { content: textBlocks(order.prompt) },
+    input: content ? { content } : { arguments: order.input ?? {} },
     attachments: order.attachments,
     instance: { conversation: id === NEW_CONVERSATION ? true : id },
     principal,

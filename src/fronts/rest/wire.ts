@@ -12,7 +12,10 @@ export type Wire<Name extends keyof typeof schemas> = z.output<(typeof schemas)[
 
 export function agentJson(agent: AgentInfo): Wire<"Agent"> {
   const { name, title, description, type, isDefault, inputSchema, outputSchema } = agent;
-  return { name, title, description, type, default: isDefault, input_schema: inputSchema, output_schema: outputSchema };
+  return {
+    ...{ name, title, description, type, default: isDefault },
+    ...{ input_schema: inputSchema, output_schema: outputSchema, takes_attachments: agent.takesAttachments },
+  };
 }
 
 export function detailsJson(agent: AgentInfo, details: AgentDetails): Wire<"AgentDetails"> {

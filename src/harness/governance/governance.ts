@@ -6,7 +6,7 @@ import type { Entry } from "../../run/record.ts";
 import { type AuditFilter, type Ledger, ledgerName, type UsageFilter } from "../../store/ledger.ts";
 import type { StoreSource } from "../../store/store.ts";
 import type { Catalog } from "../catalog.ts";
-import type { Admin, AdminAction, Asker, HarnessOptions, Principal, RefusedRequest } from "../harness.ts";
+import type { Admin, AdminAction, Asker, HarnessOptions, Principal, RefusedRequest, UsageRow } from "../harness.ts";
 import type { Runtime } from "../runtime.ts";
 import { AUDIT_RETENTION_MS, AuditLog, auditJson } from "./audit-log.ts";
 import { LedgerWriter } from "./ledger-writer.ts";
@@ -149,11 +149,17 @@ export class Governance implements Admin {
 
   async usage(asker: Asker, filter: UsageFilter): ReturnType<Admin["usage"]> {
     this.authorize(asker, "read_usage");
-    const sums = (await (await this.#ledger())?.usage({ ...filter, ...namesIn(filter) })) ?? [];
-    return {
-      rows: usageRows(sums, filter.by),
-      limits: asker === "operator" ? [] : ((await this.#limits?.rows()) ?? []),
-    };
+    const rows = await this.#usageRows(filter);
+    return { rows, limits: asker === "operator" ? [] : ((await this.#limits?.rows()) ?? []) };
+  }
+
+  async ownUsage({ name }: Principal, filter: UsageFilter): ReturnType<Admin["usage"]> {
+    const rows = await this.#usageRows({ ...filter, principal: name });
+    return { rows, limits: (await this.#limits?.rowsFor(name)) ?? [] };
+  }
+
+  async #usageRows(filter: UsageFilter): Promise<UsageRow[]> {
+    return usageRows((await (await this.#ledger())?.usage({ ...filter, ...namesIn(filter) })) ?? [], filter.by);
   }
 
   async audit(asker: Asker, { cursor, limit, ...filter }: Parameters<Admin["audit"]>[1]): ReturnType<Admin["audit"]> {

@@ -92,6 +92,12 @@ export class SpendLimits {
     return [...accounts].sort().flatMap((account) => this.#rowsOf(account, charges, now));
   }
 
+  async rowsFor(principal: string): Promise<LimitRow[]> {
+    const [account = ""] = accountsFor(principal, []);
+    const now = Date.now();
+    return this.cover([account]) ? this.#rowsOf(account, await this.#charges(now, [account]), now) : [];
+  }
+
   /** Rejects if a limit could not be held. */
   async verify(models: Models): Promise<void> {
     await verifyCards(this.#catalog, this.#ofFlag, models);

@@ -55,8 +55,7 @@ export async function decideAccess(options: GuardOptions, publicUrl: string | un
     oauthIssuer === undefined
       ? undefined
       : (await import("./oauth.ts")).oauthAuthority(oauthIssuer, options, publicUrl);
-  const several = oauth || huggingFace || new Set(tokens.map(({ principal }) => principal.name)).size > 1;
-  if (several && harness.scope === "shared") {
+  if (harness.scope === "shared" && admitsSeveral({ tokens, oauth, huggingFace })) {
     log.warn("In shared scope, callers see each other's history. Use --instance-scope connection or request.");
     warnOfMemoryInHistory(harness.project, log);
   }
@@ -70,6 +69,11 @@ export async function decideAccess(options: GuardOptions, publicUrl: string | un
     oauth,
     huggingFace,
   };
+}
+
+/** Whether more than one principal can get in. */
+export function admitsSeveral({ tokens, oauth, huggingFace }: Access): boolean {
+  return Boolean(oauth || huggingFace) || tokens.some(({ principal }) => principal.name !== tokens[0]?.principal.name);
 }
 
 function warnOfAdmins({ harness, log, oauthGroupsClaim }: GuardOptions, tokens: readonly StaticToken[]): void {

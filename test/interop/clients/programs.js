@@ -13,6 +13,7 @@ const dependencies = {
   "@google/gemini-cli": "0.72.0",
   "@modelcontextprotocol/inspector": "2.12.0",
   "@openai/codex": "0.177.3",
+  "mcp-remote": "0.18.3",
 };
 
 const run = promisify(execFile);

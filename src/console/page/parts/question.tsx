@@ -1,82 +1,136 @@
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
-import { actOnRun, messageOf, type Wire } from "../api.ts";
+import { useEffect, useRef, useState } from "preact/hooks";
+import { path, request, type Wire } from "../api.ts";
+import { fieldsOf } from "../form-fields.ts";
+import { useSession, type WaitingRun } from "../state/session.ts";
+import { useAction } from "../state/use-action.ts";
+import { Notice } from "./notices.tsx";
 import { SchemaForm } from "./schema-form.tsx";
 import { Value } from "./value.tsx";
 
-/** What a run waits for: an approval, the fields of a form, or a visit to a page. */
-export function Question({ runId, question }: { runId: string; question: Wire<"Question"> }): VNode {
-  const [sent, setSent] = useState(false);
-  const [problem, setProblem] = useState<string>();
+/** Longer than a double click. */
+const SETTLE_MS = 700;
 
-  function act(action: "reply" | "approve" | "deny", body = {}): void {
-    setSent(true);
-    actOnRun(runId, action, { ...body, question_id: question.id }).catch((error: unknown) => {
-      setSent(false);
-      setProblem(messageOf(error));
-    });
+/** Whether focus was in a question that has been answered, and so belongs to the next. */
+let handsOnFocus = false;
+
+interface Props {
+  readonly run: WaitingRun;
+  readonly question: Wire<"Question">;
+  /** Changes when what is above it does. */
+  readonly place: string;
+}
+
+/** `above` names what comes before them in a longer list. */
+export function Questions({ run, above = "" }: { run: WaitingRun; above?: string }): VNode {
+  const placeOf = (at: number): string => `${above} ${run.questions.slice(0, at).map(({ id }) => id)}`;
+  return (
+    <>
+      {run.questions.map((question, at) => (
+        <Question key={question.id} run={run} question={question} place={placeOf(at)} />
+      ))}
+    </>
+  );
+}
+
+/** What a run waits for: an approval, the fields of a form, or a visit to a page. */
+function Question({ run, question, place }: Props): VNode {
+  const { server, waiting } = useSession();
+  const box = useRef<HTMLFieldSetElement>(null);
+  const [isAnswered, setAnswered] = useState(false);
+  const { attempt, isBusy, problem } = useAction();
+  // A question that has just come, or moved, may lie under a click that was meant for another.
+  const [settledAt, settle] = useState<string>();
+  useEffect(() => {
+    const timer = setTimeout(settle, SETTLE_MS, place);
+    if (handsOnFocus && document.activeElement === document.body) box.current?.focus();
+    return () => clearTimeout(timer);
+  }, [place]);
+
+  async function send(action: "reply" | "approve" | "deny", body = {}): Promise<void> {
+    await request(path`/runs/${run.id}/${action}`, { body: { ...body, question_id: question.id } });
+    handsOnFocus = true;
+    setAnswered(true);
   }
-  const button = (label: string, onClick: () => void, look = ""): VNode => (
-    <button type="button" class={look} disabled={sent} onClick={onClick}>
+  const isInert = isBusy || isAnswered || settledAt !== place;
+  const button = (label: string, look: string, ...order: Parameters<typeof send>): VNode => (
+    <button
+      type="button"
+      class={look}
+      aria-disabled={isInert}
+      // The second click of a double click counts for nothing, however slow it is.
+      onClick={({ detail }) => isInert || detail > 1 || attempt(() => send(...order))}
+    >
       {label}
     </button>
   );
-  const decline = button("Decline", () => act("reply", { action: "decline" }));
+  const decline = button("Decline", "", "reply", { action: "decline" });
+  const isOwn = run.principal === server.principal;
+  const isListed = waiting.data?.some(
+    ({ id, questions }) => id === run.id && questions.some((one) => one.id === question.id),
+  );
 
   function controls(): VNode {
-    if (question.kind === "form") {
-      return (
-        <SchemaForm schema={question.schema} onSubmit={(content) => act("reply", { content })}>
-          {decline}
-          <button type="submit" class="primary" disabled={sent}>
-            Answer
-          </button>
-        </SchemaForm>
-      );
-    }
-    if (question.kind === "url") {
+    const isTheirs = isOwn || isListed;
+    const others = <small>This waits for {run.principal} or an approver, not for you.</small>;
+    if (question.kind === "approval") {
+      const approvers = isOwn ? question.approvers : undefined;
       return (
         <>
-          <a href={/^https?:\/\//i.test(question.url) ? question.url : undefined} target="_blank" rel="noreferrer">
-            {question.url}
-          </a>
-          <div class="actions">
-            {decline}
-            {button("Done", () => act("reply"), "primary")}
-          </div>
+          <Value value={question.arguments} />
+          {approvers && <small>Somebody else has to approve this, with the scope {approvers.join(" or ")}.</small>}
+          {isTheirs ? (
+            <div class="actions">
+              {button("Deny", "", "deny")}
+              {!approvers && button("Approve", "primary", "approve")}
+            </div>
+          ) : (
+            others
+          )}
         </>
+      );
+    }
+    if (!isTheirs) return others;
+    if (question.kind === "form") {
+      return (
+        <SchemaForm
+          name={`answer ${run.id} ${question.id}`}
+          fields={fieldsOf(question.schema)}
+          isInert={isAnswered}
+          onSubmit={(content) => send("reply", { content })}
+          submit="Answer"
+        >
+          {decline}
+        </SchemaForm>
       );
     }
     return (
       <>
-        <Value value={question.arguments} />
+        <a href={/^https?:\/\//i.test(question.url) ? question.url : undefined} target="_blank" rel="noreferrer">
+          {question.url}
+        </a>
         <div class="actions">
-          {button("Deny", () => act("deny"))}
-          {button("Approve", () => act("approve"), "primary")}
+          {decline}
+          {button("Done", "primary", "reply")}
         </div>
       </>
     );
   }
 
   return (
-    <div class="question">
-      <p role="alert">
+    <fieldset class="question" ref={box} tabIndex={-1} aria-label={`Question of ${question.agent}`}>
+      <p role="alert" class="text">
+        <strong>{question.agent}</strong>{" "}
         {question.kind === "approval" ? (
           <>
-            <strong>{question.agent}</strong> wants to call <code>{question.tool}</code>
+            wants to call <code>{question.tool}</code>
           </>
         ) : (
-          <>
-            <strong>{question.agent}</strong> asks: {question.message}
-          </>
+          `asks: ${question.message}`
         )}
       </p>
       {controls()}
-      {problem && (
-        <p class="notice bad" role="alert">
-          {problem}
-        </p>
-      )}
-    </div>
+      <Notice>{problem}</Notice>
+    </fieldset>
   );
 }

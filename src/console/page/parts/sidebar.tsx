@@ -1,22 +1,20 @@
 import type { ComponentChildren, VNode } from "preact";
-import { TOKEN_KEY, type Wire } from "../api.ts";
-import type { ServerState } from "../use-server.ts";
-import { Icon } from "./icon.tsx";
+import { path } from "../api.ts";
+import type { Route } from "../state/route.ts";
+import { useSession } from "../state/session.ts";
+import { Icon, type IconName } from "./icon.tsx";
 
-interface Props extends Pick<ServerState, "agents" | "runs"> {
-  readonly server: Wire<"Server">;
-  readonly current: string;
-  readonly live: boolean;
-}
-
-export function Sidebar({ server, agents, runs, current, live }: Props): VNode {
-  const waiting = runs.filter(({ state }) => state === "waiting").length;
-  const running = runs.filter(({ state }) => state === "running" || state === "queued").length;
-  const link = (path: string, children: ComponentChildren): VNode => (
-    <a key={path} href={`#/${path}`} aria-current={path === current ? "page" : undefined}>
-      {children}
+export function Sidebar({ route, isOnline }: { route: Route; isOnline: boolean }): VNode {
+  const { server, agents, waiting } = useSession();
+  const [section = "", name = ""] = route.segments;
+  const current = section === "agents" ? path`#/agents/${name}` : `#/${section === "compare" ? "runs" : section}`;
+  const link = (href: string, icon: IconName, label: string, badge?: ComponentChildren): VNode => (
+    <a key={href} href={href} title={label} aria-current={href === current ? "page" : undefined}>
+      <Icon name={icon} /> <span class="clip">{label}</span> {badge}
     </a>
   );
+  const count = waiting.data?.length ?? 0;
+  const badge = count > 0 && <span class="state waiting">{`${count}${waiting.hasMore ? "+" : ""} waiting`}</span>;
 
   return (
     <header class="sidebar">
@@ -30,33 +28,20 @@ export function Sidebar({ server, agents, runs, current, live }: Props): VNode {
         </div>
       </div>
       <nav aria-label="Console">
-        {link(
-          "runs",
-          <>
-            <Icon name="runs" /> Runs
-            {waiting > 0 && <span class="state waiting">{waiting} waiting</span>}
-            {waiting === 0 && running > 0 && <span class="state running">{running} running</span>}
-          </>,
-        )}
-        {link(
-          "connect",
-          <>
-            <Icon name="connect" /> Connect
-          </>,
-        )}
-        <p class="label">Agents</p>
-        {agents.map(({ name, type }) =>
-          link(
-            `agents/${name}`,
-            <>
-              <Icon name={type === "agent" ? "agent" : "workflow"} /> <span class="clip">{name}</span>
-            </>,
-          ),
-        )}
+        {link("#/waiting", "waiting", "Inbox", badge)}
+        <div class="places">
+          {link("#/runs", "runs", "Runs")}
+          {link("#/conversations", "conversations", "Conversations")}
+          {link("#/usage", "usage", "Usage")}
+          {server.admin && link("#/audit", "audit", "Audit log")}
+          {link("#/connect", "connect", "Connect")}
+          <p class="label">Agents</p>
+          {agents.map(({ name, type }) => link(path`#/agents/${name}`, type === "agent" ? "agent" : "workflow", name))}
+        </div>
       </nav>
       <div class="account">
-        <span class={`dot ${live ? "completed" : "failed"}`} />
-        <span class="clip">{!live ? "Offline" : server.needs_token ? server.principal : "Live"}</span>
+        <span class={`dot ${isOnline ? "completed" : "failed"}`} />
+        <span class="clip">{!isOnline ? "Offline" : server.needs_token ? server.principal : "Live"}</span>
         {server.needs_token && (
           <button type="button" class="quiet" aria-label="Sign out" title="Sign out" onClick={signOut}>
             <Icon name="leave" />
@@ -70,8 +55,9 @@ export function Sidebar({ server, agents, runs, current, live }: Props): VNode {
   );
 }
 
+/** Drafts go with the token. */
 function signOut(): void {
-  sessionStorage.removeItem(TOKEN_KEY);
+  sessionStorage.clear();
   location.reload();
 }
 

@@ -1,85 +1,107 @@
 import type { VNode } from "preact";
+import { useState } from "preact/hooks";
 import type { Wire } from "../api.ts";
-import { durationText, usageText } from "../format.ts";
-import { isOver, type LiveRun } from "../live-run.ts";
+import { costText, countText, spanText, usageText } from "../format.ts";
+import { Disclosure } from "./controls.tsx";
 import { Icon } from "./icon.tsx";
-import { Value } from "./value.tsx";
+import { StepDetails } from "./step-details.tsx";
 
 type Step = Wire<"Step">;
 
+interface Row {
+  readonly step: Step;
+  readonly depth: number;
+  readonly previous: Step | undefined;
+}
+
+interface Props {
+  readonly run: Wire<"Run">;
+  readonly notes?: Readonly<Record<string, string>> | undefined;
+  /** Only so many of the latest steps are shown at first. */
+  readonly most?: number;
+  readonly isStored?: boolean;
+  readonly isChanged?: (step: Step) => boolean;
+}
+
 /** Each step under the one that began it, with a bar for its place in the run's time. */
-export function Timeline({ run }: { run: LiveRun }): VNode | null {
-  const [root] = run.steps;
+export function Timeline({ run, notes, most = Infinity, isStored = true, isChanged }: Props): VNode | null {
+  const [isWhole, setWhole] = useState(false);
+  const rows = rowsOf(run.steps);
+  if (rows.length === 0) return null;
+  const hidden = isWhole ? 0 : Math.max(0, rows.length - most);
+  const start = Date.parse(run.steps[0]?.started_at ?? run.created_at);
+  // A run that goes on leaves room for its open steps.
+  const span = Math.max(1, Date.parse(run.updated_at) - start) * (run.result ? 1 : 1.25);
+  const percent = (time: string): number => Math.round(((Date.parse(time) - start) / span) * 500) / 5;
+  const isPriced = rows.some(({ step }) => step.usage?.cost_usd !== undefined);
+
+  function row({ step, depth, previous }: Row): VNode {
+    const { id, kind, name, input, output, usage, started_at, ended_at } = step;
+    const note = notes?.[id];
+    const state = step.state === "running" && isAsking(run, step) ? "waiting" : step.state;
+    const preview = state === "running" && note ? note.slice(-80) : input ? previewOf(input) : output?.slice(0, 120);
+    const summary = (
+      <>
+        <span class="what" style={{ paddingLeft: `${depth}rem` }}>
+          <Icon name={kind} />
+          <span class="name clip">{name}</span>
+          {state === "failed" && <span class="state failed">{run.state === "cancelled" ? "stopped" : state}</span>}
+          {isChanged?.(step) && <span class="state changed">differs</span>}
+          <span class="preview clip">{preview}</span>
+        </span>
+        <span class="figure tokens">{usage && usageText(usage)}</span>
+        {isPriced && <span class="figure cost">{usage?.cost_usd !== undefined && costText(usage.cost_usd)}</span>}
+        <span class="track">
+          <span style={{ left: `${percent(started_at)}%`, right: `${ended_at ? 100 - percent(ended_at) : 0}%` }} />
+        </span>
+        <span class="figure time">{ended_at ? spanText(started_at, ended_at) : state}</span>
+      </>
+    );
+    return (
+      <li key={id} class={`step ${kind} ${state}`}>
+        <Disclosure summary={summary}>
+          <StepDetails runId={isStored ? run.id : undefined} step={step} previous={previous} note={note} />
+        </Disclosure>
+      </li>
+    );
+  }
+
+  return (
+    <div class="timeline">
+      {hidden > 0 && (
+        <button type="button" class="link" onClick={() => setWhole(true)}>
+          Show {countText(hidden, "earlier step")}
+        </button>
+      )}
+      <ol aria-label="Steps">{rows.slice(hidden).map(row)}</ol>
+    </div>
+  );
+}
+
+function rowsOf(steps: readonly Step[]): Row[] {
   const children = new Map<string | undefined, Step[]>();
-  for (const step of run.steps) {
+  for (const step of steps) {
     if (!children.has(step.parent_id)) children.set(step.parent_id, []);
     children.get(step.parent_id)?.push(step);
   }
-  if (!root || !children.has(root.id)) return null;
-
-  const start = Date.parse(root.started_at);
-  const latest = run.steps.reduce((most, step) => Math.max(most, Date.parse(step.ended_at ?? step.started_at)), start);
-  // A run that goes on leaves room for its open steps.
-  const span = Math.max(1, latest - start) * (isOver(run) ? 1 : 1.25);
-  const percent = (time: string): number => ((Date.parse(time) - start) / span) * 100;
-
-  const rows = (parent: Step, depth: number): VNode[] =>
+  const lastAsked = new Map<string, Step>();
+  const below = (parent: Step, depth: number): Row[] =>
     (children.get(parent.id) ?? []).flatMap((step) => {
       // The row of the tool already names this agent.
-      if (step.kind === "agent" && parent.name === `agent__${step.name}`) return rows(step, depth);
-      const bar = {
-        left: `${percent(step.started_at)}%`,
-        right: `${step.ended_at ? 100 - percent(step.ended_at) : 0}%`,
-      };
-      const row = <StepRow key={step.id} step={step} note={run.notes[step.id]} depth={depth} bar={bar} />;
-      return [row, ...rows(step, depth + 1)];
+      if (step.kind === "agent" && parent.name === `agent__${step.name}`) return below(step, depth);
+      const previous = step.kind === "model" ? lastAsked.get(step.agent) : undefined;
+      if (step.kind === "model") lastAsked.set(step.agent, step);
+      return [{ step, depth, previous }, ...below(step, depth + 1)];
     });
-
-  return (
-    <ol class="timeline" aria-label="Steps">
-      {rows(root, 0)}
-    </ol>
-  );
+  return steps[0] ? below(steps[0], 0) : [];
 }
 
-interface RowProps {
-  readonly step: Step;
-  readonly note: string | undefined;
-  readonly depth: number;
-  readonly bar: { readonly left: string; readonly right: string };
+function isAsking({ questions }: Wire<"Run">, step: Step): boolean {
+  return questions.some(({ id }) => id.startsWith(`${step.id}.`));
 }
 
-function StepRow({ step, note, depth, bar }: RowProps): VNode {
-  const { kind, name, state, input, output, usage, source } = step;
-  const preview =
-    state === "running" && note ? note.slice(-80) : input && Object.values(input).map(previewOf).join(", ");
-  const details = Object.entries({ agent: step.agent, source, arguments: input, notes: note, result: output, usage });
-  return (
-    <li class={`step ${kind} ${state}`}>
-      <details>
-        <summary>
-          <span class="what" style={{ paddingLeft: `${depth}rem` }}>
-            <Icon name={kind} />
-            <span class="name clip">{name}</span>
-            {state === "failed" && <span class="state failed">failed</span>}
-            <span class="preview clip">{preview}</span>
-          </span>
-          <span class="tokens">{usage && usageText(usage)}</span>
-          <span class="track">
-            <span style={bar} />
-          </span>
-          <span class="time">
-            {step.ended_at ? durationText(step.started_at, step.ended_at) : state === "running" && state}
-          </span>
-        </summary>
-        <div class="step-details">
-          <Value value={Object.fromEntries(details.filter(([, value]) => value))} />
-        </div>
-      </details>
-    </li>
-  );
-}
-
-function previewOf(value: unknown): string {
-  return (typeof value === "string" ? value : JSON.stringify(value)).slice(0, 120);
+function previewOf(input: Record<string, unknown>): string {
+  return Object.values(input)
+    .map((value) => (typeof value === "string" ? value : JSON.stringify(value)).slice(0, 120))
+    .join(", ");
 }

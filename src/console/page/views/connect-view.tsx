@@ -1,31 +1,51 @@
 import type { VNode } from "preact";
 import { useRef, useState } from "preact/hooks";
 import type { Wire } from "../api.ts";
-import { type ClientSetup, clientSetups } from "../client-setups.ts";
+import { Heading } from "../parts/controls.tsx";
+import { Pending } from "../parts/notices.tsx";
+import { useSession } from "../state/session.ts";
+import { useResource } from "../state/use-resource.ts";
 
-export function ConnectView({ server, agent }: { server: Wire<"Server">; agent: Wire<"Agent"> | undefined }): VNode {
-  return (
-    <div class="connect-view">
-      <div class="heading">
-        <div>
-          <h1>Connect a client</h1>
-          <p>
-            Each agent is an MCP tool at <code>{server.url}/mcp</code>
-          </p>
-        </div>
-      </div>
-      <div class="setups">
-        {clientSetups(server, agent?.name).map((setup) => (
-          <Setup key={setup.client} {...setup} />
-        ))}
-      </div>
-    </div>
+type ClientSetup = Wire<"ClientList">["clients"][number];
+
+export function ConnectView(): VNode {
+  const { server } = useSession();
+  const platform = /Windows/.test(navigator.userAgent) ? "win32" : /Mac/.test(navigator.userAgent) ? "darwin" : "linux";
+  const list = useResource<Wire<"ClientList">>(`/clients?platform=${platform}`);
+  const about = (
+    <>
+      Each agent is an MCP tool at <code>{server.url}/mcp</code>. Add an entry beside those that a file already has.
+    </>
   );
+  return (
+    <>
+      <Heading title="Connect a client" about={about} />
+      {list.data ? (
+        <div class="setups">
+          {[...list.data.clients, curlSetup(server)].map((setup) => (
+            <Setup key={setup.client} {...setup} />
+          ))}
+        </div>
+      ) : (
+        <Pending of={list} />
+      )}
+    </>
+  );
+}
+
+function curlSetup({ url, needs_token }: Wire<"Server">): ClientSetup {
+  const words = [
+    `curl ${url}/ask`,
+    ...(needs_token ? ['--header "Authorization: Bearer YOUR_TOKEN"'] : []),
+    `--header "Content-Type: application/json"`,
+    `--data '{"prompt":"Hello"}'`,
+  ];
+  return { client: "curl", place: "In a terminal", text: words.join(" \\\n  ") };
 }
 
 const COPIED_MS = 2000;
 
-function Setup({ client, place, text }: ClientSetup): VNode {
+function Setup({ client, place, text, note }: ClientSetup): VNode {
   const [copied, setCopied] = useState(false);
   const block = useRef<HTMLPreElement>(null);
 
@@ -48,6 +68,7 @@ function Setup({ client, place, text }: ClientSetup): VNode {
         {copied ? "Copied" : "Copy"}
       </button>
       <pre ref={block}>{text}</pre>
+      {note && <small>{note}</small>}
     </section>
   );
 }

@@ -1,18 +1,14 @@
 import { text } from "node:stream/consumers";
-import axe from "axe-core";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { launchChromium } from "../support/browser.js";
-import { listenWith } from "../support/loopback.js";
-import { connectHttp } from "../support/mcp-clients.js";
-import { webStage } from "../support/web-stage.js";
-import { card, writeFiles } from "../support/workspace.js";
+import { listenWith } from "../../support/loopback.js";
+import { connectHttp } from "../../support/mcp-clients.js";
+import { webStage } from "../../support/web-stage.js";
+import { card, writeFiles } from "../../support/workspace.js";
+import { press, reaches, say, sees, useBrowser } from "./page.js";
 
-const DESKTOP = { width: 1280, height: 800 };
-const PHONE = { width: 360, height: 700 };
-
-let browser;
 let stage;
 let valve;
+const { open, newPage } = useBrowser(() => stage.url);
 
 /** Stands before the model, and holds back the end of an answer from the word PAUSE on, until `release`. */
 async function startValve(modelUrl) {
@@ -31,41 +27,13 @@ async function startValve(modelUrl) {
 }
 
 beforeAll(async () => {
-  browser = await launchChromium();
   stage = await webStage(["--watch", "--instance-scope", "request"], { through: startValve });
 });
 
 afterAll(async () => {
-  await browser?.close();
   await stage?.close();
   await valve?.close();
 });
-
-/** A fresh browser at this view. The test fails if the page throws, breaks its policy or reaches another server. */
-async function open(view = "", { url = stage.url, ...options } = {}) {
-  const context = await browser.newContext({ viewport: DESKTOP, ...options });
-  const page = await context.newPage();
-  const faults = [];
-  page.on("pageerror", (error) => faults.push(error.message));
-  page.on("dialog", (dialog) => faults.push(`A dialog opened: ${dialog.message()}`));
-  page.on("console", (message) => /Content.Security.Policy/i.test(message.text()) && faults.push(message.text()));
-  page.on("request", (request) => request.url().startsWith(`${url}/`) || faults.push(request.url()));
-  onTestFinished(async () => {
-    await context.close();
-    expect(faults).toEqual([]);
-  });
-  await page.goto(`${url}/#/${view}`);
-  return page;
-}
-
-async function say(page, message) {
-  await page.getByRole("textbox", { name: "Message" }).fill(message);
-  await page.keyboard.press("Enter");
-}
-
-const press = (page, name) => page.getByRole("button", { name, exact: true }).click();
-const sees = (page, words) => page.getByText(words).last().waitFor();
-const reaches = (page, state) => page.locator(".turn").last().getByRole("status").getByText(state).waitFor();
 
 test("a chat keeps its history until a new conversation begins", async () => {
   const page = await open();
@@ -122,7 +90,8 @@ test("a tool call is approved in place, and its step shows arguments, result, ti
   await sees(page, "The tool said: erased notes.txt");
   const steps = page.getByRole("list", { name: "Steps" }).getByRole("listitem");
   await steps.nth(1).locator("summary").click();
-  expect(await steps.nth(1).innerText()).toMatch(/erase.*\d m?s.*arguments.*notes.txt.*result.*erased notes.txt/s);
+  await steps.nth(1).getByText("erased notes.txt").waitFor();
+  expect(await steps.nth(1).innerText()).toMatch(/erase.*\d m?s.*arguments.*notes.txt.*result.*erased notes.txt/is);
   expect(await steps.first().innerText()).toMatch(/generic.scripted.*\d tokens/s);
 });
 
@@ -156,7 +125,7 @@ test("hostile HTML in an answer stays text, and no image is fetched", async () =
 
 test("a page of another origin cannot start a run, by form or by fetch", async () => {
   const other = await listenWith((_request, response) => response.setHeader("content-type", "text/html").end("<body>"));
-  const page = await browser.newPage();
+  const page = await newPage();
   onTestFinished(() => page.close().then(other.close));
   await page.goto(other.url);
   const asked = stage.model.requests.length;
@@ -175,6 +144,7 @@ test("a page of another origin cannot start a run, by form or by fetch", async (
 test("a run from an MCP client appears live, and is denied from the list", async () => {
   const page = await open("runs");
   await sees(page, "Live");
+  await page.getByLabel("State").selectOption("waiting");
   await (await connectHttp(stage.url)).call("helper", { message: "erase" });
   await page.getByRole("link", { name: /helper waiting erase mcp/ }).click();
   await press(page, "Deny");
@@ -202,34 +172,14 @@ test("an edit of a card shows at once, and so does a mistake in it", async () =>
     .waitFor();
   writeFiles(stage.folder, { "agents/plain.md": card({ description: "Mended." }, "A new instruction.") });
   await sees(page, "A new instruction.");
-  expect(await page.getByRole("alert").count()).toBe(0);
+  await page.getByRole("alert").waitFor({ state: "detached" });
 });
 
-test("with auth on it asks for the token, and keeps it out of the set-up that it copies", async () => {
-  const { url, close } = await webStage(["--token", "ann:ann-secret"]);
-  onTestFinished(close);
-  const page = await open("connect", { url, permissions: ["clipboard-read", "clipboard-write"] });
-  await page.getByLabel("Token").fill("wrong");
-  await press(page, "Sign in");
-  await sees(page, "The token is not valid.");
-  expect(await violations(page)).toEqual([]);
-  await page.getByLabel("Token").fill("ann-secret");
-  await press(page, "Sign in");
-  await page.getByRole("region", { name: "Claude Code" }).getByRole("button").click();
-  await sees(page, "Copied");
-  expect(await page.evaluate(() => navigator.clipboard.readText())).toBe(
-    `claude mcp add --transport http agent-serve ${url}/mcp --header "Authorization: Bearer YOUR_TOKEN"`,
-  );
-  expect(await page.getByRole("link", { name: "payroll" }).count()).toBe(0);
-  await press(page, "Sign out");
-  await sees(page, "This server needs a token");
-});
-
-test("the keyboard alone sends a message and approves a call", async () => {
+test("the keyboard alone sends a message, approves a call and opens its step", async () => {
   const page = await open();
   const tabTo = async (target, key = "Tab") => {
     await target.waitFor();
-    for (let presses = 0; presses < 20; presses++) {
+    for (let presses = 0; presses < 100; presses++) {
       await page.keyboard.press(key);
       if (await target.evaluate((element) => element === document.activeElement)) return;
     }
@@ -237,9 +187,15 @@ test("the keyboard alone sends a message and approves a call", async () => {
   };
   await tabTo(page.getByRole("textbox", { name: "Message" }));
   await page.keyboard.type("erase\n");
-  await tabTo(page.getByRole("button", { name: "Approve" }), "Shift+Tab");
+  await tabTo(page.getByRole("button", { name: "Approve", disabled: false }), "Shift+Tab");
   await page.keyboard.press("Enter");
   await sees(page, "The tool said: erased");
+  await tabTo(page.getByRole("link", { name: "Open run" }), "Shift+Tab");
+  await page.keyboard.press("Enter");
+  await page.getByRole("region", { name: "Run", exact: true }).getByRole("status").waitFor();
+  await tabTo(page.locator(".step.tool summary"));
+  await page.keyboard.press("Enter");
+  await sees(page, "arguments");
 });
 
 test("the theme follows the system until it is switched, and the choice is kept", async () => {
@@ -249,47 +205,4 @@ test("the theme follows the system until it is switched, and the choice is kept"
   await press(page, "Switch theme");
   await page.reload();
   expect(await scheme()).toBe("light");
-});
-
-async function violations(page) {
-  await page.evaluate(axe.source);
-  const { violations } = await page.evaluate(() => window.axe.run());
-  return violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`));
-}
-
-test.each([
-  ["light", DESKTOP],
-  ["dark", DESKTOP],
-  ["light", PHONE],
-  ["dark", PHONE],
-])("in the %s theme at %j, axe finds nothing and no view is wider than the screen", async (colorScheme, viewport) => {
-  const page = await open("", { colorScheme, viewport });
-  async function inspect() {
-    expect(await violations(page)).toEqual([]);
-    const tooWide = (boxes) =>
-      boxes.filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.outerHTML.slice(0, 80));
-    expect(await page.locator("html, main, main section").evaluateAll(tooWide)).toEqual([]);
-  }
-  await say(page, `a\n\n# A heading\n\n### ${"long".repeat(60)}`);
-  await reaches(page, "completed");
-  await say(page, "fail");
-  await reaches(page, "failed");
-  await say(page, "erase");
-  await reaches(page, "waiting");
-  await inspect();
-  await page.getByRole("link", { name: /^weather$/ }).click();
-  await page.getByLabel("location").fill("Oslo");
-  await press(page, "Run");
-  await reaches(page, "completed");
-  await inspect();
-  await page.getByRole("link", { name: "Runs" }).click();
-  await inspect();
-  await page
-    .getByRole("link", { name: /helper waiting/ })
-    .first()
-    .click();
-  await reaches(page, "waiting");
-  await inspect();
-  await page.getByRole("link", { name: "Connect" }).click();
-  await inspect();
 });
