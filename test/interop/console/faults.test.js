@@ -183,7 +183,8 @@ test("a long integer is refused, and an emptied field is sent empty or refused",
 });
 
 test("a picked value stays when its enum is reordered, and is refused once it is gone", async () => {
-  const offer = (...sizes) => writeFiles(stage.folder, { "agents/order.md": schemaCard({ ...ORDER, size: { enum: sizes } }) });
+  const offer = (...sizes) =>
+    writeFiles(stage.folder, { "agents/order.md": schemaCard({ ...ORDER, size: { enum: sizes } }) });
   const page = await open("agents/order");
   const size = page.getByLabel("size");
   offer("small", "medium", "large");

@@ -3,7 +3,20 @@ import Database from "libsql";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { agentServe } from "../../support/serve.js";
 import { card, writeFiles } from "../../support/workspace.js";
-import { DESKTOP, downloadOf, flaws, goTo, PATIENTLY, PHONE, press, reaches, say, sees, stepsOf, useBrowser } from "./page.js";
+import {
+  DESKTOP,
+  downloadOf,
+  flaws,
+  goTo,
+  PATIENTLY,
+  PHONE,
+  press,
+  reaches,
+  say,
+  sees,
+  stepsOf,
+  useBrowser,
+} from "./page.js";
 import { consoleStage } from "./stage.js";
 
 let stage;
@@ -67,7 +80,9 @@ test("a run's address shows its steps with time, tokens and cost, what is new in
 
 test("a file is attached, an output is downloaded, a source is opened, and a memory is read and cleared", async () => {
   const page = await open("agents/clerk");
-  await page.getByLabel("Attach files").setInputFiles({ name: "a; b.txt", mimeType: "text/plain", buffer: Buffer.from("Grüße") });
+  await page
+    .getByLabel("Attach files")
+    .setInputFiles({ name: "a; b.txt", mimeType: "text/plain", buffer: Buffer.from("Grüße") });
   await say(page, "Read it.");
   await reaches(page, "completed");
   expect(JSON.stringify(stage.model.requests.at(-1).messages.at(-1))).toContain("[Attachment: a; b.txt]\\nGrüße");
@@ -116,7 +131,7 @@ test("a run is saved as a test that passes, and run again on the edited card bes
   const page = await open(`runs/${id}`);
   await press(page, "Save as test");
   await sees(page, /^evals\/scout-\w+\.yaml$/);
-  const flags = ["--agent-cards", "agents", "--model", stage.model.model, "--replay"];
+  const flags = ["--agent-cards", "agents", "--model", stage.model.model, "--mode", "replay"];
   const { code, stdout, stderr } = await agentServe(["eval", ...flags], { cwd: stage.folder });
   expect([code, stdout + stderr]).toEqual([0, expect.stringContaining("1 passed")]);
 
@@ -128,7 +143,9 @@ test("a run is saved as a test that passes, and run again on the edited card bes
   await sees(page, "The answer differs. The steps differ.");
   const [before, now] = ["Before", "Now"].map((name) => page.getByRole("region", { name }));
   expect(await now.locator(".markdown").innerText()).toBe("Seen enough.");
-  expect(await stepsOf(before).filter({ hasText: "differs" }).allInnerTexts()).toEqual([expect.stringContaining("little")]);
+  expect(await stepsOf(before).filter({ hasText: "differs" }).allInnerTexts()).toEqual([
+    expect.stringContaining("little"),
+  ]);
   expect((await before.boundingBox()).y).toBe((await now.boundingBox()).y);
 
   const asked = stage.model.requests.length;
@@ -140,40 +157,46 @@ test("a run is saved as a test that passes, and run again on the edited card bes
   stage.before = undefined;
 });
 
-test.each([DESKTOP, PHONE])("at %j, axe finds nothing in either theme and no view is wider than the screen", async (viewport) => {
-  const page = await open("", { viewport });
-  const inspect = async () => expect([page.url(), await flaws(page)]).toEqual([page.url(), []]);
-  await say(page, `a\n\n# A heading\n\n### ${"long".repeat(60)}`);
-  await say(page, "fail");
-  await say(page, "erase");
-  await page.getByRole("button", { name: "Approve", disabled: false }).waitFor();
-  await inspect();
-  await goTo(page, "weather");
-  await press(page, "Run");
-  await sees(page, "This needs a value.");
-  await inspect();
-  await goTo(page, "Runs");
-  await listed(page).first().waitFor();
-  await inspect();
-  await listed(page).filter({ hasText: /helper.*completed/ }).first().click();
-  await opened(stepsOf(page).last());
-  await inspect();
-  await press(page, "Run again");
-  await sees(page, "The answer is the same.");
-  await inspect();
-  for (const [view, words] of Object.entries({ Usage: "Mean latency", Connect: "Codex", Conversations: "Delete" })) {
-    await goTo(page, view);
-    await sees(page, words);
+test.each([DESKTOP, PHONE])(
+  "at %j, axe finds nothing in either theme and no view is wider than the screen",
+  async (viewport) => {
+    const page = await open("", { viewport });
+    const inspect = async () => expect([page.url(), await flaws(page)]).toEqual([page.url(), []]);
+    await say(page, `a\n\n# A heading\n\n### ${"long".repeat(60)}`);
+    await say(page, "fail");
+    await say(page, "erase");
+    await page.getByRole("button", { name: "Approve", disabled: false }).waitFor();
     await inspect();
-  }
-  await goTo(page, "Inbox");
-  const approve = page.getByRole("button", { name: "Approve", disabled: false });
-  const { x, y, width, height } = await approve.boundingBox();
-  expect([x + width <= viewport.width, y + height <= viewport.height]).toEqual([true, true]);
-  await inspect();
-  await approve.click();
-  await sees(page, "Nothing waits for you");
-});
+    await goTo(page, "weather");
+    await press(page, "Run");
+    await sees(page, "This needs a value.");
+    await inspect();
+    await goTo(page, "Runs");
+    await listed(page).first().waitFor();
+    await inspect();
+    await listed(page)
+      .filter({ hasText: /helper.*completed/ })
+      .first()
+      .click();
+    await opened(stepsOf(page).last());
+    await inspect();
+    await press(page, "Run again");
+    await sees(page, "The answer is the same.");
+    await inspect();
+    for (const [view, words] of Object.entries({ Usage: "Mean latency", Connect: "Codex", Conversations: "Delete" })) {
+      await goTo(page, view);
+      await sees(page, words);
+      await inspect();
+    }
+    await goTo(page, "Inbox");
+    const approve = page.getByRole("button", { name: "Approve", disabled: false });
+    const { x, y, width, height } = await approve.boundingBox();
+    expect([x + width <= viewport.width, y + height <= viewport.height]).toEqual([true, true]);
+    await inspect();
+    await approve.click();
+    await sees(page, "Nothing waits for you");
+  },
+);
 
 test("a run of 1,000 steps is followed live, and no step is read until it is opened", async () => {
   const page = await open("agents/scout");

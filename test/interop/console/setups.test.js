@@ -51,7 +51,11 @@ describe.each([undefined, "ann-secret"])("with the token %s, the set-up that is 
     const { text, place } = await copied(title);
     const { program, args, files, env: variables } = PROGRAMS[client];
     const model = await clientModel(PROGRAMS[client]);
-    const { env, home, remove } = cleanEnvironment({ ...variables(model.url), ...model.proxy, AGENT_SERVE_TOKEN: token });
+    const { env, home, remove } = cleanEnvironment({
+      ...variables(model.url),
+      ...model.proxy,
+      AGENT_SERVE_TOKEN: token,
+    });
     onTestFinished(model.close);
     onTestFinished(remove);
     const settings = { ...files(model.url), "project/.git/HEAD": "ref: refs/heads/main\n" };

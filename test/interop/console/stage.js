@@ -61,7 +61,10 @@ export async function consoleStage(args) {
     const round = messages.slice(asked).filter(({ role }) => role === "assistant").length;
     return Object.hasOwn(SCRIPTS, messages[asked].content) ? SCRIPTS[messages[asked].content][round] : undefined;
   }
-  const stage = await webStage(args, { files: FILES, reply: (request) => stage.before?.(request) ?? scripted(request) });
+  const stage = await webStage(args, {
+    files: FILES,
+    reply: (request) => stage.before?.(request) ?? scripted(request),
+  });
   /** Gives the run once it has ended or waits. It is in a conversation of its own, unless `body` says otherwise. */
   stage.run = async (agent, prompt, { token, ...body } = {}) => {
     const options = { token, body: { prompt, conversation_id: "new", ...body } };

@@ -3,9 +3,9 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { call } from "../../support/http-calls.js";
 import { identityProvider } from "../../support/people.js";
+import { newFolder, removeFolder } from "../../support/workspace.js";
 import { downloadOf, flaws, goTo, PATIENTLY, PHONE, press, reaches, say, sees, useBrowser } from "./page.js";
 import { consoleStage } from "./stage.js";
-import { newFolder, removeFolder } from "../../support/workspace.js";
 
 const TOKENS = "ann:ann-secret\nbob:bob-secret\ncat:cat-secret finance\n";
 
@@ -31,17 +31,20 @@ const tableOf = (page, name) =>
   page
     .getByRole("region", { name })
     .getByRole("row")
-    .evaluateAll((rows) => rows.slice(1).map((row) => [...row.cells].map((cell) => cell.innerText)));
+    .evaluateAll((rows) => rows.slice(1).map((row) => [...row.cells].map((cell) => cell.textContent)));
 
 test("usage is one's own, and an admin sees everybody's by day, agent and principal, their runs, and the audit log", async () => {
   await stage.run("plain", "from ann", { token: "ann-secret" });
   await stage.run("scout", "from bob", { token: "bob-secret" });
   await stage.run("scout", "fail", { token: "bob-secret" });
-  const counts = async (page, by) => (await tableOf(page, `Usage by ${by}`)).map(([name, , runs, failures]) => [name, runs, failures]);
+  const counts = async (page, by) =>
+    (await tableOf(page, `Usage by ${by}`)).map(([name, , runs, failures]) => [name, runs, failures]);
 
   const bob = await open("usage?by=agent", { token: "bob-secret" });
   await expect.poll(() => counts(bob, "agent"), PATIENTLY).toEqual([["scout", "2", "1"]]);
-  expect(await bob.getByRole("region", { name: "Limits" }).innerText()).toMatch(/^limits\s+bob\s+\$0\.\d+ of \$5\.00 a day\s+resets [^\n]+$/i);
+  expect(await bob.getByRole("region", { name: "Limits" }).innerText()).toMatch(
+    /^limits\s+bob\s+\$0\.\d+ of \$5\.00 a day\s+resets [^\n]+$/i,
+  );
   expect(await bob.getByRole("link", { name: "Audit log" }).count()).toBe(0);
   await bob.goto(`${stage.url}/#/audit`);
   await sees(bob, "Only admins see the audit log");
@@ -49,7 +52,12 @@ test("usage is one's own, and an admin sees everybody's by day, agent and princi
   const ann = await open("usage", { token: "ann-secret" });
   await sees(ann.getByRole("figure").filter({ hasText: "Runs" }).locator("figcaption"), "3");
   await ann.getByLabel("Group by").selectOption("principal");
-  await expect.poll(() => counts(ann, "principal"), PATIENTLY).toEqual([["ann", "1", "0"], ["bob", "2", "1"]]);
+  await expect
+    .poll(() => counts(ann, "principal"), PATIENTLY)
+    .toEqual([
+      ["ann", "1", "0"],
+      ["bob", "2", "1"],
+    ]);
   expect(await flaws(ann)).toEqual([]);
   await goTo(ann, "Runs");
   await ann.getByLabel("Principal").selectOption("Everybody's");

@@ -52,10 +52,6 @@ function Card({ details }: { details: Details }): VNode {
           {problem}
         </p>
       ))}
-      <section>
-        <h2 class="label">Description</h2>
-        <LongText text={description} />
-      </section>
       {model && (
         <section>
           <h2 class="label">Model</h2>
@@ -73,6 +69,7 @@ function Card({ details }: { details: Details }): VNode {
         <h2 class="label">
           Card <span title={source}>{fileName(source)}</span>
         </h2>
+        <LongText text={description} />
         {instruction && <pre>{instruction}</pre>}
         {Object.entries({ "Input schema": input_schema, "Output schema": output_schema }).map(
           ([label, schema]) =>

@@ -83,17 +83,21 @@ function WholeRun({ run }: { run: Run }): VNode {
         </div>
       </div>
       <article class="turn">
-        <Outcome run={run}>
-          <span class="clip">
-            {countText(usage.model_calls, "model call")}, {countText(usage.tool_calls, "tool call")}
-          </span>
-        </Outcome>
+        <Outcome run={run} />
         <Notice>{problem}</Notice>
         {test && <MadeTest test={test} isSaved={server.may_save_tests} />}
         <Questions run={run} />
         <Input run={run} />
         <Progress run={run} streamed={streamed} />
         <Result run={run} />
+        {run.steps.length > 1 && (
+          <h3 class="label steps-heading">
+            Steps
+            <span>
+              {countText(usage.model_calls, "model call")}, {countText(usage.tool_calls, "tool call")}
+            </span>
+          </h3>
+        )}
         <Timeline run={run} notes={streamed?.notes} />
       </article>
     </>

@@ -39,7 +39,8 @@ export function Timeline({ run, notes, most = Infinity, isStored = true, isChang
     const { id, kind, name, input, output, usage, started_at, ended_at } = step;
     const note = notes?.[id];
     const state = step.state === "running" && isAsking(run, step) ? "waiting" : step.state;
-    const preview = state === "running" && note ? note.slice(-80) : input ? previewOf(input) : output?.slice(0, 120);
+    const said = output && !run.result?.answer.startsWith(output.slice(0, 120)) && output.slice(0, 120);
+    const preview = state === "running" && note ? note.slice(-80) : input ? previewOf(input) : said;
     const summary = (
       <>
         <span class="what" style={{ paddingLeft: `${depth}rem` }}>
