@@ -172,6 +172,8 @@ const OF_THE_CALLER = [
   "/api/agents",
   "/api/runs",
   "/api/approvals",
+  "/api/clients",
+  "/api/usage/me",
   "/api/conversations",
   "/api/connections",
   "/api/events",

@@ -46,8 +46,8 @@ const SCRIPTS = {
   twice: [calls("erase", { path: "first.txt" }), calls("erase", { path: "second.txt" })],
   both: [calls("erase", { path: "first.txt" }, { path: "second.txt" })],
   look: [calls("look", { at: "much" }), calls("look", { at: "little" })],
-  report: [calls("write_file", { path: "/outputs/report.csv", content: "a,b\n1,2\n" })],
-  remember: [calls("write_file", { path: "/memories/MEMORY.md", content: "Likes teal." })],
+  report: [calls("write_file", { file_path: "/outputs/report.csv", content: "a,b\n1,2\n" })],
+  remember: [calls("write_file", { file_path: "/memories/MEMORY.md", content: "Likes teal." })],
   holiday: [calls("search_knowledge", { query: "holiday", limit: 1 })],
   many: Array.from({ length: 10 }, (_, round) =>
     calls("look", ...Array.from({ length: 99 }, (_, at) => ({ at: `${round}.${at}` }))),
