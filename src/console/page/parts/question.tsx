@@ -43,7 +43,7 @@ function Question({ run, question, place }: Props): VNode {
   const [settledAt, settle] = useState<string>();
   useEffect(() => {
     const timer = setTimeout(settle, SETTLE_MS, place);
-    if (handsOnFocus && document.activeElement === document.body) box.current?.focus();
+    if (handsOnFocus && document.activeElement === document.body) box.current?.focus({ preventScroll: true });
     return () => clearTimeout(timer);
   }, [place]);
 

@@ -35,7 +35,7 @@ export function StepDetails({ runId, step, previous, note }: Props): VNode {
   const whole = useWholeStep(runId, step);
   const before = useWholeStep(runId, previous);
   if (runId && !whole.data && !whole.error) return <Pending of={whole} />;
-  const { kind, agent, source, usage } = step;
+  const { kind, name, agent, source, usage } = step;
   const { input, output, content }: Wire<"WholeStep"> = whole.data ?? step;
   const cached = usage?.cached_tokens ? `, ${numberText(usage.cached_tokens)} of them cached` : "";
   const tokens =
@@ -46,7 +46,7 @@ export function StepDetails({ runId, step, previous, note }: Props): VNode {
 
   return (
     <div class="step-details">
-      <small>{[agent, source, tokens].filter(Boolean).join(" · ")}</small>
+      <small>{[name, kind !== "agent" && `called by ${agent}`, source, tokens].filter(Boolean).join(" · ")}</small>
       {gap && <p class="muted">{gap}</p>}
       {input && <p class="label">{kind === "tool" ? "arguments" : "sent"}</p>}
       {input && kind === "tool" && <Value value={input} />}

@@ -25,7 +25,7 @@ export function RunsView({ route }: { route: Route }): VNode {
   const filters = { q, agent, state, principal, since };
   const list = useResource<Wire<"RunList">>(withQuery("/runs", { ...filters, cursor }), {
     pollSeconds: () => POLL_SECONDS,
-    isOutdatedBy: ({ type }) => type === "run" || type === "acted",
+    isOutdatedBy: ({ type }) => (type === "run" && !cursor) || type === "acted",
   });
   const runs = list.data?.runs;
 

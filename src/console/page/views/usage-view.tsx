@@ -14,7 +14,7 @@ type Row = Report["usage"][number];
 type Limit = Report["limits"][number];
 
 const DAY_MS = 24 * 3600_000;
-const REFRESH_SECONDS = 30;
+const REFRESH_SECONDS = 10;
 const PERIODS = [30, 7, 90];
 
 export function UsageView({ route }: { route: Route }): VNode {
@@ -28,7 +28,7 @@ export function UsageView({ route }: { route: Route }): VNode {
   );
   const report = useResource<Report>(
     withQuery(server.admin ? "/usage" : "/usage/me", { by, since: days[0], agent, principal }),
-    { pollSeconds: () => REFRESH_SECONDS, isOutdatedBy: (news) => news.type === "run" && news.run.state !== "running" },
+    { pollSeconds: () => REFRESH_SECONDS },
   );
   const { usage: rows = [], limits = [] } = report.data ?? {};
   const select = (name: string, label: string, options: string[][]): VNode => (
