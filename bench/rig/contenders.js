@@ -42,6 +42,7 @@ export const CONTENDERS = {
   "agent-serve": {
     tool: "helper",
     files: (setup) => project(setup, "ts", "agent-serve.yaml"),
+    keepsHistory: true,
     command: (setup) => [
       process.execPath,
       near("../../bin/agent-serve.js"),
@@ -59,6 +60,7 @@ export const CONTENDERS = {
   "fast-agent": {
     tool: "helper",
     files: (setup) => project(setup, "py", "fast-agent.yaml", { default_model: "generic.scripted" }),
+    keepsHistory: true,
     command: (setup) => [join(PEERS, "fast-agent/bin/fast-agent"), "--no-update-check", "serve", ...serveFlags(setup)],
     env: { FASTMCP_CHECK_FOR_UPDATES: "off", HF_HUB_OFFLINE: "1", HF_HUB_DISABLE_TELEMETRY: "1" },
     // Python has no compiler to warm up, and its calls are slow, so it gets fewer.

@@ -1,6 +1,7 @@
 /**
  * A row gives lines of three kinds:
- * - `{ measure, figures, targets }`: a figure for each contender, and how many times lower than a peer's ours should be
+ * - `{ measure, figures, targets, within }`: a figure for each contender, how many times lower than a peer's ours should
+ *   be, and how many times a peer's it may be
  * - `{ measure, small, large }`: ours at one size and at ten times that
  * - `{ measure, figure, most }`: ours alone, and its limit if it has one
  */
@@ -9,15 +10,9 @@ const MOST_GROWTH = 12;
 export function formatTables(lines, names) {
   const having = (field) => lines.filter((line) => field in line);
   return [
-    table(["measure", ...names, "lead (target)"], having("figures"), ({ figures, targets = {} }) => [
-      ...names.map((name) => format(figures[name])),
-      Object.entries(targets)
-        .filter(([peer]) => peer in figures)
-        .map(([peer, target]) => {
-          const lead = figures[peer] / figures["agent-serve"];
-          return judged(`${format(lead)}× ${peer} (${target}×)`, lead >= target);
-        })
-        .join(", "),
+    table(["measure", ...names, "lead (target)"], having("figures"), (line) => [
+      ...names.map((name) => format(line.figures[name])),
+      verdicts(line).join(", "),
     ]),
     table(["ten times the size", "small", "large", `growth (at most ${MOST_GROWTH}×)`], having("large"), (line) => [
       format(line.small),
@@ -30,6 +25,21 @@ export function formatTables(lines, names) {
   ]
     .filter(Boolean)
     .join("\n\n");
+}
+
+function verdicts({ figures, targets = {}, within = {} }) {
+  const ours = figures["agent-serve"];
+  const measured = (goals) => Object.entries(goals).filter(([peer]) => peer in figures);
+  return [
+    ...measured(targets).map(([peer, target]) => {
+      const lead = figures[peer] / ours;
+      return judged(`${format(lead)}× ${peer} (${target}×)`, lead >= target);
+    }),
+    ...measured(within).map(([peer, most]) => {
+      const cost = ours / figures[peer];
+      return judged(`costs ${format(cost)}× ${peer} (at most ${most}×)`, cost <= most);
+    }),
+  ];
 }
 
 function table(heads, lines, cellsOf) {

@@ -13,5 +13,6 @@ export async function burst(stage) {
   return [50, 99].map((rank) => ({
     measure: `1,000 runs at once on a 1 s model, all answered: p${rank}, ms`,
     figures: pick(times, (all) => percentile(all, rank / 100)),
+    within: rank === 99 ? { floor: 1.15 } : {},
   }));
 }

@@ -3,8 +3,8 @@ import { byName, pick, repeat } from "../rig/samples.js";
 const AT_ONCE = 8;
 const BATCHES = 12;
 const LOADS = [
-  { rounds: 0, calls: 2000 },
-  { rounds: 3, calls: 1000, tools: "function" },
+  { rounds: 0, calls: 2000, floor: 1.4 },
+  { rounds: 3, calls: 1000, tools: "function", floor: 1.25 },
 ];
 
 export function calls(stage) {
@@ -19,7 +19,7 @@ export function openai(stage) {
 async function underLoad(stage, names, { model, cpuTargets }) {
   const cpu = [];
   const memory = [];
-  for (const { rounds, calls, tools } of LOADS) {
+  for (const { rounds, calls, tools, floor } of LOADS) {
     const servers = await byName(names, (name) => stage.overHttp(name, { tools, openai: model }));
     const load = async (name, count) => {
       const { child, client } = servers[name];
@@ -35,11 +35,13 @@ async function underLoad(stage, names, { model, cpuTargets }) {
       measure: `CPU per call with ${rounds} tool rounds${model ? " on `openai`" : ""}, ms`,
       figures: await byName(names, (name) => batches.reduce((sum, batch) => sum + batch[name].ms, 0) / BATCHES),
       targets: cpuTargets,
+      within: { floor },
     });
     memory.push({
       measure: `memory after the load with ${rounds} rounds, MB`,
       figures: pick(batches.at(-1), ({ mb }) => mb),
       targets: { mastra: 1.5 },
+      within: { "fast-agent": 1 },
     });
   }
   return model ? cpu : [...cpu, ...memory];

@@ -32,12 +32,13 @@ export async function start(stage) {
     {
       measure: "spawn to `tools/list` on stdio, ms",
       figures: await medians("listed"),
-      targets: { mastra: 4, "fast-agent": 10 },
+      targets: { mastra: 5, "fast-agent": 10 },
     },
     {
       measure: "spawn to the first answer, ms",
       figures: await medians("answered"),
       targets: { mastra: 2, "fast-agent": 2 },
+      within: { floor: 1 },
     },
     { measure: "memory idle on stdio, MB", figures: pick(memory, ({ idle }) => idle), targets: { mastra: 2 } },
     { measure: "the same after one call, MB", figures: pick(memory, ({ used }) => used) },
