@@ -23,7 +23,9 @@ async function bytesWritten(stage) {
     await storedRun(port, 1);
     const before = child.writtenMb();
     await storedRun(port, 60);
-    return child.writtenMb() - before;
+    const mb = child.writtenMb() - before;
+    await child.stop();
+    return mb;
   });
   const figure = written["sqlite:store.db"] - written.memory;
   return { measure: "a stored run with 60 results of 50 kB: written to the store, MB", figure, most: 30 };

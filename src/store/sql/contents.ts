@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash as digest } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { isJsonObject } from "../../base/json.ts";
 import type { Redact } from "../../base/redact.ts";
@@ -43,7 +43,7 @@ export class Packer {
     const objects = new Map<object, string>();
     const refer = (json: string, mark = "#"): string => {
       const body = this.#redact(json);
-      const hash = createHash("sha256").update(`${owner}\n`).update(body).digest("base64url").slice(0, 22);
+      const hash = digest("sha256", `${owner}\n${body}`, "base64url").slice(0, 22);
       if (this.#hashes.get(hash) !== stamp) contents.set(hash, body);
       return `"${mark}${hash}"`;
     };
