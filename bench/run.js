@@ -10,14 +10,28 @@ import { calls, openai } from "./rows/calls.js";
 import { capacity } from "./rows/capacity.js";
 import { everyday } from "./rows/everyday.js";
 import { postgres } from "./rows/postgres.js";
-import { record } from "./rows/record.js";
+import { pages, record } from "./rows/record.js";
 import { scale } from "./rows/scale.js";
 import { sessions } from "./rows/sessions.js";
 import { start } from "./rows/start.js";
 import { turns } from "./rows/turns.js";
 import { upstream } from "./rows/upstream.js";
 
-const ROWS = { start, everyday, calls, openai, upstream, burst, sessions, turns, record, scale, capacity, postgres };
+const ROWS = {
+  start,
+  everyday,
+  calls,
+  openai,
+  upstream,
+  burst,
+  sessions,
+  turns,
+  record,
+  pages,
+  scale,
+  capacity,
+  postgres,
+};
 const ROW_MINUTES = 10;
 const USAGE = `npm run bench -- [row...] [--quick] [--only contender,...] [--postgres url]
 rows: ${Object.keys(ROWS).join(", ")}

@@ -1,5 +1,6 @@
 import { equal, ok } from "node:assert/strict";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import Database from "libsql";
 import { storedRun } from "../rig/client.js";
 import { byName, median, repeat } from "../rig/samples.js";
@@ -12,7 +13,7 @@ export const add = (a: number, b: number): string => a + b + " " + randomBytes(2
 `;
 
 export async function record(stage) {
-  return [await bytesWritten(stage), ...(await recordingCpu(stage)), ...(await pages(stage))];
+  return [await bytesWritten(stage), ...(await recordingCpu(stage))];
 }
 
 /** What the same run writes with the memory store, to its sockets and its log, is taken off. */
@@ -55,7 +56,7 @@ async function recordingCpu(stage) {
 }
 
 /** A thousand real runs, and then the same among older copies of their rows. Each query finds the same runs in both. */
-async function pages(stage) {
+export async function pages(stage) {
   const { client, cwd, port } = await stage.overHttp("agent-serve", { flags: ["--record", "content"] });
   const list = async (query) => (await fetch(`http://127.0.0.1:${port}/api/runs?${query}`)).json();
   await repeat(1000, AT_ONCE, () => client.ask());
@@ -76,20 +77,15 @@ async function pages(stage) {
         equal((await list(query)).runs.length, count, name);
         return performance.now() - began;
       };
-      await repeat(50, 1, once);
-      return median(await repeat(100, 1, once));
+      await repeat(stage.repeats(50), 1, once);
+      return median(await repeat(stage.repeats(100), 1, once));
     });
 
   const database = new Database(join(cwd, ".agent-serve/store.db"), { timeout: 30_000 });
   const count = (table) => database.prepare(`SELECT count(*) AS n FROM ${table}`).get().n;
   // The server indexes texts in the background, in batches.
-  const untilIndexed = async () => {
-    const isThere = () => database.prepare("SELECT 1 FROM sqlite_master WHERE name = 'run_trigrams'").get();
-    while (!isThere() || count("run_texts") - count("run_trigrams_docsize") >= 250) {
-      await new Promise((resolve) => setTimeout(resolve, 500));
-    }
-  };
-  await untilIndexed();
+  const hasIndex = () => database.prepare("SELECT 1 FROM sqlite_master WHERE name = 'run_trigrams'").get();
+  while (!hasIndex() || count("run_texts") - count("run_trigrams_docsize") >= 250) await sleep(500);
   const small = await timed();
   const copies = "WITH RECURSIVE copy(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copy WHERE n < 99)";
   database.exec(`BEGIN IMMEDIATE;
@@ -97,9 +93,11 @@ async function pages(stage) {
       SELECT id || n, principal, agent, state, created_at - n * 600000, updated_at, expires_at, summary FROM runs, copy;
     ${copies} INSERT INTO run_texts (run_id, place, body)
       SELECT run_id || n, place, replace(body, '${rare}', lower(hex(randomblob(16)))) FROM run_texts, copy;
+    -- The server would take minutes over this, as it leaves most of its time to calls.
+    INSERT INTO run_trigrams (rowid, body)
+      SELECT seq, body FROM run_texts WHERE seq > (SELECT max(id) FROM run_trigrams_docsize) ORDER BY seq;
     COMMIT`);
   ok(count("runs") === 100_000);
-  await untilIndexed();
   database.close();
   const large = await timed();
   return Object.keys(queries).map((name) => ({
