@@ -175,7 +175,8 @@ export class KnowledgeBase {
 
       const { read, removed } = indexed;
       const name = `Knowledge in ${patterns.join(", ")}`;
-      if (isFirst || read + removed > 0) log.info(`${name}: ${files.size} files, ${read} indexed, ${removed} removed.`);
+      const found = files.size === 1 ? "1 file" : `${files.size} files`;
+      if (isFirst || read + removed > 0) log.info(`${name}: ${found}, ${read} indexed, ${removed} removed.`);
       const warnings = [...this.#faults.values()].map((fault) => `Not indexed: ${fault}`);
       if (otherKinds.length > 0)
         warnings.push(`Not indexed, as no document: ${someOf(otherKinds.sort(), MOST_NAMED)}.`);
