@@ -49,12 +49,26 @@ test("a chat keeps its history until a new conversation begins", async () => {
 
 test("text shows while the model is still writing, and the run outlasts a visit to another view", async () => {
   const page = await open();
+  await Promise.all([page.waitForResponse(/api\/events/), page.reload()]);
   await say(page, "early PAUSE late");
   await sees(page, "Message 1: early");
   await reaches(page, "running");
   await page.getByRole("link", { name: "Connect" }).click();
   valve.release();
   await page.goBack();
+  await sees(page, "Message 1: early late");
+});
+
+test("text also streams where a page has no locks, as over plain HTTP off loopback", async () => {
+  const page = await open();
+  await page.addInitScript(() => {
+    Object.defineProperty(window, "isSecureContext", { value: false });
+    delete Navigator.prototype.locks;
+  });
+  await Promise.all([page.waitForResponse(/api\/events/), page.reload()]);
+  await say(page, "early PAUSE late");
+  await sees(page.locator(".markdown"), "early");
+  valve.release();
   await sees(page, "Message 1: early late");
 });
 

@@ -22,14 +22,16 @@ export function useBrowser(urlOf) {
 
   async function open(view = "", { url = urlOf(), token, reaches = [], ...options } = {}) {
     const context = await browser.newContext({ viewport: DESKTOP, ...options });
-    context.setDefaultTimeout(Number(process.env.CONSOLE_TIMEOUT ?? PATIENTLY.timeout));
+    context.setDefaultTimeout(PATIENTLY.timeout);
     const faults = [];
     const isOurs = (address) => [url, `blob:${url}`, ...reaches].some((start) => address.startsWith(`${start}/`));
     context.on("weberror", (error) => faults.push(error.error().message));
     context.on("dialog", (dialog) => faults.push(`A dialog opened: ${dialog.message()}`));
     context.on("console", (message) => /Content.Security.Policy/i.test(message.text()) && faults.push(message.text()));
     context.on("request", (request) => isOurs(request.url()) || faults.push(request.url()));
-    if (token) await context.addInitScript((secret) => sessionStorage.setItem("token", secret), token);
+    // A new tab is blank at first, and has no storage.
+    const keep = (secret) => location.host && sessionStorage.setItem("token", secret);
+    if (token) await context.addInitScript(keep, token);
     onTestFinished(async () => {
       await context.close();
       expect(faults).toEqual([]);

@@ -213,6 +213,7 @@ test("a run of 1,000 steps is followed live, and no step is read until it is ope
 });
 
 test("among 100,000 runs, the list holds one page, and search, filters and paging reach the oldest", async () => {
+  await stage.run("plain", "fail");
   const { id } = await stage.run("plain", "a seed");
   await stage.get("/runs");
   const database = new Database(join(stage.folder, ".agent-serve/store.db"), { timeout: 60_000 });

@@ -38,7 +38,7 @@ export function SelectFilter({ route, name, label, options }: FilterProps & { op
     <select
       aria-label={label}
       value={value}
-      onChange={({ currentTarget }) => location.replace(filtered(route, { [name]: currentTarget.value }))}
+      onChange={({ currentTarget }) => location.replace(filtered({ [name]: currentTarget.value }))}
     >
       {all.map(([each, text = each]) => (
         <option key={each} value={each}>
@@ -57,9 +57,9 @@ export function TextFilter({ route, name, label }: FilterProps): VNode {
   useEffect(() => {
     if (typed === applied) setTyped(undefined);
     if (typed === undefined || typed === applied) return;
-    const timer = setTimeout(() => location.replace(filtered(route, { [name]: typed })), TYPING_MS);
+    const timer = setTimeout(() => location.replace(filtered({ [name]: typed })), TYPING_MS);
     return () => clearTimeout(timer);
-  }, [typed, filtered(route, {})]);
+  }, [typed, applied]);
   return (
     <input
       type="search"
@@ -84,7 +84,7 @@ export function Pager({ route, next }: { route: Route; next: string | undefined 
     <button
       type="button"
       aria-disabled={to === undefined}
-      onClick={() => to !== undefined && location.assign(filtered(route, { cursor: to }))}
+      onClick={() => to !== undefined && location.assign(filtered({ cursor: to }))}
     >
       {label}
     </button>

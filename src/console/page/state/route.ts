@@ -15,6 +15,10 @@ export function useRoute(): Route {
     addEventListener("hashchange", update);
     return () => removeEventListener("hashchange", update);
   }, []);
+  return routeOf(hash);
+}
+
+function routeOf(hash: string): Route {
   const [, segments = "", query] = /^#?\/?([^?]*)\??(.*)/s.exec(hash) ?? [];
   return { segments: segments.split("/").map(decoded), query: Object.fromEntries(new URLSearchParams(query)) };
 }
@@ -28,6 +32,7 @@ function decoded(segment: string): string {
 }
 
 /** The address of this view with other filters. They begin at the first page, unless `change` has a cursor. */
-export function filtered({ segments, query }: Route, change: Route["query"]): string {
+export function filtered(change: Route["query"]): string {
+  const { segments, query } = routeOf(location.hash);
   return withQuery(`#/${segments.map(encodeURIComponent).join("/")}`, { ...query, cursor: undefined, ...change });
 }
