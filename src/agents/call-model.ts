@@ -2,8 +2,9 @@ import type { Model, ModelReply, ModelRequest, ToolSpec } from "../models/model.
 import { requirePrices } from "../run/budget.ts";
 import { step } from "../run/step.ts";
 import type { Call } from "./agent.ts";
+import { Engines } from "./engine/engines.ts";
 
-type Prompt = Omit<ModelRequest, "signal" | "caller" | `on${string}`>;
+type Prompt = Omit<ModelRequest, "signal" | "caller" | "askEngine" | `on${string}`>;
 
 interface Manner {
   /** Tells it from the other calls made in the same step. */
@@ -12,6 +13,8 @@ interface Manner {
   readonly quiet?: boolean;
   /** A hash of the request, if a resumed run may come to make another one under this key. */
   readonly hash?: string;
+  /** Those of an agent's turn. Without them, an engine is started for this call alone, and may only answer. */
+  readonly engines?: Engines | undefined;
 }
 
 /** One model call, as a step. */
@@ -26,16 +29,22 @@ export async function callModel(model: Model, prompt: Prompt, call: Call, manner
     call,
     { id: stepId, kind: "model", name: `${model.provider}.${model.name}`, input, hash },
     async (meter) => {
-      const reply = await model.generate({
-        ...prompt,
-        signal,
-        caller: run.request?.caller,
-        onDelta:
-          run.request?.stream && !quiet ? ({ type, text }) => run.emit({ type, stepId, text, final }) : undefined,
-        onProgress: (message) => run.emit({ type: "progress", stepId, message }),
-        onRetry: (message) => run.emit({ type: "retry", stepId, message }),
-        onUsage: meter.used,
-      });
+      const here = { ...call, stepId };
+      const own = model.hasEngine && !manner.engines ? new Engines(here) : undefined;
+      const engines = manner.engines ?? own;
+      const reply = await model
+        .generate({
+          ...prompt,
+          signal,
+          caller: run.request?.caller,
+          onDelta:
+            run.request?.stream && !quiet ? ({ type, text }) => run.emit({ type, stepId, text, final }) : undefined,
+          onProgress: (message) => run.emit({ type: "progress", stepId, message }),
+          onRetry: (message) => run.emit({ type: "retry", stepId, message }),
+          onUsage: meter.used,
+          askEngine: engines && ((name, request) => engines.ask(name, request, here)),
+        })
+        .finally(() => own?.close());
       meter.answeredBy(reply.model);
       return reply;
     },

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { appendFile, mkdir, readdir, readFile, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
+import { engineOffer } from "../models/engine-backend.ts";
 import { CONFIG_NAMES } from "../project/config/config-files.ts";
 import type { Invocation } from "./invocation.ts";
 import { shellWord } from "./wording.ts";
@@ -58,6 +59,8 @@ export async function init({ operands: [folder = "."], stdout }: Invocation): Pr
 
   const cards = found ? "" : " --agent-cards agents";
   const launcher = process.env.npm_command === "exec" ? "npx agent-serve" : "agent-serve";
+  const offer = engineOffer(process.env);
+  if (offer) say(`\n${offer}`);
   say("\nNext, put a key such as ANTHROPIC_API_KEY in .env, or start Ollama. Then:");
   if (folder !== ".") say(`  cd ${shellWord(folder)}`);
   say(`  ${launcher} run assistant "What can you do?"${cards}`);

@@ -5,6 +5,7 @@ import { baseUrl } from "../models/provider-settings.ts";
 import { lacksSearch } from "../models/provider-tools.ts";
 import { type ModelsOptions, resolveTarget } from "../models/target.ts";
 import type { PlainCard } from "../project/cards/card.ts";
+import { modelsOf } from "../project/config/engines.ts";
 import { isRemote } from "../project/config/providers.ts";
 import type { Problem, Project } from "../project/project.ts";
 
@@ -12,9 +13,7 @@ import type { Problem, Project } from "../project/project.ts";
 export function modelWarnings({ cards, config, env }: Project, log: Log): Problem[] {
   const warnings = new Map<string, Problem>();
   for (const card of cards.filter((each) => "requestParams" in each)) {
-    const others =
-      card.type === "agent" ? [card.subagentModel, ...card.servers.map(({ server }) => server.sampling?.model)] : [];
-    for (const model of [card.model, ...card.fallbackModels, ...others].filter((each) => each !== undefined)) {
+    for (const model of modelsOf(card)) {
       try {
         const { provider, entry, settings } = resolveTarget(model, card, { config, env, log });
         if (isRemote(entry)) baseUrl(provider, entry, settings, env);

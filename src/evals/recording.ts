@@ -1,4 +1,4 @@
-import { AGENT_SOURCE, LOOP_SOURCE } from "../agents/plain/offered-tool.ts";
+import { AGENT_SOURCE, ENGINE_SOURCE, LOOP_SOURCE } from "../agents/plain/offered-tool.ts";
 import { digest } from "../base/digest.ts";
 import type { JsonObject } from "../base/json.ts";
 import { type Block, type Message, type ToolCall, textBlocks } from "../messages/messages.ts";
@@ -76,7 +76,7 @@ export interface Setting {
 }
 
 /** What reads the card, asks the person or calls another agent. It is what a test is there to try, so it always runs. */
-const INNER_SOURCES = [AGENT_SOURCE, LOOP_SOURCE, "skill"];
+const INNER_SOURCES = [AGENT_SOURCE, ENGINE_SOURCE, LOOP_SOURCE, "skill"];
 export const PAGING_TOOL = "read_tool_result";
 
 /** What a step asks of the world outside, if anything. */

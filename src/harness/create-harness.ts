@@ -3,6 +3,7 @@ import { messageOf } from "../base/errors.ts";
 import { once } from "../base/once.ts";
 import { type Redact, redactor, secretsIn } from "../base/redact.ts";
 import type { AppCard } from "../project/cards/card.ts";
+import { refuseEngines } from "../project/config/engines.ts";
 import { warnOfSharedMemory } from "../project/memory-warnings.ts";
 import { perUserServers } from "../project/per-user-servers.ts";
 import type { Project } from "../project/project.ts";
@@ -41,6 +42,7 @@ export function createHarness(options: HarnessOptions): Harness {
   let catalog = new Catalog(options.project);
   let app: readonly AppCard[] = [];
   let loadedRuntime: Runtime | undefined;
+  let exposure: string | undefined;
   let loadedCopies: FileCopies | undefined;
 
   const runtime = once(async () => {
@@ -213,7 +215,12 @@ export function createHarness(options: HarnessOptions): Harness {
       timers.push(setTimeout(later, BACKGROUND_DELAY_MS).unref());
     },
 
+    expose(why) {
+      refuseEngines(catalog.project, why);
+      exposure = why;
+    },
     reload(project, by = "operator") {
+      if (exposure) refuseEngines(project, exposure);
       catalog = new Catalog(project, app);
       governance.reloaded(catalog, by);
       startHooks(project).catch((error) => log.warn(messageOf(error)));

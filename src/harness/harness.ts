@@ -373,6 +373,8 @@ export interface Harness {
   start(): Promise<void>;
   /** Serves these cards from now on. Running calls finish on the old ones, and histories stay. */
   reload(project: Project, by?: string): void;
+  /** Others can reach this server, for this reason. Throws if a card needs that they cannot, and so does each reload. */
+  expose(why: string): void;
   onReload(listener: () => void): () => void;
   /** Rejects, with the cause, while draining or while the store is away. */
   ready(): Promise<void>;

@@ -1,7 +1,7 @@
 import { isIP } from "node:net";
 import { json, type RequestHandler, Router } from "express";
 import { once } from "../base/once.ts";
-import { findPublicUrl, hostOf } from "./addresses.ts";
+import { findPublicUrl, hostOf, isLoopback, listed } from "./addresses.ts";
 import { admitsSeveral, decideAccess } from "./auth/access.ts";
 import { authenticate, METADATA_PATH, resourceMetadata } from "./auth/authenticate.ts";
 import { hostGuard } from "./host-guard.ts";
@@ -20,6 +20,8 @@ export interface GuardedRoutes extends Pick<HttpServer, "needsToken" | "generate
 export async function guardedRoutes(options: GuardOptions): Promise<GuardedRoutes> {
   const { harness, log, fronts } = options;
   const publicUrl = findPublicUrl(options.publicUrl, harness.project.env);
+  const exposure = exposureOf(options, publicUrl);
+  if (exposure) harness.expose(exposure);
   const access = await decideAccess(options, publicUrl);
   const needsToken = access.anonymous === undefined;
 
@@ -49,6 +51,18 @@ export async function guardedRoutes(options: GuardOptions): Promise<GuardedRoute
   for (const front of fronts) routes.use(front.routes);
   routes.use(refuseOnError(log));
   return { routes, needsToken, generatedToken: access.generatedToken };
+}
+
+/** How callers from other machines come, if they can. */
+function exposureOf(
+  options: GuardOptions & { trustProxy?: unknown },
+  publicUrl: string | undefined,
+): string | undefined {
+  if (options.isMounted) return "the app that has this middleware may listen anywhere";
+  if (!isLoopback(options.host)) return `${options.host} is not loopback`;
+  if (publicUrl && !isLoopback(new URL(publicUrl).hostname)) return `this one is at ${publicUrl}`;
+  if (listed(options.allowedHosts).length > 0) return "--allowed-hosts lets others in";
+  return options.trustProxy && options.trustProxy !== "false" ? "--trust-proxy puts it behind a proxy" : undefined;
 }
 
 export function notFound(hint?: string): RequestHandler {

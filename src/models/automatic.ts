@@ -38,8 +38,9 @@ export async function chooseModel(options: ModelsOptions, transport: () => Promi
     const chosen = await source(options, transport);
     if (chosen) return chosen;
   }
+  const offer = (await import("./engine-backend.ts")).engineOffer(options.env);
   throw new AgentServeError("no_model", "No model is set.", {
-    hint: `Set ANTHROPIC_API_KEY, OPENAI_API_KEY or GOOGLE_API_KEY, start Ollama, or name one with --model (passthrough needs no key). ${INSTALL_HINT}`,
+    hint: `Set ANTHROPIC_API_KEY, OPENAI_API_KEY or GOOGLE_API_KEY, start Ollama, or name one with --model (passthrough needs no key). ${offer ? `${offer} ` : ""}${INSTALL_HINT}`,
   });
 }
 

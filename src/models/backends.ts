@@ -78,6 +78,7 @@ export class Backends {
       const [{ remoteBackend }, transport] = await Promise.all([import("./remote.ts"), this.transport()]);
       return remoteBackend(target, entry, { ...this.#options, transport, warn });
     }
+    if (entry.api === "acp") return (await import("./engine-backend.ts")).engineBackend(target, this.#options);
     if (entry.api === "sampling") return (await import("./sampling.ts")).samplingBackend(target, warn);
     const { LoadedModels } = await import("./local/loaded-models.ts");
     this.#loaded ??= new LoadedModels(this.#options);

@@ -41,6 +41,7 @@ export function createModels(options: ModelsOptions): Models {
     const tariff = once(() => tariffOf(target, options.config.prices));
     const plain: Candidate["attempt"] = async (request) => attempt(await backend(), request, tariff);
     const warn = (message: string): void => options.log.warn(`${target.id}: ${message}`);
+    if (target.entry.api === "acp") return { id: target.id, tariff, attempt: markingNoCall(plain) };
     // A test model says exactly what it is told to.
     return { id: target.id, tariff, attempt: target.entry.api === "test" ? plain : mending(plain, warn) };
   }
@@ -66,6 +67,7 @@ export function createModels(options: ModelsOptions): Models {
         provider,
         name,
         contextWindow,
+        hasEngine: targets.some(({ entry }) => entry.api === "acp"),
         generate: (request) => firstAnswer(candidates, request, config.llmRetries, log),
         async unpriced() {
           const tariffs = await Promise.all(candidates.map(({ tariff }) => tariff()));
@@ -82,5 +84,13 @@ export function createModels(options: ModelsOptions): Models {
       }
     },
     close: () => backends.close(),
+  };
+}
+
+/** An engine mends its own model's slips, and knows nothing of `tool_choice`. */
+function markingNoCall(ask: Candidate["attempt"]): Candidate["attempt"] {
+  return async (request) => {
+    const reply = await ask(request);
+    return request.toolChoice && !reply.message.toolCalls?.length ? { ...reply, slip: "no_call" } : reply;
   };
 }

@@ -67,7 +67,12 @@ export interface ModelRequest {
    * What the provider did not count is estimated.
    */
   readonly onUsage?: ((usage: Usage) => void) | undefined;
+  /** Puts the request to the engine of this name. */
+  readonly askEngine?: ((name: string, request: ModelRequest) => Promise<EngineReply>) | undefined;
 }
+
+/** With no usage, that is estimated. */
+export type EngineReply = Pick<ModelReply, "message"> & Partial<Pick<ModelReply, "usage">>;
 
 export interface ModelReply {
   readonly message: AssistantMessage;
@@ -88,6 +93,8 @@ export interface Model {
   readonly name: string;
   /** In tokens, where known. */
   readonly contextWindow?: number | undefined;
+  /** It or one of its fallbacks is an engine, so a request needs `askEngine`. */
+  readonly hasEngine?: boolean;
   /**
    * One complete reply, after retries and fallbacks. One cut off at the card's limit is a failure.
    * Rejects with the signal's reason, or with `missing_key`, `context_length` or `model_failed`.

@@ -1,9 +1,10 @@
-import { AgentServeError } from "../base/errors.ts";
+import { AgentServeError, choiceHint } from "../base/errors.ts";
 import type { JsonObject } from "../base/json.ts";
 import type { Log } from "../base/log.ts";
 import type { AssistantMessage } from "../messages/messages.ts";
 import type { ChatModel, ModelChoice } from "../project/cards/card.ts";
 import type { Config, Env, ModelOverlay } from "../project/config/config.ts";
+import { KNOWN_ENGINES } from "../project/config/engines.ts";
 import { isRemote, PROVIDERS, type Provider, type RemoteProvider } from "../project/config/providers.ts";
 import { knownContextWindow } from "./catalogue.ts";
 import type { Meter } from "./meter.ts";
@@ -50,7 +51,7 @@ export interface Backend {
 }
 
 /** Where the name says nothing of the window, since whoever runs the server chose it. */
-const SELF_HOSTED = new Set(["generic", "openresponses", "sampling"]);
+const SELF_HOSTED = new Set(["generic", "openresponses", "sampling", "acp"]);
 
 const LOCAL_CONTEXT = 16_384;
 
@@ -81,6 +82,7 @@ export function resolveTarget(
   const settings = providerSettings(provider, config, overrides);
 
   let name = spec.name ?? settings.default_model ?? settings.azure_deployment ?? listed.defaultModel;
+  if (provider === "acp") name = engineNamed(name ?? "", config, place);
   if (name === undefined) {
     const hint = `Write ${provider}.<model>, or set ${provider}.default_model.`;
     throw new AgentServeError("no_model", `The ${provider} provider has no default model.`, { place, hint });
@@ -102,6 +104,17 @@ export function resolveTarget(
   };
   // An overlay's own server is no place for the headers and cloud credentials that are meant for the provider's.
   return isRemote(listed) ? routed(target, listed, overlay?.baseUrl ? undefined : env) : target;
+}
+
+function engineNamed(written: string, { acpAgents }: Config, place: string): string {
+  const names = [...new Set([...Object.keys(acpAgents), ...KNOWN_ENGINES.keys()])];
+  const name = names.find((one) => one.toLowerCase() === written.toLowerCase());
+  if (name) return name;
+  const hint = `${choiceHint(written, names)} Add any other under acp_agents in the config.`;
+  throw new AgentServeError("no_model", written ? `There is no engine "${written}".` : "Write acp.<engine>.", {
+    place,
+    hint,
+  });
 }
 
 /** The settings may move a model to Vertex AI or to another of its provider's APIs. */

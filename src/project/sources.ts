@@ -29,7 +29,11 @@ export function laterSources(cards: readonly AgentCard[], config: Config): Map<s
         : []),
     ];
   });
-  const distinct = [...new Set([...paths, ...modulesOf(cards, config)])].filter((path) => isAbsolute(path));
+  const engines = Object.values(config.acpAgents).flatMap(({ command, args }) => [
+    command,
+    ...args.filter((word) => SCRIPT.test(word)),
+  ]);
+  const distinct = [...new Set([...paths, ...engines, ...modulesOf(cards, config)])].filter((path) => isAbsolute(path));
   return new Map(distinct.map((path) => [path, realPathOf(path)]));
 }
 
@@ -65,6 +69,7 @@ export function hasConfinedWriter(cards: readonly AgentCard[], sandbox: boolean)
   return cards.some((card) => {
     if (card.type !== "agent") return false;
     if (card.builtinTools.includes("execute")) return sandbox;
+    if (card.engineTools?.some((tool) => WRITES.includes(tool))) return true;
     return card.filesystem === "workspace" && card.builtinTools.some((tool) => WRITES.includes(tool));
   });
 }

@@ -61,12 +61,15 @@ function toolHints(card: PlainCard): Annotations[] {
     Object.keys(card.hooks).length > 0 ||
     card.builtinTools.includes("execute");
   // Scratch files are the conversation's own notes, and change nothing outside it.
-  const writes = card.filesystem === "workspace" && card.builtinTools.some((name) => WRITING_TOOLS.includes(name));
+  const { builtinTools, engineTools = [] } = card;
+  const writes = [...(card.filesystem === "workspace" ? builtinTools : []), ...engineTools].some((name) =>
+    WRITING_TOOLS.includes(name),
+  );
   return [
     doesAnything ? UNKNOWN : READS,
     writes ? OVERWRITES : READS,
     card.memory ? { ...READS, readOnlyHint: false } : READS,
-    WEB_TOOLS.some((name) => card.builtinTools.includes(name)) ? READS_WEB : READS,
+    WEB_TOOLS.some((name) => builtinTools.includes(name) || engineTools.includes(name)) ? READS_WEB : READS,
     ...card.httpTools.map((spec) => httpAnnotations(spec.method)),
     ...card.codeTools.map((tool) => (isToolDefinition(tool) && tool.annotations) || UNKNOWN),
   ];

@@ -1,17 +1,17 @@
 import { untilAborted } from "../../base/abort.ts";
 import { digest } from "../../base/digest.ts";
 import { choiceHint, messageOf } from "../../base/errors.ts";
-import { holdsBigInt, stringifyExact } from "../../base/exact-json.ts";
-import { clip, visibleText } from "../../base/text.ts";
+import { holdsBigInt } from "../../base/exact-json.ts";
+import { clip } from "../../base/text.ts";
 import { exactArguments, lostDigits } from "../../messages/call-arguments.ts";
 import { type Message, type ToolCall, type ToolMessage, textBlocks } from "../../messages/messages.ts";
 import { hasEnded, step } from "../../run/step.ts";
 import type { ToolResult } from "../../tools/tool.ts";
-import { workspaceOf } from "../../tools/workspace.ts";
 import type { Call } from "../agent.ts";
 import { callModel } from "../call-model.ts";
 import { visitPage } from "../visit-page.ts";
-import { AGENT_SOURCE, LOOP_SOURCE, type OfferedTool, type TurnToolContext } from "./offered-tool.ts";
+import { isApproved } from "./approval.ts";
+import { AGENT_SOURCE, type OfferedTool, type TurnToolContext } from "./offered-tool.ts";
 import { cutResultsOf, shownContent } from "./tool-output.ts";
 import { offeredTools, type TurnContext } from "./turn.ts";
 
@@ -85,32 +85,11 @@ async function vet(
     const fault = await (await call.roster.checks(tool.inputSchema))(request.arguments);
     if (fault) return refuse(`Invalid arguments: ${fault}.`);
   }
-  if (hasEnded(call.run, stepId) || (await isApproved(tool, request, `${stepId}.approval`, turn))) {
+  const asking = { card: turn.card, call, isGuarded: toolset.needingApproval.has(tool.name) };
+  if (hasEnded(call.run, stepId) || (await isApproved(tool, request, `${stepId}.approval`, asking))) {
     return { request, stepId, tool };
   }
   return { request, stepId, refusal: "The user did not approve this call, so it was not made.", isSound: true };
-}
-
-async function isApproved(tool: OfferedTool, request: ToolCall, id: string, turn: TurnContext): Promise<boolean> {
-  const { run, agent, signal, approvers } = turn.call;
-  const { name, source } = tool;
-  const isGuarded = turn.toolset.needingApproval.has(name);
-  const acts = source !== LOOP_SOURCE && source !== AGENT_SOURCE && name !== "write_todos";
-  // A question that was put stands, also if the card has since stopped asking it.
-  if (!isGuarded && !(run.started.approveAll && acts) && !run.wasAsked(id)) return true;
-  const message = visibleText(`Allow ${agent} to call ${name} with ${stringifyExact(exactArguments(request))}?`);
-  const question = { id, agent, kind: "approval", message, tool: name, source, arguments: request.arguments } as const;
-  const target = tool.target ?? reachOf(turn);
-  const manner = isGuarded ? approvers && { approvers } : ({ routine: true } as const);
-  return (await run.ask({ ...question, ...manner }, signal, target)).action === "accept";
-}
-
-/** A hash of what the card's built-in tools can reach. */
-function reachOf({ card, call: { run, roster } }: TurnContext): string {
-  const { filesystem, cwd, builtinTools } = card;
-  if (filesystem === "scratch" && !builtinTools.includes("execute")) return digest([filesystem]);
-  const workspace = workspaceOf({ host: run.request?.host, ...run.started }, roster.project);
-  return digest([filesystem, workspace, cwd, roster.project.sandbox]);
 }
 
 async function callOnce(vetted: Vetted, conversation: readonly Message[], turn: TurnContext): Promise<ToolMessage> {

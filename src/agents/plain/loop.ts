@@ -118,7 +118,7 @@ async function generateWithinContext(
 }
 
 async function generate(state: TurnState, turn: TurnContext, key: string): Promise<Generated> {
-  const { model, system, input, card, call } = turn;
+  const { model, engines, system, input, card, call } = turn;
   const messages = conversationOf(state, turn);
   const policy = input.outputSchema && card.requestParams.structuredToolPolicy;
   const tools = policy === "no_tools" ? [] : offeredTools(turn, messages);
@@ -127,7 +127,7 @@ async function generate(state: TurnState, turn: TurnContext, key: string): Promi
   const outputSchema = deferred ? undefined : input.outputSchema;
   const prompt = { system, messages, tools, outputSchema, ...(mustCall && { toolChoice: "required" as const }) };
   // Whatever it writes before that call is not the answer.
-  return { ...(await callModel(model, prompt, mustCall ? { ...call, final: false } : call, { key })), key };
+  return { ...(await callModel(model, prompt, mustCall ? { ...call, final: false } : call, { key, engines })), key };
 }
 
 /** Tells the model of a slip that could not be mended, so that it tries again. Nothing if the reply may stand. */

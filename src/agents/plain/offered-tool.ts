@@ -20,3 +20,6 @@ export interface OfferedTool extends Omit<Tool, "call"> {
 export const LOOP_SOURCE = "loop";
 
 export const AGENT_SOURCE = "agent";
+
+/** The source of the steps that an engine takes with tools of its own. */
+export const ENGINE_SOURCE = "engine";

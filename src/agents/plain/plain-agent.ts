@@ -3,6 +3,7 @@ import type { Message } from "../../messages/messages.ts";
 import type { PlainCard } from "../../project/cards/card.ts";
 import type { UpstreamContext } from "../../tools/sources.ts";
 import type { Agent, Roster } from "../agent.ts";
+import { Engines } from "../engine/engines.ts";
 import { compileGraph } from "../graph.ts";
 import { historyOf } from "../history.ts";
 import { checkHooks, runTurnHook } from "../hooks.ts";
@@ -29,6 +30,7 @@ export async function plainAgent(card: PlainCard, roster: Roster): Promise<Agent
     async answer(input, call) {
       const { run, signal } = call;
       const model = await roster.model(card);
+      const engines = model.hasEngine ? new Engines(call, card) : undefined;
       const context: UpstreamContext = {
         ...run.identity,
         ...{ signal, instance: run.keeper.instance, caller: run.request?.caller, baseUrl: run.started.baseUrl },
@@ -40,15 +42,18 @@ export async function plainAgent(card: PlainCard, roster: Roster): Promise<Agent
       const memory = card.memory && (await (await import("./memory.ts")).recall(card.memory.scope, call));
       const instruction = await system({ host: run.request?.host, clientWorkspace: run.started.clientWorkspace });
       const turn: TurnContext = {
-        ...{ card, call, input, model, toolset, paging },
+        ...{ card, call, input, model, engines, toolset, paging },
         system: memory ? `${instruction}\n\n${memory.prompt}` : instruction,
         memory: memory?.files,
         seeds: input.history ? [] : card.seedMessages,
         history: input.history ?? history?.messages ?? [],
-        search: card.toolSearch ? await searchIn(toolset) : undefined,
+        // An engine lists its tools once, and has a search of its own.
+        search: card.toolSearch && !engines ? await searchIn(toolset) : undefined,
         childLimit: childLimit(card),
       };
-      const end = await graph({ messages: [...input.messages], rounds: 0, repairs: 0, next: "model" }, turn);
+      const end = await graph({ messages: [...input.messages], rounds: 0, repairs: 0, next: "model" }, turn).finally(
+        () => engines?.close(),
+      );
 
       const trims = card.trimToolHistory && !card.hooks.after_turn_complete;
       const kept = trims ? withLastRoundOnly(end.messages) : end.messages;

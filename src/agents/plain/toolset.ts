@@ -77,9 +77,12 @@ function ruledEffect(tool: OfferedTool, { toolRules, builtinTools }: PlainCard):
 }
 
 /** The entries of `approve` that match no tool. One for a tool that is withheld is no mistake. */
-export function idleApprovals({ approve, withheld }: PlainCard, tools: readonly NamedTool[]): string[] {
+export function idleApprovals(
+  { approve, withheld, engineTools = [] }: PlainCard,
+  tools: readonly NamedTool[],
+): string[] {
   if (approve.length === 0) return [];
-  const names = [...tools.flatMap(namesOf), ...withheld];
+  const names = [...tools.flatMap(namesOf), ...withheld, ...engineTools];
   return approve.filter((glob) => !names.some(matcher([glob])));
 }
 
@@ -97,7 +100,7 @@ export function describeIdleApproval(glob: string, tools: readonly NamedTool[]):
   return `"${glob}" in approve matches no tool${ending}`;
 }
 
-function matcher(globs: readonly string[]): (name: string) => boolean {
+export function matcher(globs: readonly string[]): (name: string) => boolean {
   if (globs.length === 0) return () => false;
   const matches = picomatch([...globs], { bash: true, dot: true, nocase: true });
   return (name) => matches(name);

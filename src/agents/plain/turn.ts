@@ -4,6 +4,7 @@ import type { Model } from "../../models/model.ts";
 import type { PlainCard } from "../../project/cards/card.ts";
 import type { Scratch } from "../../tools/tool.ts";
 import type { AgentInput, Call } from "../agent.ts";
+import type { Engines } from "../engine/engines.ts";
 import type { OfferedTool } from "./offered-tool.ts";
 import { cutResultsOf } from "./tool-output.ts";
 import type { ToolSearch } from "./tool-search.ts";
@@ -15,6 +16,8 @@ export interface TurnContext {
   readonly call: Call;
   readonly input: AgentInput;
   readonly model: Model;
+  /** Set if the model, or a fallback, is an engine. */
+  readonly engines: Engines | undefined;
   readonly system: string;
   readonly memory: Scratch | undefined;
   readonly seeds: readonly Message[];

@@ -30,7 +30,13 @@ export function startReloading(harness: Harness, source: ProjectOptions, { flags
     const old = harness.project;
     const known = warningsOf(old);
     const isNew = (warning: Problem): boolean => !known.some((one) => isDeepStrictEqual(one, warning));
-    harness.reload(project, by);
+    try {
+      harness.reload(project, by);
+    } catch (error) {
+      const refusal = [{ code: "invalid_config", message: `Nothing was reloaded. ${messageOf(error)}` }];
+      logProblems(refusal, log.error);
+      return refusal;
+    }
     logProblems(warningsOf(project).filter(isNew), log.warn);
     logProblems(project.errors, log.error);
     if (!isDeepStrictEqual(shellAgents(old), shellAgents(project))) warnOfShell(project, log, { remote: false });
@@ -73,6 +79,7 @@ function fixedAtStart({ config, env }: Project): Record<string, unknown> {
     ...Object.fromEntries(variables),
     ...config.providers,
     "model-overlays": config.modelOverlays,
+    acp_agents: config.acpAgents,
     llm_retries: config.llmRetries,
     prices: config.prices,
     notify: config.notify,

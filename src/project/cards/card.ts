@@ -180,6 +180,8 @@ export interface PlainCard extends ModelCard {
   readonly codeTools: readonly unknown[];
   readonly httpTools: readonly HttpToolSpec[];
   readonly builtinTools: readonly BuiltinTool[];
+  /** Set if it may run on an engine: the built-in tools whose work that may do in the workspace with its own. */
+  readonly engineTools?: readonly BuiltinTool[] | undefined;
   readonly filesystem: "scratch" | "workspace";
   /** `tools` are the file tools that it has for `/memories/` alone, beside its built-in ones. */
   readonly memory?: { readonly scope: MemoryScope; readonly tools: readonly BuiltinTool[] } | undefined;

@@ -65,6 +65,27 @@ export function grantTools(
   };
 }
 
+/** A card that names its tools holds an engine to those. Otherwise the engine's own are as free as the flags make them. */
+export function grantToEngine(
+  fields: CardFields<"agent">,
+  granted: readonly BuiltinTool[],
+  { isComplete, restrictions }: Omit<ToolWishes, "subagents">,
+  { settings: { options } }: CardContext,
+): BuiltinTool[] {
+  const isListed = isComplete || fields.builtin_tools.length > 0;
+  const inWorkspace = (fields.filesystem ?? (isListed ? "scratch" : "workspace")) === "workspace";
+  const isFree = (tool: BuiltinTool): boolean => {
+    if (WRITES.includes(tool)) return !!options.allowWrite || granted.includes("execute");
+    return FILE_TOOLS.includes(tool) || (WEB_TOOLS.some((name) => name === tool) && !!options.allowWeb);
+  };
+  return BUILTIN_TOOLS.filter((tool) => {
+    if (restrictions?.denied.includes(tool) || (FILE_TOOLS.includes(tool) && !inWorkspace)) return false;
+    // Its own commands would run outside the sandbox. It still has the card's `execute`.
+    if (tool === "execute" && options.sandbox) return false;
+    return granted.includes(tool) || (!isListed && isFree(tool));
+  });
+}
+
 function memoryOf(field: CardFields<"agent">["memory"], settled: readonly BuiltinTool[]): PlainCard["memory"] {
   if (!field) return undefined;
   const scope = field === true ? "user" : field === "local" ? "project" : field;

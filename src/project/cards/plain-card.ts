@@ -1,3 +1,4 @@
+import { isEngine } from "../config/engines.ts";
 import { resolveModel } from "../config/model-references.ts";
 import { parseModuleRef } from "../config/module-ref.ts";
 import { resolvePath } from "../files/files.ts";
@@ -6,8 +7,8 @@ import type { CardBase, Instruction, ModuleRef, PlainCard, Rule } from "./card.t
 import type { CardFields } from "./card-schema.ts";
 import { cardServers } from "./card-servers.ts";
 import type { NamedInput } from "./draft.ts";
-import { type CardContext, localFolder, startsOf } from "./draft.ts";
-import { grantTools } from "./grants.ts";
+import { type CardContext, isUntrusted, localFolder, startsOf } from "./draft.ts";
+import { grantToEngine, grantTools } from "./grants.ts";
 import { httpToolSpecs } from "./http/tool-specs.ts";
 import { knowledgeOf } from "./knowledge.ts";
 import { modelCard } from "./model-card.ts";
@@ -48,9 +49,14 @@ export async function plainCard(
   const asked = [...granted.builtinTools, ...(granted.memory?.tools ?? [])].filter(
     (tool) => restrictions?.asked.includes(tool) || (tool === "execute" && asksOfCommands),
   );
+  const hasEngine = [model.model, ...model.fallbackModels, subagentModel].some((one) => isEngine(one, settings.config));
   return {
     ...model,
     ...granted,
+    ...(hasEngine &&
+      !isUntrusted(context) && {
+        engineTools: grantToEngine(fields, granted.builtinTools, { isComplete: !!foreign, restrictions }, context),
+      }),
     commandRules: [...allowOnly(fields.shell_allow), ...(restrictions?.commandRules ?? [])],
     toolRules: restrictions?.toolRules ?? [],
     hasReadOnlyShell: restrictions?.isReadOnly ?? false,

@@ -55,6 +55,13 @@ export const configSchema = z.looseObject({
   agent_cards: z.array(text).describe("Files, folders or globs to serve when --agent-cards is not given.").optional(),
   default_model: text.describe("The model of cards that name none.").optional(),
   model_references: z.record(z.string(), textMap).describe("Models that cards name as $namespace.key.").default({}),
+  acp_agents: z
+    .record(
+      z.string().regex(/^[\w-]+$/, "must be letters, digits, _ and -"),
+      z.strictObject({ command: text, args: z.array(z.string()).default([]), env: textMap.optional() }),
+    )
+    .describe("Programs that speak the Agent Client Protocol, which cards name as model: acp.<name>.")
+    .default({}),
   llm_retries: z.number().int().min(0).default(2),
   prices: z.record(z.string(), priceSchema).describe("US dollars per million tokens, by provider.model.").default({}),
   home: text.describe("The state folder.").optional(),

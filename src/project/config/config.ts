@@ -127,6 +127,13 @@ export interface ModelOverlay {
   readonly contextWindow?: number;
 }
 
+/** How a program that speaks the Agent Client Protocol is started. */
+export interface EngineCommand {
+  readonly command: string;
+  readonly args: readonly string[];
+  readonly env?: Readonly<Record<string, string>> | undefined;
+}
+
 /** US dollars for a million tokens. */
 export interface Price {
   readonly input: number;
@@ -142,6 +149,7 @@ export interface Config {
   /** The block of each provider that has one, with keys in snake case. */
   readonly providers: Readonly<Record<string, JsonObject>>;
   readonly modelOverlays: Readonly<Record<string, ModelOverlay>>;
+  readonly acpAgents: Readonly<Record<string, EngineCommand>>;
   readonly llmRetries: number;
   /** By `provider.name`, in lower case. */
   readonly prices: Readonly<Record<string, Price>>;

@@ -2,7 +2,7 @@ import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { isUrl, resolvePath, type SourceFiles } from "../files/files.ts";
 import { type Problems, reportTo, reportUnder } from "../files/problem.ts";
-import type { Config, Env } from "./config.ts";
+import type { Config, EngineCommand, Env } from "./config.ts";
 import { CONFIG_NAMES, type ConfigSearch, findConfigFiles, readConfigFile, SECRETS_NAMES } from "./config-files.ts";
 import { configuredServers } from "./configured-servers.ts";
 import { loadEnv } from "./environment.ts";
@@ -70,6 +70,9 @@ export async function loadSettings(
     ...toConfig(fields, report),
     servers,
     web: toWeb(fields.web, { servers, serverProblems }, options.allowWeb === true, report),
+    acpAgents: Object.fromEntries(
+      Object.entries(fields.acp_agents).map(([name, one]) => [name, located(one, folder, files)]),
+    ),
     modelOverlays: await overlaysIn(home, env, search),
     harnessApp: entrypoint
       ? parseModuleRef(entrypoint, appFolders, files, reportUnder(report, "harness_app"))
@@ -113,6 +116,16 @@ export async function loadSettings(
       const keys = [config.providers[name]?.api_key, ...variables.map((variable) => env[variable])];
       return keys.some((key) => key && key !== "<your-api-key-here>");
     },
+  };
+}
+
+/** An engine runs in each run's workspace, but the paths in its command start at the config's folder. */
+function located({ command, args, env }: EngineCommand, folder: string, files: SourceFiles): EngineCommand {
+  const isFile = (word: string): boolean => /^[^-].*\.\w+$/.test(word) && files.isFile(resolvePath(folder, word));
+  return {
+    command: /[\\/]/.test(command) ? resolvePath(folder, command) : command,
+    args: args.map((word) => (isFile(word) ? resolvePath(folder, word) : word)),
+    env,
   };
 }
 

@@ -39,7 +39,7 @@ export interface RemoteProvider {
 export type Provider =
   | RemoteProvider
   | { readonly api: "test" | "local" | "sampling"; readonly defaultModel: string }
-  | { readonly api: "langchain"; readonly defaultModel?: undefined }
+  | { readonly api: "langchain" | "acp"; readonly defaultModel?: undefined }
   | { readonly api: "unsupported"; readonly instead: string };
 
 const OPENAI = {
@@ -167,6 +167,7 @@ export const PROVIDERS: ReadonlyMap<string, Provider> = new Map(
     sampling: { api: "sampling", defaultModel: "client" },
     test: { api: "test", defaultModel: "passthrough" },
     langchain: { api: "langchain" },
+    acp: { api: "acp" },
     bedrock: {
       api: "bedrock",
       cloud: "aws",

@@ -29,7 +29,10 @@ const GUESSES = new Map([
 ]);
 
 /** The parts of the config that its own fields decide. */
-export function toConfig(fields: ConfigFields, report: Report): Omit<Config, "servers" | "modelOverlays" | "web"> {
+export function toConfig(
+  fields: ConfigFields,
+  report: Report,
+): Omit<Config, "servers" | "modelOverlays" | "web" | "acpAgents"> {
   const { limits, compaction } = fields;
   const { timeout_seconds: timeout, output_byte_limit, missing_cwd_policy: _, ...idle } = fields.shell_execution;
   warnOfUnknownSettings(fields, report);

@@ -18,9 +18,13 @@ const dependencies = {
 
 const run = promisify(execFile);
 
-export async function installPrograms() {
-  writeFiles(CACHE, { "package.json": JSON.stringify({ private: true, dependencies }) });
-  await run("npm", ["install", "--prefix", CACHE, "--no-audit", "--no-fund", "--prefer-offline"]);
+export async function install(folder, dependencies) {
+  writeFiles(folder, { "package.json": JSON.stringify({ private: true, dependencies }) });
+  await run("npm", ["install", "--prefix", folder, "--no-audit", "--no-fund", "--prefer-offline"]);
+}
+
+export function installPrograms() {
+  return install(CACHE, dependencies);
 }
 
 export function programPath(name) {
@@ -68,7 +72,7 @@ export const PROGRAMS = {
       {
         type: "message_start",
         message: {
-          id: "m",
+          id: call?.id ?? "m",
           type: "message",
           role: "assistant",
           model: "scripted",
@@ -80,7 +84,7 @@ export const PROGRAMS = {
         type: "content_block_start",
         index: 0,
         content_block: call
-          ? { type: "tool_use", id: "toolu_1", name: call.name, input: {} }
+          ? { type: "tool_use", id: call.id ?? "toolu_1", name: call.name, input: {} }
           : { type: "text", text: "" },
       },
       {
@@ -127,7 +131,7 @@ wire_api = "responses"
     tools: ({ tools = [] }) =>
       tools.flatMap((tool) => tool.tools?.map((inner) => ({ ...inner, namespace: tool.name })) ?? tool),
     result({ input }) {
-      const item = input.findLast(({ type }) => type === "function_call_output");
+      const item = input.findLast(({ type }) => type?.endsWith("_call_output"));
       return item && textOf(item.output);
     },
     reply: (call) => [
@@ -136,8 +140,11 @@ wire_api = "responses"
         type: "response.output_item.done",
         item: call
           ? {
-              type: "function_call",
-              call_id: "c",
+              // A patch is free text.
+              ...(typeof call.args === "string"
+                ? { type: "custom_tool_call", input: call.args }
+                : { type: "function_call" }),
+              call_id: call.id ?? "c",
               name: call.name,
               namespace: call.namespace,
               arguments: JSON.stringify(call.args),
@@ -190,14 +197,24 @@ wire_api = "responses"
  */
 export async function clientModel({ path, tools, result, reply }) {
   let turn;
+  function onlyCall(body) {
+    const tool = tools(body).find(({ name }) => name?.endsWith(turn.name));
+    if (tools(body).length > 0) Object.assign(turn, { tools: tools(body), result: result(body) });
+    return tool && turn.result === undefined ? { ...tool, args: turn.args } : undefined;
+  }
+  function nextOf({ calls, requests, results }, body) {
+    // A request with no tools is for a title, or the like.
+    if (tools(body).length === 0) return undefined;
+    if (requests.push(body) > 1) results.push(result(body));
+    return calls[results.length] && { ...calls[results.length], id: `toolu_${results.length}` };
+  }
   const server = createServer(async (request, response) => {
     if (request.method !== "POST" || !request.url.startsWith("/") || !path.test(request.url)) {
       return response.writeHead(404).end();
     }
     const body = await json(request);
-    const tool = tools(body).find(({ name }) => name?.endsWith(turn.name));
-    if (tools(body).length > 0) Object.assign(turn, { tools: tools(body), result: result(body) });
-    const call = tool && turn.result === undefined ? { ...tool, args: turn.args } : undefined;
+    if (turn.onRequest) return turn.onRequest();
+    const call = turn.calls ? nextOf(turn, body) : onlyCall(body);
     response.writeHead(200, { "content-type": "text/event-stream" });
     for (const event of reply(call)) {
       response.write(`${event.type ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`);
@@ -213,6 +230,16 @@ export async function clientModel({ path, tools, result, reply }) {
       turn = { name, args };
       return turn;
     },
+    /** Makes these calls one after another, whether or not the tools are offered. */
+    willCallEach(...calls) {
+      turn = { calls, requests: [], results: [] };
+      return turn;
+    },
+    /** Resolves at the next request, which gets no answer. */
+    willHang: () =>
+      new Promise((onRequest) => {
+        turn = { onRequest };
+      }),
     close() {
       server.close();
       server.closeAllConnections();
