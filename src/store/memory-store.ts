@@ -36,7 +36,7 @@ const MOST_KEYS = 100_000;
 /** The log is kept as JSON text: it can be measured, and no caller can change it afterwards. */
 interface KeptInstance {
   readonly info: InstanceInfo;
-  /** The turns of each entry. */
+  /** Each entry, without its files. */
   readonly changes: string[];
   /** Each as the last entry to write it left it. */
   readonly files: Map<string, { readonly place: number; readonly text: string | null }>;
@@ -96,8 +96,8 @@ export class MemoryStore implements Store {
   async readChanges(instanceId: string, skip: number): Promise<Change[]> {
     const kept = this.#instances.get(instanceId);
     const files = [...(kept?.files ?? [])].filter(([, { place }]) => place >= skip);
-    return (kept?.changes ?? []).slice(skip).map((turns, at) => ({
-      turns: JSON.parse(turns),
+    return (kept?.changes ?? []).slice(skip).map((entry, at) => ({
+      ...JSON.parse(entry),
       files: Object.fromEntries(
         files.flatMap(([path, { place, text }]) => (place === skip + at ? [[path, text]] : [])),
       ),
@@ -259,7 +259,11 @@ export class MemoryStore implements Store {
       size += (text?.length ?? 0) - (files.get(path)?.text?.length ?? 0) + (files.has(path) ? 0 : path.length);
       files.set(path, { place: changes.length, text });
     }
-    if (change) size += Number(changes[changes.push(JSON.stringify(change.turns)) - 1]?.length) + OVERHEAD;
+    if (change) {
+      const entry = JSON.stringify({ ...change, files: undefined });
+      changes.push(entry);
+      size += entry.length + OVERHEAD;
+    }
     this.#instances.set(given.id, {
       info: { ...info, updatedAt: times.updatedAt, expiresAt: times.expiresAt },
       changes,

@@ -73,7 +73,7 @@ export function storeContract(newUrl) {
   ])("text with %s comes back as it was, from every field", async (_, text) => {
     const store = await open();
     const record = instance({ id: text, principal: text, data: { [text]: text } });
-    const entry = { ...change(text), files: { [text]: text, gone: null } };
+    const entry = { ...change(text), files: { [text]: text, gone: null }, call: { runId: text, agent: text } };
     const unlock = await store.lock([text], never);
     await store.commit({ id: text, instance: record, change: entry, locks: [text] });
     await unlock();
