@@ -67,6 +67,8 @@ async function readFile(
   if ("message" in document) report.error(document.line, document.code, document.message, document.hint);
   if ("message" in document || "message" in parts) return broken();
   const { data } = document;
+  if (isDataFile(source) && Object.keys(data).length === 0)
+    return noCard("This file has no fields.", "An agent needs at least its instructions.");
   const switchedOff = ["disable", "disabled"].find((field) => /^(true|yes|on)$/i.test(asText(fieldOf(data, field))));
   if (switchedOff && dialectOf(source, data, settings.files)) {
     return {

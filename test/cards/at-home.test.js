@@ -119,6 +119,16 @@ test("a Codex file gives its name, description and prompt, and other TOML is pas
   );
 });
 
+test.each([
+  [".codex/agents/a.toml", ""],
+  [".codex/agents/a.toml", "\uFEFF# To do\r\n"],
+  [".kiro/agents/a.json", "{}"],
+])("%s that holds %j is no agent, and the others are served", async (path, text) => {
+  const project = await read(path, text, FLAGS, { [`${folderOf(path)}/b.md`]: card({}) });
+  expect([project.cards.map(({ name }) => name), project.errors]).toEqual([["b"], []]);
+  expect(places(project, "warnings")).toContain(`${path}:1 not_a_card`);
+});
+
 test("limits, models and prompt files carry over, and an agent that is switched off is not served", async () => {
   const env = { ANTHROPIC_API_KEY: "k" };
   const fields = { model: "anthropic/claude-sonnet-4-5#high", steps: 3, temperature: 0.1, timeout_mins: 2 };
