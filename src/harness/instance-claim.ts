@@ -78,7 +78,7 @@ export class InstanceClaim {
       if (this.mayBeBehind) await this.instance.catchUp(await this.#store());
     }
     const change = draft.change(this.instance.info?.kind === "shared");
-    if (!this.instance.isConversation || (!change && started.dropsText)) return change;
+    if (!this.instance.isConversation || (!change?.turns.length && started.dropsText)) return change;
     const { id: runId, agent, message } = started;
     const hasOwnTurn = started.arguments === undefined && change?.turns.at(-1)?.agent === agent;
     const messages: Message[] | undefined = hasOwnTurn

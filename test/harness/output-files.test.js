@@ -51,6 +51,14 @@ test.each([{ scope: "request" }, { record: "off" }, { record: "metadata" }])(
   },
 );
 
+test("with no text recorded and no history, a file does not bring the message into its conversation", async () => {
+  const cards = { writer: { ...WRITER, use_history: false } };
+  const { start, harness } = await openHarness({ cards, script: obey, record: "off" });
+  const run = await start("writer", JSON.stringify([write("/outputs/r.csv")]), { instance: { conversation: true } });
+  expect(namesOf(await run.ended)).toEqual(["r.csv"]);
+  expect((await harness.conversations.transcript(run.conversationId, ANONYMOUS)).messages).toEqual([]);
+});
+
 test("the files of a child and of a workflow's member come back, and none is written to the disk", async () => {
   const cards = {
     boss: { agents: ["writer"] },

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { scriptedModel } from "../../src/testing/index.ts";
+import { connectA2a, textOfTask } from "../support/a2a-client.js";
 import { calls, last } from "../support/harness.js";
 import { call } from "../support/http-calls.js";
 import { connectHttp, textOf } from "../support/mcp-clients.js";
@@ -154,6 +155,18 @@ test.for([
   const bytes = paths.map((path) => (statSync(path).isFile() ? readFileSync(path, "latin1") : "")).join("");
   expect(bytes).toContain(id);
   expect(["private-words", "first-payee", LONG.slice(0, 99)].filter((text) => bytes.includes(text))).toEqual([]);
+});
+
+test("an A2A task whose answer was not kept has no artifact that could pass for it", async () => {
+  const flags = ["--record", "metadata", "--transport", "a2a"];
+  const it = await stage(...flags);
+  onTestFinished(() => it.close());
+  const { id, artifacts } = await (await connectA2a(it.server.url)).send("hi", { agent: "reader" });
+  expect(artifacts).toHaveLength(1);
+  await it.server.stop();
+  const next = await serveHttp([...it.cards, ...flags], { cwd: it.cwd, env: it.model.env });
+  const task = await (await connectA2a(next.url)).get(id);
+  expect([task.artifacts, textOfTask(task)]).toEqual([undefined, expect.stringContaining("did not keep its text")]);
 });
 
 test("a store that cannot be written fails no answer that needs none", async () => {

@@ -41,7 +41,7 @@ export function taskOf(call: A2aRequest, run: RunView, historyLength?: number): 
     id: run.id,
     contextId: contextOf(run),
     status: statusOf(call, run),
-    artifacts: run.result?.state === "completed" ? [...artifactsOf(run.result), ...sourcesOf(run.result)] : [],
+    artifacts: run.result && !run.result.error ? [...artifactsOf(run.result), ...sourcesOf(run.result)] : [],
     history: historyLength === 0 ? [] : [asked],
     metadata: { agent: run.agent },
   };
