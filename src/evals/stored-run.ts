@@ -8,6 +8,7 @@ import type { Log } from "../base/log.ts";
 import { clip } from "../base/text.ts";
 import { asSent } from "../documents/document.ts";
 import { type Message, textOf } from "../messages/messages.ts";
+import { callerNamesOf, claimsNamed } from "../project/cards/caller-values.ts";
 import { usesHistory } from "../project/cards/card.ts";
 import { formatProblem, noProblems } from "../project/files/problem.ts";
 import type { Project } from "../project/project.ts";
@@ -145,15 +146,11 @@ function testFields(
       ? [[entry.memory.agent, Object.fromEntries(entry.content.map(({ path, text }) => [path, text]))]]
       : [],
   );
-  const named = project.cards
-    .flatMap((card) =>
-      "instruction" in card && steps.some(({ agent }) => agent === card.name) ? card.instruction : [],
-    )
-    .flatMap((part) => (typeof part !== "string" && part.slot === "caller" ? part.name : []));
+  const named = project.cards.filter(({ name }) => steps.some(({ agent }) => agent === name)).flatMap(callerNamesOf);
   const history = historyIn(steps, project, started.inConversation);
   return {
     description: clip(text.replace(/\s+/g, " ").trim(), 80) || "a message with no text",
-    ...(named.length > 0 && { caller: callerOf(started, named) }),
+    ...(named.length > 0 && { caller: callerOf(started, named, result) }),
     ...(memories.length > 0 && { memory: Object.fromEntries(memories) }),
     ...(Object.keys(history).length > 0 && { history }),
     ...(input && content.length === 1 ? { input } : isPlain ? { message: text } : { content: asSent(content) }),
@@ -163,12 +160,18 @@ function testFields(
   };
 }
 
-/** No more of the caller than the prompts name. */
-function callerOf({ principal, claims = {} }: Started, named: readonly string[]): JsonObject {
-  const prefix = "caller.claims.";
-  const wanted = named.filter((name) => name.startsWith(prefix)).map((name) => name.slice(prefix.length));
-  const kept = Object.entries(claims).filter(([claim]) => wanted.some((one) => `${one}.`.startsWith(`${claim}.`)));
-  return { name: principal, ...(kept.length > 0 && { claims: Object.fromEntries(kept) }) };
+/** No more of the caller than the cards name. */
+function callerOf(started: Started, named: readonly string[], result: RunResult | undefined): JsonObject {
+  const known = { ...started.quotedClaims, ...started.claims };
+  const missing = named.find((name) => name !== "caller.name" && !claimsNamed([name], known));
+  // A run that failed for want of the claim is made again as it was.
+  if (missing && result?.error?.code !== "forbidden") {
+    const reason = `Run ${started.id} was recorded without the claim for {{${missing}}}, which its cards now need.`;
+    const hint = 'Use a newer run, or write a test that gives "caller".';
+    throw new AgentServeError("not_recorded", reason, { hint });
+  }
+  const claims = claimsNamed(named, known);
+  return { name: started.principal, ...(claims && { claims }) };
 }
 
 function answerAssertion({ error, structured, content = [] }: Partial<RunResult> = {}): JsonObject {

@@ -5,6 +5,7 @@ import type { JsonObject } from "../base/json.ts";
 import { compileSchema, type SchemaChecks } from "../base/json-schema.ts";
 import { onceEach } from "../base/once.ts";
 import { type UserMessage, userMessage } from "../messages/messages.ts";
+import { callerNamesOf } from "../project/cards/caller-values.ts";
 import { type AgentCard, type AppCard, membersOf, usesHistory } from "../project/cards/card.ts";
 import { cardHash } from "../project/cards/card-hash.ts";
 import { isPerUser } from "../project/per-user-servers.ts";
@@ -19,6 +20,8 @@ export interface PublishedAgent {
   conversations(inConversation: boolean): readonly string[];
   /** Its card, and those of all the agents that it may call. */
   readonly reached: readonly AgentCard[];
+  /** The `{{caller…}}` names that those cards need before they can ask a model. */
+  readonly callerNames: readonly string[];
   hash(): string;
 }
 
@@ -104,12 +107,15 @@ export class Catalog {
       canPause: reached.some(canPause),
       needsConversation: usesHistory(card, true) && !usesHistory(card, false),
       givesFiles: reached.some(givesFiles),
+      writesFiles: reached.some(writesFiles),
+      hasKnowledge: reached.some((member) => member.type === "agent" && member.knowledge !== undefined),
       ui: card.ui,
     };
+    const callerNames = reached.flatMap(callerNamesOf);
     let hash: string | undefined;
     const [named, unnamed] = [this.#conversationsOf(card, true), this.#conversationsOf(card, false)];
     const conversations = (inConversation: boolean): string[] => (inConversation ? named : unnamed);
-    return { card, info, reached, conversations, hash: () => (hash ??= cardHash(card)) };
+    return { card, info, reached, callerNames, conversations, hash: () => (hash ??= cardHash(card)) };
   }
 
   #reach(card: AgentCard, follow: (card: AgentCard) => readonly string[] = membersOf): AgentCard[] {
@@ -135,9 +141,13 @@ export class Catalog {
 
 function givesFiles(card: AgentCard): boolean {
   if (card.type !== "agent") return false;
-  const { memory, builtinTools, servers, functionTools, codeTools, httpTools } = card;
-  const writes = memory !== undefined || builtinTools.includes("write_file") || builtinTools.includes("edit_file");
-  return writes || (card.returnsToolFiles && [servers, functionTools, codeTools, httpTools].flat().length > 0);
+  const { memory, returnsToolFiles, servers, functionTools, codeTools, httpTools } = card;
+  const hasTools = [servers, functionTools, codeTools, httpTools].flat().length > 0;
+  return memory !== undefined || writesFiles(card) || (returnsToolFiles && hasTools);
+}
+
+function writesFiles(card: AgentCard): boolean {
+  return card.type === "agent" && card.builtinTools.some((name) => name === "write_file" || name === "edit_file");
 }
 
 function canPause(card: AgentCard): boolean {

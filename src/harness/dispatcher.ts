@@ -5,6 +5,7 @@ import { onAbort } from "../base/abort.ts";
 import { AgentServeError, messageOf } from "../base/errors.ts";
 import { isJsonObject, type JsonObject } from "../base/json.ts";
 import { textOf } from "../messages/messages.ts";
+import { claimsNamed } from "../project/cards/caller-values.ts";
 import type { LiveRun } from "../run/live-run.ts";
 import type { Started } from "../run/record.ts";
 import type { RunRequest } from "../run/request.ts";
@@ -221,6 +222,7 @@ export class Dispatcher {
       ...{ principal: principal.name, scopes: principal.scopes, front },
       ...{ instance: instance.info, conversationId, data, key, trace, clientWorkspace, approveAll },
       ...{ claims: principal.claims, baseUrl: request.caller?.baseUrl },
+      quotedClaims: claimsNamed(agent.callerNames, principal.claims),
       context: isStorable ? context && structuredClone(context) : undefined,
       borrows: request.host || !isStorable ? true : undefined,
       embedsFiles: request.embedsFiles || !this.#services.archive.keepsContent || undefined,

@@ -89,6 +89,10 @@ export interface AgentInfo {
   readonly needsConversation: boolean;
   /** Whether its result may have files. */
   readonly givesFiles: boolean;
+  /** Whether it, or an agent that it calls, has tools that write under `/outputs/`. */
+  readonly writesFiles: boolean;
+  /** Whether its result may have sources. */
+  readonly hasKnowledge: boolean;
   readonly ui: string | undefined;
 }
 

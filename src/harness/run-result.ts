@@ -20,11 +20,13 @@ export function completedResult({ content, structured }: Reply, usage: RunUsage)
 export function failedResult(cause: unknown, { steps, usage }: RunView): RunResult {
   const code = cause instanceof AgentServeError ? cause.code : "internal";
   const message = messageOf(cause);
+  const waitSeconds = cause instanceof AgentServeError ? cause.retryAfterSeconds : undefined;
   const text = code === "limit_reached" || code === "spend_limit" ? `${message}${doneSoFar(steps)}` : message;
   return {
     state: code === "cancelled" ? "cancelled" : "failed",
     content: textBlocks(text),
     error: { code, message },
+    ...(waitSeconds && { retryAt: Date.now() + waitSeconds * 1000 }),
     usage,
   };
 }

@@ -61,8 +61,8 @@ const JSON_RPC_SERVER_ERROR = -32000;
 /** Answers as JSON-RPC where the caller speaks it, and as `application/problem+json` elsewhere. */
 export function refuse(response: Response, refusal: Refusal): void {
   const { code, detail, status = STATUSES[code], members } = refusal;
-  // A run that has ended at a spend limit has the time in its text alone, and a second would be far too soon.
-  if ((status === 429 || status === 503) && (code !== "spend_limit" || refusal.retryAfterSeconds)) {
+  // A run that ended at a spend limit which has since reset is not helped by waiting.
+  if (refusal.retryAfterSeconds || ((status === 429 || status === 503) && code !== "spend_limit")) {
     response.set("Retry-After", String(Math.max(1, Math.ceil(refusal.retryAfterSeconds ?? 1))));
   }
   response.status(status);

@@ -5,6 +5,7 @@ import { compileSchema } from "../base/json-schema.ts";
 import { onceEach } from "../base/once.ts";
 import { AgentCalls } from "../fronts/mcp/calls/agent-calls.ts";
 import { refusalResult, type Vocabulary } from "../fronts/mcp/calls/results.ts";
+import { resultFieldsOf, resultSchemaOf } from "../fronts/mcp/result-fields.ts";
 import { type AgentInfo, ANONYMOUS, type Harness as Inner, type Principal } from "../harness/harness.ts";
 import type { Harness, ToolAnswer } from "./api.ts";
 import { type AnyAgent, nameOf } from "./define-agent.ts";
@@ -15,7 +16,7 @@ import { refuseUnknownOptions } from "./unknown-options.ts";
 
 export function ownServer(harness: Inner): Pick<Harness, "callFromTool" | "registerAgent"> {
   const calls = new AgentCalls(harness);
-  const words: Vocabulary = { conversationField: () => "conversation_id", runsCommand: harness.runsCommand };
+  const usualWords: Vocabulary = { conversationField: () => "conversation_id", runsCommand: harness.runsCommand };
   const checkOf = onceEach(compileSchema);
 
   function find(agent: AnyAgent | string, principal: Principal): AgentInfo {
@@ -27,7 +28,10 @@ export function ownServer(harness: Inner): Pick<Harness, "callFromTool" | "regis
     throw unknownAgent(name, names);
   }
 
-  const callFromTool: Harness["callFromTool"] = async (agent, input, context, options = {}) => {
+  async function answer(
+    words: Vocabulary,
+    ...[agent, input, context, options = {}]: Parameters<Harness["callFromTool"]>
+  ): Promise<ToolAnswer> {
     refuseUnknownOptions("callFromTool", options, ["conversation", ...PRINCIPAL_OPTIONS]);
     try {
       const call = callOfContext(context, options);
@@ -37,15 +41,17 @@ export function ownServer(harness: Inner): Pick<Harness, "callFromTool" | "regis
       if (error instanceof AgentServeError && error.code !== "usage") return refusalResult(error) as ToolAnswer;
       throw error;
     }
-  };
+  }
 
   return {
-    callFromTool,
+    callFromTool: (...given) => answer(usualWords, ...given),
     registerAgent(server, agent, options = {}) {
       refuseUnknownOptions("registerAgent", options, ["name", "description", "input", "render"]);
       const info = find(agent, ANONYMOUS);
       const { name = info.name, description = info.description, input, render = renderFor(info, input) } = options;
-      const { title, annotations, outputSchema } = info;
+      const { title, annotations } = info;
+      const outputSchema = resultSchemaOf(info);
+      const words = { ...usualWords, resultFields: () => resultFieldsOf(info) };
       const schema: Schema<unknown> = input ?? info.inputSchema;
       const schemas = {
         inputSchema: toolSchemaOf(schema, name),
@@ -58,7 +64,7 @@ export function ownServer(harness: Inner): Pick<Harness, "callFromTool" | "regis
           const fault = schema["~standard"] ? undefined : await (await checkOf(schema))(args);
           if (fault)
             return refusalResult(new AgentServeError("invalid_input", `Invalid arguments for ${name}: ${fault}.`));
-          return callFromTool(info.name, await render(args), context);
+          return answer(words, info.name, await render(args), context);
         },
       );
     },

@@ -5,7 +5,7 @@ import type { Log } from "../base/log.ts";
 import type { Answer, Harness, Principal, RunRequest } from "../harness/harness.ts";
 import { type Block, textOf } from "../messages/messages.ts";
 import type { OutputFile } from "../run/output-files.ts";
-import type { RunResult, RunUsage } from "../run/record.ts";
+import { type RunResult, type RunUsage, retryAfterSecondsOf } from "../run/record.ts";
 import type { RunEvent } from "../run/view.ts";
 import type { Source } from "../tools/tool.ts";
 
@@ -80,28 +80,28 @@ function runOf<Output>(
   const events = on(emitter, "event") as AsyncIterable<[RunEvent | undefined]>;
   let isRead = false;
   const finished = finish((event) => emitter.emit("event", event) && isRead).finally(() => emitter.emit("event"));
-  const result = finished.then(
-    async ({ result: { content, structured, sources, usage, error }, files }): Promise<RunAnswer<Output>> => {
-      if (error) throw new AgentServeError(error.code, textOf(content));
-      // The harness has checked it as JSON. Only the schema can give it the type that it promises.
-      const parsed = await outputSchema?.["~standard"]?.validate(structured);
-      const output = parsed && !parsed.issues ? parsed.value : structured;
-      const answer = {
-        runId: id,
-        text: textOf(content),
-        output: output as Output,
-        content,
-        ...(sources && { sources }),
-        usage,
-      };
-      if (files.length === 0) return answer;
-      const { bytesOf } = await import("../run/output-files.ts");
-      return {
-        ...answer,
-        files: files.map((file) => ({ name: file.name, mimeType: file.mimeType, bytes: bytesOf(file) })),
-      };
-    },
-  );
+  const result = finished.then(async ({ result: ended, files }): Promise<RunAnswer<Output>> => {
+    const { content, structured, sources, usage, error } = ended;
+    if (error)
+      throw new AgentServeError(error.code, textOf(content), { retryAfterSeconds: retryAfterSecondsOf(ended) });
+    // The harness has checked it as JSON. Only the schema can give it the type that it promises.
+    const parsed = await outputSchema?.["~standard"]?.validate(structured);
+    const output = parsed && !parsed.issues ? parsed.value : structured;
+    const answer = {
+      runId: id,
+      text: textOf(content),
+      output: output as Output,
+      content,
+      ...(sources && { sources }),
+      usage,
+    };
+    if (files.length === 0) return answer;
+    const { bytesOf } = await import("../run/output-files.ts");
+    return {
+      ...answer,
+      files: files.map((file) => ({ name: file.name, mimeType: file.mimeType, bytes: bytesOf(file) })),
+    };
+  });
   // A program that only reads the events finds a failure in the last of them.
   result.catch(() => {});
   return {

@@ -20,6 +20,8 @@ export interface Started {
   /** These two are for a resumed run's tools. A run that was not stored while unfinished is recorded without them. */
   readonly claims?: JsonObject | undefined;
   readonly context?: unknown;
+  /** The claims that its cards quote. They stay in the record, so that the run can be made again. */
+  readonly quotedClaims?: JsonObject | undefined;
   /** Where the caller reached the server, for the links that they are given. */
   readonly baseUrl?: string | undefined;
   readonly front: string;
@@ -221,7 +223,15 @@ export interface RunResult {
   /** Unset if there are none. */
   readonly files?: readonly FileInfo[];
   readonly error?: RunError;
+  /** When the cause of the failure passes, such as a spend limit, if that is known. */
+  readonly retryAt?: number;
   readonly usage: RunUsage;
+}
+
+/** Unset if no time is known, or it has come. */
+export function retryAfterSecondsOf({ retryAt = 0 }: RunResult): number | undefined {
+  const seconds = Math.ceil((retryAt - Date.now()) / 1000);
+  return seconds > 0 ? seconds : undefined;
 }
 
 /** Whether it is for somebody other than the caller to decide. */
@@ -238,7 +248,7 @@ export function withoutText(entry: Entry): Entry {
   const { at } = entry;
   switch (entry.type) {
     case "started": {
-      const { arguments: _, clientWorkspace: __, instance: ___, trace: ____, ...rest } = entry;
+      const { arguments: _, clientWorkspace: __, instance: ___, trace: ____, quotedClaims: _____, ...rest } = entry;
       return { ...rest, claims: undefined, context: undefined, message: { role: "user", content: [] } };
     }
     case "began": {
@@ -268,9 +278,9 @@ export function withoutText(entry: Entry): Entry {
       return { ...entry, state: {} };
     case "finished": {
       // Whoever comes for the answer must not take an empty one for it.
-      const { state, error, usage } = entry.result;
+      const { state, error, retryAt, usage } = entry.result;
       const message = `The run ${state === "cancelled" ? "was cancelled" : state}, and --record did not keep its text.`;
-      const result = { state, usage, content: textBlocks(message) };
+      const result = { state, usage, content: textBlocks(message), ...(retryAt && { retryAt }) };
       return { ...entry, result: { ...result, error: { code: error?.code ?? "not_recorded", message } } };
     }
   }

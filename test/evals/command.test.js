@@ -8,6 +8,7 @@ import { compileSchema } from "../../src/base/json-schema.ts";
 import { isWithinNoise, wilsonInterval } from "../../src/evals/statistics.ts";
 import { pdf } from "../support/documents.js";
 import { calling, model, obedient, suite, textIn } from "../support/evals.js";
+import { openHarness } from "../support/harness.js";
 import { stdioUpstream } from "../support/mock-upstream.js";
 import { agentServe, LAUNCHER } from "../support/serve.js";
 import { card, workspace, writeFiles } from "../support/workspace.js";
@@ -211,6 +212,24 @@ describe("a stored run", () => {
     const { code, stdout } = await cli(cwd, scripted, "runs", "replay", id);
     expect([code, stdout]).toEqual([0, expect.stringMatching(/It is 1 +\| It is 1\nnot run, .*: maps__echo \{\}\n$/)]);
     expect(upstream.events("tools/call")).toHaveLength(1);
+  });
+
+  test("keeps the claims that its card quotes and no others, and says so if the card has come to need one more", async () => {
+    const store = `sqlite:${join(workspace(), "s.db")}`;
+    const cards = { a: { body: "For {{caller.claims.org.team}}", model: "passthrough" } };
+    const { start, harness, folder: cwd } = await openHarness({ cards, script: [], store, config: parse(CONFIG) });
+    const claims = { org: { team: "red" }, email: "ann@example.com" };
+    const { id, ended } = await start("a", "hi", { principal: { name: "ann", claims } });
+    await ended;
+    expect(JSON.stringify(await harness.runs.record(id, "operator"))).not.toContain(claims.email);
+
+    const run = (...words) => agentServe([...words, id, "--store", store], { cwd });
+    expect(await run("eval", "add")).toMatchObject({ code: 0 });
+    const file = readdirSync(join(cwd, "evals")).find((name) => name.endsWith(".yaml"));
+    expect(parse(read(cwd, "evals", file)).tests[0].caller).toEqual({ name: "ann", claims: { org: claims.org } });
+    expect(await run("runs", "replay")).toMatchObject({ code: 0 });
+    writeFiles(cwd, { "agents/a.md": card({ model: "passthrough" }, "{{caller.claims.email}}") });
+    expect((await run("runs", "replay")).stderr).toContain("without the claim for {{caller.claims.email}}");
   });
 
   test("whose text was not kept is refused", async () => {

@@ -7,7 +7,7 @@ import { card, workspace } from "../support/workspace.js";
 import { company, PRICES, secretOf } from "./company.js";
 
 const LIMITS = "spend_limits: { principals: { rich: $50/Month, none: 0/day }, agents: { costly: 0.3/day } }\n";
-const tokens = ["ann", "bob", "cat", "rich", "none", "root"].flatMap((name) => [
+const tokens = ["ann", "bob", "cat", "dan", "rich", "none", "root"].flatMap((name) => [
   "--token",
   `${name}:${secretOf(name)}`,
 ]);
@@ -47,11 +47,17 @@ test("a run stops at the limit, and runs side by side pass it by at most one mod
     .map((word, at) => `${word} ${at}`)
     .join("; ");
   const before = firm.model.requests.length;
-  expect((await one.as("bob").ask(long)).json).toMatchObject({ code: "spend_limit", run_id: expect.any(String) });
+  const { json, headers } = await one.as("bob").ask(long);
+  expect(json).toMatchObject({ code: "spend_limit", run_id: expect.any(String) });
+  const untilReset = () => (new Date().setUTCHours(24, 0, 0, 0) - Date.now()) / 1000;
+  expect(Number(headers["retry-after"])).toBeGreaterThanOrEqual(untilReset());
   expect(firm.model.requests).toHaveLength(before + 3);
   const replies = await Promise.all([one, other, one, other].map((server) => server.as("cat").ask(long)));
   expect(replies.map(({ json }) => json.code)).toEqual(Array(4).fill("spend_limit"));
   expect(firm.model.requests.length - before - 3).toBeLessThanOrEqual(2 + 4);
+  const { _meta } = await (await connectHttp(one.url, { token: secretOf("dan") })).call("chat", { message: long });
+  expect(_meta).toMatchObject({ error_code: "spend_limit", run_state: "failed" });
+  expect(_meta.retry_after_seconds).toBeGreaterThanOrEqual(untilReset());
 });
 
 test("a named principal has their own limit, and an agent's holds when another calls it", async () => {

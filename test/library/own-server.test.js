@@ -8,7 +8,7 @@ import { defineAgent } from "agent-serve";
 import express from "express";
 import { describe, expect, onTestFinished, test } from "vitest";
 import * as z from "zod";
-import { asker, callThenRelay, heldScript, said } from "../support/harness.js";
+import { asker, calls, callThenRelay, heldScript, last, said } from "../support/harness.js";
 import { call } from "../support/http-calls.js";
 import { openLibrary } from "../support/library.js";
 import { listenInTest } from "../support/loopback.js";
@@ -63,6 +63,23 @@ describe.for([
     expect(result.structuredContent).toEqual({ stars: 4 });
     expect(said(model.requests[0])).toEqual(["Rate soup."]);
     expect(progress).toContain("rater: asking generic.scripted");
+  });
+
+  test("a structured result names its files, unless the tool's schema is the user's to publish", async () => {
+    const card = { builtin_tools: ["write_file"] };
+    const writer = defineAgent({ name: "writer", output: z.strictObject({ rows: z.number() }), card });
+    const write = calls("write_file", { file_path: "/outputs/a.csv", content: "a" });
+    const { harness } = await openLibrary([writer], (request) =>
+      last(request).role === "tool" ? '{"rows":1}' : write,
+    );
+    const client = await connect((server) => {
+      harness.registerAgent(server, writer);
+      server.registerTool("own", {}, (context) => harness.callFromTool(writer, "go", context));
+    });
+    await client.listTools();
+    const resultOf = async (name) => (await client.callTool({ name, arguments: { message: "go" } })).structuredContent;
+    expect(await resultOf("writer")).toMatchObject({ rows: 1, files: [{ name: "a.csv" }] });
+    expect(await resultOf("own")).toEqual({ rows: 1 });
   });
 
   test("JSON Schema is published as it is written, and checked", async () => {

@@ -1,7 +1,7 @@
 import type { Tool } from "@modelcontextprotocol/server";
 import { AgentServeError, choiceHint, unknownAgent } from "../../base/errors.ts";
-import { type JsonObject, propertiesOf } from "../../base/json.ts";
-import { isClosed, subschemasOf, withField } from "../../base/subschemas.ts";
+import type { JsonObject } from "../../base/json.ts";
+import { isClosed, withField } from "../../base/subschemas.ts";
 import { someOf } from "../../base/text.ts";
 import { type AgentInfo, ANONYMOUS } from "../../harness/harness.ts";
 import type { FrontOptions } from "../front.ts";
@@ -9,6 +9,7 @@ import { CALL_AGENT, callAgentTool, FIND_AGENTS, findAgentsTool, unwrapCall } fr
 import { appMetaOf } from "./apps.ts";
 import type { Vocabulary } from "./calls/results.ts";
 import { type OwnTool, reloadTool, runTools } from "./own-tools.ts";
+import { freeField, freeName, type ResultFields, resultFieldsOf, resultSchemaOf } from "./result-fields.ts";
 
 const CONVERSATION_PROPERTY = {
   type: "string",
@@ -58,8 +59,12 @@ export class Catalog implements Vocabulary {
   /** Free in the agent's arguments and in its result. */
   conversationField(agent: string): string {
     const { inputSchema, outputSchema } = this.agents.get(agent) ?? {};
-    const parts = [inputSchema, outputSchema].flatMap((schema) => (schema ? subschemasOf(schema, schema) : []));
-    return freeName("conversation_id", (tried) => parts.some((part) => Object.hasOwn(propertiesOf(part), tried)));
+    return freeField("conversation_id", [inputSchema, outputSchema]);
+  }
+
+  resultFields(agent: string): ResultFields {
+    const info = this.agents.get(agent);
+    return info ? resultFieldsOf(info) : {};
   }
 
   /** The agent that a call of a tool means, if it is none of `ownTools`, and the arguments for it. */
@@ -107,7 +112,8 @@ export class Catalog implements Vocabulary {
 
   #agentTools(handles: boolean): Tool[] {
     return [...this.agents.values()].map((agent) => {
-      const { name, title, description, inputSchema, outputSchema, annotations } = agent;
+      const { name, title, description, inputSchema, annotations } = agent;
+      const outputSchema = resultSchemaOf(agent);
       const field = handles && this.conversationField(name);
       return {
         name,
@@ -130,11 +136,6 @@ export class Catalog implements Vocabulary {
 /** The list as a client with every scope gets it. */
 export function publishedTools(options: FrontOptions): Tool[] {
   return new Catalog(options.harness.agents(ANONYMOUS), options).tools(options.conversations === true);
-}
-
-/** A card's names are published as written, so in a clash it is ours that changes. */
-function freeName(name: string, isTaken: (name: string) => boolean): string {
-  return isTaken(name) ? freeName(`agent_serve_${name}`, isTaken) : name;
 }
 
 const MOST_AGENTS_NAMED = 30;

@@ -2,7 +2,7 @@ import { AgentServeError } from "../../base/errors.ts";
 import type { Asker, RunHandle, RunRequest } from "../../harness/harness.ts";
 import { refuse } from "../../http/refusal.ts";
 import { type Block, textBlocks } from "../../messages/messages.ts";
-import type { RunResult } from "../../run/record.ts";
+import { type RunResult, retryAfterSecondsOf } from "../../run/record.ts";
 import type { RunView } from "../../run/view.ts";
 import { type EventStream, hangUpSignal, openEventStream } from "./event-stream.ts";
 import type { Call } from "./operation.ts";
@@ -60,7 +60,8 @@ export async function runToEnd(
   if (!result || order.background) return accepted(call, view);
   if (result.state === "completed" && !result.error) return completed(view, result);
   const { code, message } = result.error ?? { code: "cancelled", message: "The run was cancelled." };
-  return refuse(response, { code, detail: message, members: { run_id: id, conversation_id: conversationId } });
+  const members = { run_id: id, conversation_id: conversationId };
+  return refuse(response, { code, detail: message, retryAfterSeconds: retryAfterSecondsOf(result), members });
 }
 
 function accepted({ response }: Call, run: RunView): Wire<"Run"> {

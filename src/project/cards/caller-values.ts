@@ -1,5 +1,6 @@
 import { AgentServeError } from "../../base/errors.ts";
 import { isJsonObject, type JsonObject } from "../../base/json.ts";
+import type { AgentCard } from "./card.ts";
 
 /** Whom `{{caller…}}` stands for. */
 export interface KnownCaller {
@@ -25,6 +26,25 @@ export function callerLookalikes(template: string): string[] {
 
 export function namesCaller(template: string): boolean {
   return template.search(IN_TEXT) >= 0;
+}
+
+/** The names in a card's instruction and its upstreams' headers, without which it cannot ask its model. */
+export function callerNamesOf(card: AgentCard): string[] {
+  const parts = "instruction" in card ? card.instruction : [];
+  const servers = card.type === "agent" ? card.servers : [];
+  const headers = servers.flatMap(({ server }) => ("headers" in server ? Object.values(server.headers) : []));
+  return [
+    ...parts.flatMap((part) => (typeof part !== "string" && part.slot === "caller" ? part.name : [])),
+    ...headers.flatMap((value) => Array.from(value.matchAll(IN_TEXT), ([, name = ""]) => name)),
+  ];
+}
+
+/** The claims that these names read. Unset if there are none. */
+export function claimsNamed(names: readonly string[], claims: Readonly<JsonObject> = {}): JsonObject | undefined {
+  const named = Object.entries(claims).filter(([claim]) =>
+    names.some((name) => `${name}.`.startsWith(`caller.claims.${claim}.`)),
+  );
+  return named.length > 0 ? Object.fromEntries(named) : undefined;
 }
 
 /** Throws if the claim is missing or empty: a request made without it might be taken for anybody's. */

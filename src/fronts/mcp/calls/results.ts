@@ -2,9 +2,10 @@ import type { CallToolResult } from "@modelcontextprotocol/server";
 import type { AgentServeError } from "../../../base/errors.ts";
 import { isJsonObject, type JsonObject } from "../../../base/json.ts";
 import { textBlocks } from "../../../messages/messages.ts";
-import type { Question, RunResult } from "../../../run/record.ts";
+import { type Question, type RunResult, retryAfterSecondsOf } from "../../../run/record.ts";
 import { describeEvent, describeSources, type RunView } from "../../../run/view.ts";
 import { usageJson } from "../../usage-json.ts";
+import type { ResultFields } from "../result-fields.ts";
 import { wordingOf } from "./questions.ts";
 
 /** The names that the calling model must use, which give way to those of the cards. */
@@ -12,6 +13,8 @@ export interface Vocabulary {
   /** Unset if the tools are not published. */
   readonly runTools?: { readonly status: string; readonly cancel: string; readonly reply: string } | undefined;
   conversationField(agent: string): string;
+  /** Unset if the tool's output schema is not ours to publish. */
+  resultFields?(agent: string): ResultFields;
   runsCommand(words: string): string;
 }
 
@@ -20,10 +23,8 @@ type RunIdentity = Pick<RunView, "id" | "agent" | "conversationId">;
 const MOST_STEPS_SHOWN = 20;
 
 export function finishedResult(run: RunIdentity, result: RunResult, words: Vocabulary): CallToolResult {
-  // Some clients show their model only the structured form, and others only the text.
-  const handle = run.conversationId !== undefined && { [words.conversationField(run.agent)]: run.conversationId };
-  const structured =
-    handle && isJsonObject(result.structured) ? { ...result.structured, ...handle } : result.structured;
+  const structured = structuredOf(run, result, words);
+  const retryAfterSeconds = retryAfterSecondsOf(result);
   const sources = describeSources(result);
   return {
     content: [
@@ -38,8 +39,26 @@ export function finishedResult(run: RunIdentity, result: RunResult, words: Vocab
       ...metaOf(run, result),
       ...(sources && { sources: result.sources }),
       ...(result.error && { error_code: result.error.code }),
+      ...(retryAfterSeconds !== undefined && { retry_after_seconds: retryAfterSeconds }),
     },
   };
+}
+
+/** Some clients show their model only the structured form, and others only the text. */
+function structuredOf(run: RunIdentity, { structured, sources, files }: RunResult, words: Vocabulary): unknown {
+  if (!isJsonObject(structured)) return structured;
+  const whole = { ...structured };
+  const fields = (sources || files) && words.resultFields?.(run.agent);
+  if (fields?.sources && sources) whole[fields.sources] ??= sources;
+  if (fields?.files && files) {
+    whole[fields.files] ??= files.map(({ mimeType, path, ...file }) => ({
+      ...file,
+      mime_type: mimeType,
+      ...(path && { path }),
+    }));
+  }
+  if (run.conversationId !== undefined) whole[words.conversationField(run.agent)] = run.conversationId;
+  return whole;
 }
 
 /** The final result of a run, or what it has done so far and what to do next. */
