@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
 import { stringify } from "yaml";
-import { sortedJson } from "../agents/agent-input.ts";
+import { bringsFiles, sortedJson } from "../agents/agent-input.ts";
 import { AgentServeError, unknownAgent } from "../base/errors.ts";
 import { isJsonObject, type JsonObject, parseJson } from "../base/json.ts";
 import type { Log } from "../base/log.ts";
@@ -121,8 +121,12 @@ function testFields(
 ): JsonObject {
   const { content } = started.message;
   const text = textOf(content);
-  const json = project.cards.find(({ name }) => name === started.agent)?.inputSchema && parseJson(text);
-  const input = started.arguments ?? (isJsonObject(json) && sortedJson(json) === text ? json : undefined);
+  const card = project.cards.find(({ name }) => name === started.agent);
+  const json = card?.inputSchema && parseJson(text);
+  // Files are taken out of the arguments before those become text, so a text that names some was never arguments.
+  const wasArguments =
+    card && isJsonObject(json) && sortedJson(json) === text && !bringsFiles(card, { arguments: json });
+  const input = started.arguments ?? (wasArguments ? json : undefined);
   const isPlain = content.length === 1 && text !== "";
 
   const questions = new Map(

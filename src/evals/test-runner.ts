@@ -161,7 +161,9 @@ export class TestRunner {
     try {
       for (const [at, { input, attachments, assert }] of test.turns.entries()) {
         const began = performance.now();
-        const result = await takeTurn(harness, player, test, { input, attachments, principal, instance, signal });
+        // The input of a stored run may be any caller's, who must not gain the operator's reach into the workspace.
+        const request = { input, attachments, principal, instance, signal, isLocal: !stored };
+        const result = await takeTurn(harness, player, test, request);
         elapsed += performance.now() - began;
         usage = sum(usage, result.usage);
         output = textOf(result.content);
@@ -242,7 +244,10 @@ export class TestRunner {
   }
 }
 
-type TurnRequest = Pick<Parameters<Harness["run"]>[0], "input" | "attachments" | "principal" | "instance" | "signal">;
+type TurnRequest = Pick<
+  Parameters<Harness["run"]>[0],
+  "input" | "attachments" | "principal" | "instance" | "signal" | "isLocal"
+>;
 
 /** A refusal is a failure like any other, which a test may expect. */
 async function takeTurn(harness: Harness, player: Player, test: Test, request: TurnRequest): Promise<RunResult> {
@@ -251,7 +256,6 @@ async function takeTurn(harness: Harness, player: Player, test: Test, request: T
       ...request,
       agent: test.agent,
       front: "eval",
-      isLocal: true,
       embedsFiles: true,
       interceptor: player,
       onEvent(event) {

@@ -7,6 +7,10 @@ import { card } from "../support/workspace.js";
 
 const files = {
   "agents/hooked.md": card({ lifecycle_hooks: { on_shutdown: "stop.js:stop" } }),
+  "agents/watched.md": card({ tool_hooks: { before_llm_call: "watch.js:watch" } }),
+  "agents/watch.js": "export const watch = () => {};",
+  "agents/reader.md": card({ attachments: true, tool_input_schema: { type: "object", properties: { n: {} } } }),
+  "notes.txt": "For the operator alone.",
   "agents/stop.js": 'import { writeFileSync } from "node:fs"; export const stop = () => writeFileSync("stopped", "");',
 };
 
@@ -38,6 +42,18 @@ test("only an admin replays, and only an admin on loopback writes a test, with n
   expect((await as("ann", "/audit?kind=admin")).json.entries).toContainEqual(
     expect.objectContaining({ action: "replay_run", run_id: id }),
   );
+});
+
+test("making a test gives a caller no file of the workspace, and no way to run a hook", async () => {
+  const prompt = '{"attachments": ["notes.txt"], "n": 1}';
+  for (const text of [prompt, prompt.replaceAll(" ", "")]) {
+    const { json } = await as("bob", `/evals/${(await run("bob", "reader", text)).id}/test`, {});
+    expect([json.stale, json.files[0].text]).toEqual([undefined, expect.stringContaining("message:")]);
+    expect(JSON.stringify(json)).not.toContain(files["notes.txt"]);
+  }
+  const { id } = await run("bob", "watched", "hello");
+  const replies = [await as("bob", `/evals/${id}/test`, {}), await as("ann", `/evals/${id}/test`, {})];
+  expect(replies.map(({ status }) => status)).toEqual([403, 200]);
 });
 
 test("a retry sends the whole message again, for its caller alone", async () => {

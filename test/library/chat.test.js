@@ -178,3 +178,11 @@ test("middleware leaves /api/conversations to the app, until it is asked for", a
 test("testClient refuses an option that it does not know", async () => {
   await expect(testClient({ agentCard: "agents", script: [] })).rejects.toThrow('Did you mean "agentCards"?');
 });
+
+test("an app that signs people in is warned if they share one history", async () => {
+  const warnings = [];
+  const log = { ...quiet, warn: (message) => warnings.push(message) };
+  const { harness } = await openLibrary([desk()], reply, { scope: "shared", log });
+  await harness.middleware({ authenticate: () => "ann" });
+  expect(warnings.join()).toContain("callers see each other's history");
+});

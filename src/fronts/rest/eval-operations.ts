@@ -1,7 +1,8 @@
 import { join } from "node:path";
 import pLimit from "p-limit";
-import { AgentServeError } from "../../base/errors.ts";
+import { AgentServeError, unknownAgent } from "../../base/errors.ts";
 import type { StoredRun } from "../../evals/stored-run.ts";
+import type { Started } from "../../run/record.ts";
 import { askerOf } from "./admin-operations.ts";
 import { hangUpSignal } from "./event-stream.ts";
 import { type Call, type Operation, operation } from "./operation.ts";
@@ -40,6 +41,7 @@ export const EVAL_OPERATIONS: readonly Operation[] = [
         const reason = "Files are written only for an admin on loopback, or where loopback has no authentication.";
         throw new AgentServeError("forbidden", reason, { hint: 'Leave "save" out, and keep the files yourself.' });
       }
+      if (!mayReplay(call)) refuseUnlessHarmless(call, run);
       if (making.pendingCount >= MOST_WAITING)
         throw new AgentServeError("overloaded", "Too many tests are being made.");
       return making(async () => {
@@ -52,6 +54,20 @@ export const EVAL_OPERATIONS: readonly Operation[] = [
     },
   }),
 ];
+
+/** Making a test goes through the run again on today's cards, with every scope, and with no line in the audit log. */
+function refuseUnlessHarmless({ harness, principal }: Call, { record, project }: StoredRun): void {
+  const { agent } = record[0] as Started;
+  const names = harness.agents(principal).map(({ name }) => name);
+  if (!names.includes(agent)) throw unknownAgent(agent, names);
+  const ran = new Set(record.flatMap((entry) => (entry.type === "began" ? entry.agent : [])));
+  const hasHooks = project.cards.some(
+    (card) => card.type === "agent" && ran.has(card.name) && Object.values(card.hooks).some(Boolean),
+  );
+  if (!hasHooks && !project.config.harnessApp) return;
+  const reason = "Only an admin may make a test of this run, as its hooks or its app would run again.";
+  throw new AgentServeError("forbidden", reason, { hint: "The setting is --admins." });
+}
 
 /** A replay is paid for outside every limit. */
 export function mayReplay(call: Call): boolean {

@@ -47,7 +47,10 @@ export async function decideAccess(options: GuardOptions, publicUrl: string | un
   const known = new StaticTokens(options);
   const tokens = known.current;
   const huggingFace = wantsHuggingFace(env) ? (await import("./hugging-face.ts")).huggingFaceAuthority(env) : undefined;
-  if (tokens.length === 0 && !huggingFace && oauthIssuer === undefined) return withoutSettings(options, publicUrl);
+  if (tokens.length === 0 && !huggingFace && oauthIssuer === undefined) {
+    if (options.requiresSignIn) warnIfShared(options);
+    return withoutSettings(options, publicUrl);
+  }
   if (options.allowAnonymous) {
     throw new AgentServeError("usage", "It cannot be combined with tokens or OAuth.", { place: "--allow-anonymous" });
   }
@@ -55,10 +58,7 @@ export async function decideAccess(options: GuardOptions, publicUrl: string | un
     oauthIssuer === undefined
       ? undefined
       : (await import("./oauth.ts")).oauthAuthority(oauthIssuer, options, publicUrl);
-  if (harness.scope === "shared" && admitsSeveral({ tokens, oauth, huggingFace })) {
-    log.warn("In shared scope, callers see each other's history. Use --instance-scope connection or request.");
-    warnOfMemoryInHistory(harness.project, log);
-  }
+  if (admitsSeveral({ tokens, oauth, huggingFace })) warnIfShared(options);
   warnOfAdmins(options, tokens);
   return {
     get tokens() {
@@ -74,6 +74,12 @@ export async function decideAccess(options: GuardOptions, publicUrl: string | un
 /** Whether more than one principal can get in. */
 export function admitsSeveral({ tokens, oauth, huggingFace }: Access): boolean {
   return Boolean(oauth || huggingFace) || tokens.some(({ principal }) => principal.name !== tokens[0]?.principal.name);
+}
+
+function warnIfShared({ harness, log }: GuardOptions): void {
+  if (harness.scope !== "shared") return;
+  log.warn("In shared scope, callers see each other's history. Use --instance-scope connection or request.");
+  warnOfMemoryInHistory(harness.project, log);
 }
 
 function warnOfAdmins({ harness, log, oauthGroupsClaim }: GuardOptions, tokens: readonly StaticToken[]): void {
