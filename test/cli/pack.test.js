@@ -181,6 +181,7 @@ describe("pack refuses, with its place,", () => {
     };
     const cwd = workspace({
       ...Object.fromEntries(Object.entries(cards).map(([name, fields]) => [`agents/${name}.md`, card(fields)])),
+      "agents/windows.md": `\ufeff${card({ "API-Key": key })}`.replaceAll("\n", "\r\n"),
       "agents/known.md": card({}, "Use one-from-the-env-file-1."),
       "agents/shaped.md": card({ function_tools: ["code.js:run"] }, `Use ghp_${"a1".repeat(18)}.`),
       "agents/code.js": `export const run = () => 1;\nconst apiKey = "${key}";`,
@@ -194,6 +195,7 @@ describe("pack refuses, with its place,", () => {
     const { code, stderr } = await pack(cwd, "-o", "a.mcpb");
     const places = [
       "key.md:2",
+      "windows.md:2",
       "fallback.md:2",
       "header.md:7",
       "query.md:5",

@@ -204,7 +204,7 @@ async function addConfig(
   { project, settings }: Loaded,
 ): Promise<{ paths: PackedPaths; secrets: ReadonlyMap<string, string> }> {
   const engines = modelsOf(project.cards).flatMap(({ provider, model = "" }) =>
-    provider === "acp" ? model.slice(4).replace(/\?.*/s, "") : [],
+    provider === "acp" ? model.slice(4).replace(/\?.*/s, "").toLowerCase() : [],
   );
   const search = project.config.web.search?.server.name ?? [];
   const used = new Set([serversOf(project).map(({ name }) => name), engines, search].flat());

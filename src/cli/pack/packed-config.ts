@@ -27,7 +27,9 @@ export async function packedConfig(settings: Settings, used: ReadonlySet<string>
   const secrets = new Map<string, string>();
   const merged = mergeConfig([config, hidden && withVariables(hidden, secrets)], {});
   const onlyUsed = (blocks: unknown): JsonObject =>
-    Object.fromEntries(Object.entries(Object(blocks)).filter(([name]) => used.has(name)));
+    Object.fromEntries(
+      Object.entries(Object(blocks)).filter(([name]) => used.has(name) || used.has(name.toLowerCase())),
+    );
 
   const kept = Object.entries(merged.data).flatMap(([key, value]): [string, unknown][] => {
     if (LEFT_BEHIND.has(fold(key)) || value === undefined) return [];
