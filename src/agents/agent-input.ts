@@ -1,5 +1,5 @@
 import { AgentServeError } from "../base/errors.ts";
-import { isJsonObject, type JsonObject, type JsonSchema, propertiesOf } from "../base/json.ts";
+import { excessIn, isJsonObject, type JsonObject, type JsonSchema, propertiesOf } from "../base/json.ts";
 import type { SchemaChecks } from "../base/json-schema.ts";
 import { withField } from "../base/subschemas.ts";
 import type { AgentCard } from "../project/cards/card.ts";
@@ -42,20 +42,17 @@ export async function checkedText(
   given: JsonObject,
   checks: SchemaChecks,
 ): Promise<{ args: JsonObject; text: string }> {
+  const refusal = (fault: string): Error =>
+    new AgentServeError("invalid_input", `Invalid arguments for ${card.name}: ${fault}.`);
+  const excess = excessIn(given);
+  if (excess) throw refusal(`they are ${excess}`);
   // Nearly every call takes this way, which needs no validator loaded.
   const isUsual = !card.inputSchema && !(card.attachments && "attachments" in given);
   if (isUsual && typeof given.message === "string") return { args: given, text: given.message };
-  const check = await checks(inputSchemaOf(card));
-  let fault: string | undefined;
-  try {
-    const args = structuredClone(given);
-    fault = await check(args);
-    if (fault === undefined) return { args, text: argumentsAsText(card, args) };
-  } catch (error) {
-    if (!(error instanceof RangeError)) throw error;
-    fault = "they are nested too deeply";
-  }
-  throw new AgentServeError("invalid_input", `Invalid arguments for ${card.name}: ${fault}.`);
+  const args = structuredClone(given);
+  const fault = await (await checks(inputSchemaOf(card)))(args);
+  if (fault !== undefined) throw refusal(fault);
+  return { args, text: argumentsAsText(card, args) };
 }
 
 /** The user message that a call's checked arguments become. */

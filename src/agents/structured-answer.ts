@@ -1,5 +1,5 @@
 import { messageOf } from "../base/errors.ts";
-import type { JsonSchema } from "../base/json.ts";
+import { excessIn, type JsonSchema } from "../base/json.ts";
 import type { Check } from "../base/json-schema.ts";
 import { type UserMessage, userMessage } from "../messages/messages.ts";
 
@@ -19,7 +19,9 @@ export function jsonIn(text: string): Structured {
   const fence = /^[[{"]/.test(trimmed) ? -1 : trimmed.indexOf("```");
   const json = fence < 0 ? trimmed : trimmed.slice(fence + 3, trimmed.lastIndexOf("```")).replace(/^json/i, "");
   try {
-    return { value: JSON.parse(json) };
+    const value: unknown = JSON.parse(json);
+    const excess = excessIn(value);
+    return excess ? { fault: `it is ${excess}` } : { value };
   } catch (error) {
     return { fault: `it is not JSON (${messageOf(error)})` };
   }

@@ -15,6 +15,30 @@ export function someOf(items: readonly string[], most: number): string {
   return `${items.slice(0, most).join(", ")}${more > 0 ? ` and ${more} more` : ""}`;
 }
 
+/** V8 finds a longer text in quadratic time, if the two are repetitive. */
+const LONGEST_FOUND_QUICKLY = 250;
+
+/** `text.split(separator)`, in linear time however long the separator is. This is Knuth, Morris and Pratt's search. */
+export function splitAt(text: string, separator: string): string[] {
+  if (separator.length <= LONGEST_FOUND_QUICKLY) return text.split(separator);
+  const borders = new Uint32Array(separator.length);
+  const extended = (matched: number, unit: number): number => {
+    let length = matched;
+    while (length > 0 && separator.charCodeAt(length) !== unit) length = borders[length - 1] ?? 0;
+    return separator.charCodeAt(length) === unit ? length + 1 : 0;
+  };
+  for (let at = 1; at < separator.length; at++) borders[at] = extended(borders[at - 1] ?? 0, separator.charCodeAt(at));
+  const parts: string[] = [];
+  let from = 0;
+  for (let at = 0, matched = 0; at < text.length; at++) {
+    matched = extended(matched, text.charCodeAt(at));
+    if (matched < separator.length) continue;
+    parts.push(text.slice(from, at + 1 - matched));
+    [from, matched] = [at + 1, 0];
+  }
+  return [...parts, text.slice(from)];
+}
+
 /** The number of line ends in `text`. */
 export function countLines(text: string): number {
   let lines = 0;

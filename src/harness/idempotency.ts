@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { digest } from "../base/digest.ts";
 import { AgentServeError, hasCode } from "../base/errors.ts";
+import { excessIn } from "../base/json.ts";
 import type { StoreSource } from "../store/store.ts";
 import type { RunHandle, Runs } from "./harness.ts";
 import { mintId } from "./instances.ts";
@@ -15,6 +16,8 @@ export async function runOnce(
   runs: Runs,
   source: StoreSource,
 ): Promise<RunHandle | string> {
+  const excess = excessIn(request);
+  if (excess) throw new AgentServeError("invalid_input", `The request is ${excess}.`);
   const store = await source.open();
   // Only hashes are stored, since the key and the request are the caller's own text.
   const wanted = { principal: principal.name, name: digest(name), requestHash: digest(request), runId: mintId("run") };

@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { AgentServeError, choiceHint } from "../base/errors.ts";
+import { excessIn } from "../base/json.ts";
 import { compileSchema } from "../base/json-schema.ts";
 import type { Question } from "../run/record.ts";
 import type { Fold } from "../run/view.ts";
@@ -95,6 +96,8 @@ export async function vetAnswer(
     throw new AgentServeError("forbidden", `Only a person can approve the call of ${question.tool}.`, { hint });
   }
   if (question.kind !== "form") return { action: "accept" };
+  const excess = excessIn(answer.content);
+  if (excess) throw new AgentServeError("invalid_input", `The answer is ${excess}.`);
   const content = structuredClone(answer.content ?? {});
   const fault = await (await compileSchema(question.schema))(content);
   if (fault) throw new AgentServeError("invalid_input", `The answer does not fit the question: ${fault}.`);

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { isJsonObject, parseJson } from "../base/json.ts";
+import { excessIn, isJsonObject, parseJson } from "../base/json.ts";
 import { holdsLongInteger } from "../messages/call-arguments.ts";
 import { type AssistantMessage, type Block, type ToolCall, textBlocks } from "../messages/messages.ts";
 
@@ -11,6 +11,8 @@ export function newCallId(): string {
 export function toolCall(id: string | null | undefined, name: string, given: unknown): ToolCall {
   const value = typeof given === "string" ? parseJson(given.trim() || "{}") : (given ?? {});
   const call = { id: id || newCallId(), name };
+  const excess = excessIn(value);
+  if (excess) return { ...call, arguments: {}, malformed: `they are ${excess}` };
   if (isJsonObject(value) && typeof given === "string" && holdsLongInteger(value)) {
     return { ...call, arguments: value, exactJson: given.trim() };
   }

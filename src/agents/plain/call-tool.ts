@@ -1,6 +1,7 @@
+import { setImmediate as yieldToOthers } from "node:timers/promises";
 import { untilAborted } from "../../base/abort.ts";
 import { digest } from "../../base/digest.ts";
-import { choiceHint, messageOf } from "../../base/errors.ts";
+import { AgentServeError, choiceHint, messageOf } from "../../base/errors.ts";
 import { holdsBigInt } from "../../base/exact-json.ts";
 import { clip } from "../../base/text.ts";
 import { exactArguments, lostDigits } from "../../messages/call-arguments.ts";
@@ -27,6 +28,9 @@ interface Lane {
   pending: Promise<unknown>[];
 }
 
+const MOST_CALLS = 10_000;
+const MOST_AT_ONCE = 256;
+
 const UNKNOWN_OUTCOME =
   "The server restarted while this call was running, so its outcome is unknown. It may have taken effect: check before you repeat it.";
 
@@ -40,16 +44,24 @@ export async function callTools(
   conversation: readonly Message[],
   turn: TurnContext,
 ): Promise<{ results: ToolMessage[]; anySound: boolean }> {
+  if (requests.length > MOST_CALLS) {
+    const reason = `The model asked for ${requests.length} tool calls in one reply, and the limit is ${MOST_CALLS}.`;
+    throw new AgentServeError("limit_reached", reason);
+  }
   const offered = new Map(offeredTools(turn, conversation).map((tool) => [tool.name, tool]));
   const vetted: Vetted[] = [];
   for (const [index, request] of requests.entries()) {
+    if (index % MOST_AT_ONCE === MOST_AT_ONCE - 1) await yieldToOthers();
     vetted.push(await vet(request, `${turn.call.stepId}.${key}-${index}`, offered, turn));
   }
   const oneByOne = turn.card.requestParams.parallelToolCalls === false;
   const lanes = new Map<string | undefined, Lane>();
-  const results = vetted.map((call) => {
+  const results: Promise<ToolMessage>[] = [];
+  const schedule = (call: Vetted): Promise<ToolMessage> => {
     const tool = "tool" in call ? call.tool : undefined;
-    const start = (): Promise<ToolMessage> => callOnce(call, conversation, turn);
+    const ahead = results[results.length - MOST_AT_ONCE];
+    const now = (): Promise<ToolMessage> => callOnce(call, conversation, turn);
+    const start = ahead ? () => ahead.then(() => yieldToOthers()).then(now) : now;
     if (!oneByOne && tool?.lane === undefined) return start();
     const name = oneByOne ? undefined : tool?.lane;
     const lane = lanes.get(name) ?? { pending: [] };
@@ -59,7 +71,8 @@ export async function callTools(
     if (mayWrite) Object.assign(lane, { lastWrite: result, pending: [] });
     lane.pending.push(result);
     return result;
-  });
+  };
+  for (const call of vetted) results.push(schedule(call));
   return { results: await Promise.all(results), anySound: vetted.some((call) => "tool" in call || call.isSound) };
 }
 

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { inKeyOrder } from "../../base/digest.ts";
 import { AgentServeError } from "../../base/errors.ts";
 import { clip } from "../../base/text.ts";
 import { exactArguments } from "../../messages/call-arguments.ts";
@@ -14,6 +15,9 @@ interface Outcome {
   readonly result: ToolMessage;
 }
 
+/** The outcomes of one reply's calls, under a key that equal calls share. */
+type Round = Map<string, Outcome[]>;
+
 /**
  * The turn's messages, with a nudge on each of the last results that the model has had too often.
  * Throws if a call has failed again after its nudge.
@@ -22,10 +26,12 @@ export function checkRepeats(messages: Message[], agent: string): Message[] {
   const rounds = roundsOf(messages);
   if (rounds.length < NUDGED_AT) return messages;
   const nudges = new Map<Message, string>();
-  for (const outcome of rounds.at(-1) ?? []) {
-    const { call, result } = outcome;
-    const times = timesInRow(outcome, rounds);
-    if (times === NUDGED_AT) nudges.set(result, result.isError ? FAILURE_NUDGE : SUCCESS_NUDGE);
+  const recent = roundsSinceProgress(rounds);
+  for (const [key, outcomes] of recent.at(-1) ?? []) {
+    const times = timesInRow(key, recent);
+    const [{ call, result }] = outcomes as [Outcome];
+    const nudge = result.isError ? FAILURE_NUDGE : SUCCESS_NUDGE;
+    if (times === NUDGED_AT) for (const each of outcomes) nudges.set(each.result, nudge);
     if (times <= NUDGED_AT || !result.isError) continue;
     const cause = clip(textOf(result.content), 500);
     throw new AgentServeError(
@@ -55,29 +61,47 @@ function roundsOf(messages: readonly Message[]): Outcome[][] {
   return rounds;
 }
 
-/**
- * In how many rounds the call has ended this way. An error's words may differ, by a time or a request id. The count
- * starts again at a new call that worked, as when a file is edited between two runs of its tests.
- */
-function timesInRow({ call, result }: Outcome, rounds: readonly Outcome[][]): number {
-  const isAlike = (other: ToolMessage): boolean =>
-    result.isError ? other.isError === true : isDeepStrictEqual(other.content, result.content);
-  const matching = rounds.map((round) => round.filter((other) => isSameCall(other.call, call)));
-  if (matching.filter((same) => same.length > 0).length < NUDGED_AT) return 1;
+/** The count starts again at a new call that worked, as when a file is edited between two runs of its tests. */
+function roundsSinceProgress(rounds: readonly Outcome[][]): Round[] {
+  const worked = new Set<string>();
+  let recent: Round[] = [];
+  for (const outcomes of rounds) {
+    const round: Round = new Map();
+    const known = worked.size;
+    for (const outcome of outcomes) {
+      const key = keyOf(outcome.call);
+      const same = round.get(key) ?? [];
+      round.set(key, same);
+      same.push(outcome);
+      if (!outcome.result.isError) worked.add(key);
+    }
+    if (worked.size > known) recent = [];
+    recent.push(round);
+  }
+  return recent;
+}
+
+/** In how many rounds the call has ended as in the last. An error's words may differ, by a time or a request id. */
+function timesInRow(key: string, rounds: readonly Round[]): number {
+  const latest = rounds.at(-1)?.get(key)?.[0]?.result;
+  const isAlike = ({ result }: Outcome): boolean =>
+    latest?.isError ? result.isError === true : isDeepStrictEqual(result.content, latest?.content);
   let times = 0;
-  for (let at = rounds.length - 1; at >= 0; at--) {
-    const same = matching[at] ?? [];
-    if (!same.every((other) => isAlike(other.result))) break;
+  for (const round of rounds.toReversed()) {
+    const same = round.get(key) ?? [];
+    if (!same.every(isAlike)) break;
     if (same.length > 0) times++;
-    const isNew = (other: Outcome): boolean =>
-      !rounds
-        .slice(0, at)
-        .some((round) => round.some((older) => !older.result.isError && isSameCall(older.call, other.call)));
-    if (rounds[at]?.some((other) => !other.result.isError && isNew(other))) break;
   }
   return times;
 }
 
-function isSameCall(a: ToolCall, b: ToolCall): boolean {
-  return a.name === b.name && a.malformed === b.malformed && isDeepStrictEqual(exactArguments(a), exactArguments(b));
+const keys = new WeakMap<ToolCall, string>();
+
+/** Kept, since each round looks at all the calls before it. */
+function keyOf(call: ToolCall): string {
+  const spelt = (name: string, value: unknown): unknown =>
+    typeof value === "bigint" ? { bigint: String(value) } : inKeyOrder(name, value);
+  const key = keys.get(call) ?? JSON.stringify([call.name, call.malformed, exactArguments(call)], spelt);
+  keys.set(call, key);
+  return key;
 }

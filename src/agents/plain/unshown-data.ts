@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { parseExact } from "../../base/exact-json.ts";
 import { isJsonObject } from "../../base/json.ts";
+import { splitAt } from "../../base/text.ts";
 import type { Block } from "../../messages/messages.ts";
 
 /** Comparing each part with each block would stall on a result of many thousands of both. */
@@ -60,7 +61,7 @@ function bodyIn(block: object): unknown {
 
 /** The whole of a body, or a long text that has only a heading or the like around it there. */
 function isMostOf(text: string, body: string): boolean {
-  return text === body || (text.length >= 80 && text.length * 2 > body.length && body.includes(text));
+  return text === body || (text.length >= 80 && text.length * 2 > body.length && splitAt(body, text).length > 1);
 }
 
 /** The value that a text spells, perhaps with a label or a code fence around it. */

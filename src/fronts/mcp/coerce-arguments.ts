@@ -1,5 +1,5 @@
-import { isJsonObject, type JsonObject, type JsonSchema, propertiesOf } from "../../base/json.ts";
-import { subschemasOf, targetOf } from "../../base/subschemas.ts";
+import { excessIn, isJsonObject, type JsonObject, type JsonSchema, propertiesOf } from "../../base/json.ts";
+import { isRecursive, subschemasOf, targetOf } from "../../base/subschemas.ts";
 
 /** Gemini CLI adds this to every tool's schema for its own scheduler, and then sends it on. */
 const GEMINI_FIELD = "wait_for_previous";
@@ -47,8 +47,12 @@ export function coerceArguments(given: JsonObject, root: JsonSchema): JsonObject
       return Object.fromEntries(Object.entries(value).flatMap(coerceField));
     };
   }
-  const coerce = COERCERS.get(root) ?? coercerFor(root, 0);
-  COERCERS.set(root, coerce);
+  // Such arguments are refused next.
+  if (excessIn(given)) return given;
+  const known = COERCERS.get(root);
+  const coerce = known ?? coercerFor(root, 0);
+  // A schema that refers to itself has as many places as callers care to make.
+  if (!known && !isRecursive(root)) COERCERS.set(root, coerce);
   return coerce(given) as JsonObject;
 }
 

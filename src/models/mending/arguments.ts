@@ -55,7 +55,8 @@ function unwrapped(given: JsonObject, tool: string, schema: JsonSchema): JsonObj
 
 /** Decodes text where the schema allows no text, and allows what it decodes to. The same value if nothing changes. */
 function asDeclared(value: unknown, schemas: readonly unknown[], root: JsonSchema): unknown {
-  const variants = schemas.flatMap((schema) => variantsOf(schema, root));
+  // Without the set, each level of a schema that refers to itself would multiply them.
+  const variants = [...new Set(schemas.flatMap((schema) => variantsOf(schema, root)))];
   if (variants.length === 0) return value;
   if (typeof value === "object" && value !== null) {
     const entries = Object.entries(value).map(([key, member]): [string, unknown] => {

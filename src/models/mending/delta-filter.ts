@@ -10,6 +10,7 @@ const CALL_KEY = /["'](name|function|tool\w*)["']\s*:|^\s*\[\w+\(/;
 /** Enough of a reply's start to tell a call from other data. */
 const OPENING_CHARACTERS = 48;
 const LONGEST_TAG = 32;
+const MOST_THOUGHTS = 20;
 
 /**
  * Keeps thoughts and calls that are written as text out of the stream of the answer. Plain text passes at once. What
@@ -20,6 +21,7 @@ export class DeltaFilter {
   #state: "opening" | "thought" | "text" | "held";
   #pending = "";
   #shown = "";
+  #thoughts = 0;
   /** Blank lines after the thoughts are no part of the answer. */
   #trims = false;
 
@@ -87,7 +89,8 @@ export class DeltaFilter {
     this.#pass("thought", close ? this.#pending.indexOf(close) : this.#wholeLength());
     if (!close) return;
     this.#pending = this.#pending.slice(close.length);
-    this.#state = this.#request.toolChoice || close === "<|end|>" ? "held" : "opening";
+    const isHeld = this.#request.toolChoice || close === "<|end|>" || ++this.#thoughts > MOST_THOUGHTS;
+    this.#state = isHeld ? "held" : "opening";
     this.#trims = true;
     this.#advance();
   }

@@ -1,5 +1,6 @@
 import type { JsonSchema } from "../../base/json.ts";
 import { once } from "../../base/once.ts";
+import { splitAt } from "../../base/text.ts";
 import type { DocumentReader } from "../../documents/document-reader.ts";
 import type { Annotations, BuiltinTool, PlainCard } from "../../project/cards/card.ts";
 import type { Project } from "../../project/project.ts";
@@ -161,9 +162,9 @@ interface Replacement {
 function replaceText(text: string, { old_string, new_string, replace_all }: Replacement): string {
   // The model is shown lines without their endings, and writes \n whatever the file has.
   const withCrlf = (part: string): string => part.replace(/\r?\n/g, "\r\n");
-  const isCrlf = text.includes("\r\n") && text.includes(withCrlf(old_string));
+  const isCrlf = text.includes("\r\n") && splitAt(text, withCrlf(old_string)).length > 1;
   const [from, to] = isCrlf ? [withCrlf(old_string), withCrlf(new_string)] : [old_string, new_string];
-  const parts = text.split(from);
+  const parts = splitAt(text, from);
   const count = parts.length - 1;
   if (count === 0) throw refusal("old_string is not in the file.", "Copy it exactly, without line numbers.");
   if (count > 1 && !replace_all) {

@@ -5,6 +5,7 @@ import { readText } from "./disk.ts";
 
 // A project's files are not trusted, and the time to match grows as the depth to the power of the `**` in a rule.
 const MOST_RULES_IN_A_FILE = 5_000;
+const MOST_RULE_CHARS = 1_000;
 const MOST_DOUBLE_STARS = 3;
 const MOST_DEPTH = 64;
 
@@ -71,6 +72,7 @@ async function linesIn(folder: string, name: string): Promise<string[]> {
   return text
     .replace(/^\uFEFF/, "")
     .split(/\r?\n/)
+    .filter((line) => line.length <= MOST_RULE_CHARS)
     .filter((line) => /^(?!#)\s*\S/.test(line) && line.split("**").length <= MOST_DOUBLE_STARS + 1)
     .slice(0, MOST_RULES_IN_A_FILE);
 }
