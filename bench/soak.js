@@ -45,7 +45,17 @@ async function soak() {
     }
   }
   for (const [{ scope }, figures] of taken) for (const growth of growthIn(scope, figures)) report(growth);
+  for (const server of servers) await checkBooks(server);
   if (traffic.counts.reloads && !servers.some((server) => server.reloads() > 0)) report("No reload took place.");
+}
+
+/** What was switched on must have been at work. */
+async function checkBooks({ port, scope }) {
+  const get = async (path) => (await fetch(`http://127.0.0.1:${port}/api/${path}`)).json();
+  const [{ runs }, { entries }, { usage }] = await Promise.all(["runs", "audit", "usage"].map(get));
+  if (runs.length === 0) report(`The ${scope} server recorded no run.`);
+  if (entries.length === 0) report(`The ${scope} server's audit log is empty.`);
+  if (!usage.some(({ cost_usd }) => cost_usd > 0)) report(`The ${scope} server counted no spend.`);
 }
 
 async function load(server, total) {

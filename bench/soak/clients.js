@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
 import { cancel, initialize, modern, toolCall } from "../../test/fronts/mcp/wire.js";
+import { dataUri, docx } from "../../test/support/documents.js";
 
 /*
  * One visit of each kind of client. `call(agent, tag)` gives `{ answers, drop, cancel }`, where `answers` resolves to
- * every `{ text, failed }` that came, and to `EXPIRED` if the session has gone. `remembers` says if there is a history.
+ * every `{ text, failed, files }` that came, and to `EXPIRED` if the session has gone. `remembers` says if there is a history.
  */
 
 export const EXPIRED = Symbol("expired");
@@ -18,12 +19,22 @@ async function toolAnswers({ done }, id) {
     .filter(({ method }) => !method)
     .map((message) => {
       assert(message.id === id && message.result, `a stray message: ${JSON.stringify(message)}`);
-      return { text: message.result.content[0].text, failed: message.result.isError === true };
+      const { content, isError } = message.result;
+      const files = content.filter(({ type }) => type === "resource_link").map(({ name }) => name);
+      return { text: content[0].text, failed: isError === true, files };
     });
 }
 
 function callOf(agent, tag) {
-  return toolCall(tag, agent, tag, Math.random() < 0.2 ? { progressToken: tag } : undefined);
+  const call = toolCall(tag, agent, tag, Math.random() < 0.2 ? { progressToken: tag } : undefined);
+  call.params.arguments.attachments = attachmentsOf(agent, tag);
+  return call;
+}
+
+/** A Word file goes through a reader process. */
+function attachmentsOf(agent, tag) {
+  const text = `file of ${tag}`;
+  return agent === "reader" ? [dataUri(Math.random() < 0.1 ? docx([text]) : text)] : undefined;
 }
 
 function legacyCall(wire, headers, agent, tag) {
@@ -91,16 +102,21 @@ export function conversation(wire) {
       assert.equal((await wire.send("POST", `/api/runs/${body.id}/approve`, {}).done).status, 204);
       [body] = (await wire.send("GET", `/api/runs/${body.id}?wait_seconds=60`).done).messages;
     }
-    const { answer, error } = body.result ?? body;
+    const { answer, error, files = [] } = body.result ?? body;
     if (error || answer === undefined) return [{ text: error?.message ?? body.detail, failed: true }];
     id = body.conversation_id;
-    return [{ text: answer, failed: false }];
+    return [{ text: answer, failed: false, files: files.map(({ name }) => name) }];
   }
   return {
     remembers: true,
     approves: true,
     call(agent, prompt) {
-      const sent = wire.send("POST", "/ask", { agent, prompt, conversation_id: id });
+      const sent = wire.send("POST", "/ask", {
+        agent,
+        prompt,
+        conversation_id: id,
+        attachments: attachmentsOf(agent, prompt),
+      });
       return { answers: answersOf(sent), drop: sent.drop, cancel: sent.drop };
     },
   };

@@ -1,6 +1,19 @@
 import { once } from "node:events";
 import { scriptedModel } from "agent-serve/testing";
 
+/** A memory holds 200 files, so the calls take turns at a few. */
+const noteOf = (tag) => `/memories/${tag.at(-2)}.md`;
+
+/** The arguments of each built-in tool, and what its result must have. Other tools echo the tag. */
+const USES = {
+  write_file: (tag, agent) => [
+    { file_path: agent === "writer" ? `/outputs/${tag}.txt` : noteOf(tag), content: tag },
+    "Wrote",
+  ],
+  read_file: (tag) => [{ file_path: noteOf(tag) }, tag],
+  search_knowledge: (tag) => [{ query: `spare key ${tag}` }, "lighthouse"],
+};
+
 /**
  * The model acts on the order that `orders` holds for the tag in the last user message. It calls the order's `tools`,
  * one a round, and then fails, hangs, or answers with all the tags and tool results that it was shown.
@@ -9,16 +22,24 @@ export async function startModel(report) {
   const orders = new Map();
   const model = await scriptedModel(async ({ messages, signal }) => {
     model.requests.length = 0;
-    const history = messages.filter(({ role }) => role === "user").map(({ content }) => content);
+    const said = messages.filter(({ role }) => role === "user").map(({ content }) => JSON.stringify(content));
+    const history = said.map((text) => text.match(/tag\d+x/)[0]);
     const tag = history.at(-1);
     const order = orders.get(tag);
     // Its caller has cancelled it and gone on.
     if (!order) return { status: 400 };
     if (!isValid(messages)) report(`The model was sent a broken history: ${JSON.stringify(messages)}`);
     const turn = messages.slice(messages.findLastIndex(({ role }) => role === "user"));
-    const results = turn.filter(({ role }) => role === "tool").map(({ content }) => content);
+    if (order.agent === "reader" && !said.at(-1).includes(`file of ${tag}`)) report(`${tag} came without its file.`);
+    const useOf = (name) => USES[name]?.(tag, order.agent) ?? [{ text: tag }];
+    const results = turn
+      .filter(({ role }) => role === "tool")
+      .map(({ content }, at) => {
+        const [, wanted] = useOf(order.tools[at]);
+        return wanted && content.includes(wanted) ? tag : content;
+      });
     const name = order.tools[results.length];
-    if (name) return { toolCalls: [{ id: `${tag}-${results.length}`, name, arguments: { text: tag } }] };
+    if (name) return { toolCalls: [{ id: `${tag}-${results.length}`, name, arguments: useOf(name)[0] }] };
     order.answers++;
     if (order.fail) return { status: 400, body: { error: { message: `refused ${tag}.` } } };
     await order.hold?.(once(signal, "abort"));

@@ -8,10 +8,14 @@ export const IDLE_SECONDS = 4;
 const NODE_FLAGS = ["--expose-gc", "--import", new URL("./probe.js", import.meta.url).href];
 const ALARMING = /unexpectedly|uncaught|unhandled|Warning:|could not be (stored|updated)/i;
 
-/** The real command, with its default store and logs. `report` hears of a crash or an alarming log line. */
+/**
+ * The real command, with its default store and logs, recording, the audit log and a spend limit.
+ * `report` hears of a crash or an alarming log line.
+ */
 export async function startServer(scope, { folder, env }, report) {
   const flags = ["--agent-cards", "agents", "--port", "0", "--reload", "--home", `home-${scope}`];
   flags.push("--instance-scope", scope, "--idle-timeout", `${IDLE_SECONDS}`, "--model", "generic.scripted");
+  flags.push("--record", "content", "--admins", "anonymous", "--spend-limit", "1000000/day");
   const stdio = ["ignore", "ignore", "pipe", "ipc"];
   const child = spawn(process.execPath, [...NODE_FLAGS, LAUNCHER, ...flags], { cwd: folder, env, stdio });
   const lastLines = [];

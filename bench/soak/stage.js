@@ -13,6 +13,10 @@ const CARDS = {
   pooled: { servers: ["pipe", "old", "new"] },
   dialler: { servers: ["line"] },
   spawner: { servers: ["child"] },
+  reader: { attachments: true },
+  writer: { builtin_tools: ["write_file"] },
+  rememberer: { memory: true },
+  librarian: { knowledge: ["handbook"] },
 };
 
 const TOOLS = `export const echo = {
@@ -45,7 +49,12 @@ export async function setStage(report) {
       renameSync(join(folder, "draft.md"), join(folder, path));
     }
   }
-  writeFiles(folder, { "agent-serve.yaml": JSON.stringify({ mcp: { servers } }), "agents/tools.js": TOOLS });
+  const prices = { "generic.scripted": { input: 1, output: 1 } };
+  writeFiles(folder, {
+    "agent-serve.yaml": JSON.stringify({ mcp: { servers }, prices }),
+    "agents/tools.js": TOOLS,
+    "handbook/keys.md": "# Keys\n\nThe spare key is in the lighthouse.\n",
+  });
   editCards();
 
   async function close() {

@@ -22,7 +22,7 @@ const CLIENTS = {
 };
 
 const WORK = [
-  [70, { agent: "local", tools: [] }],
+  [62, { agent: "local", tools: [] }],
   [12, { agent: "local", tools: ["echo"] }],
   [3, { agent: "local", tools: ["echo", "echo", "echo"] }],
   [5, { agent: "pooled", tools: ["pipe__echo"] }],
@@ -31,7 +31,19 @@ const WORK = [
   [0.5, { agent: "dialler", tools: ["line__echo"] }],
   [0.03, { agent: "spawner", tools: ["child__echo"] }],
   [3, { agent: "guarded", tools: ["echo"] }],
+  [2, { agent: "reader", tools: [] }],
+  [2, { agent: "writer", tools: ["write_file"] }],
+  [2, { agent: "rememberer", tools: ["write_file", "read_file"] }],
+  [2, { agent: "librarian", tools: ["search_knowledge"] }],
 ];
+
+const FEATURES = {
+  guarded: "approvals",
+  reader: "attachments",
+  writer: "output files",
+  rememberer: "memory edits",
+  librarian: "knowledge searches",
+};
 
 const FATES = [
   [90, "answered"],
@@ -151,7 +163,8 @@ export class Traffic {
     assert.equal(results.length, order.tools.length);
     const broken = results.filter((result) => result !== tag);
     for (const result of broken) this.#excuse(order, result);
-    if (order.agent === "guarded") this.#count("approvals");
+    assert.deepEqual(answer.files, order.agent === "writer" ? [`${tag}.txt`] : []);
+    if (FEATURES[order.agent]) this.#count(FEATURES[order.agent]);
     if (broken.length > 0) return "answered with an upstream's error";
     return fate === "resumed" ? fate : "answered";
   }

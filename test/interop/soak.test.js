@@ -15,7 +15,8 @@ test("a short soak, with every kind of fault, ends with no violation", async () 
   const soak = promisify(execFile)(process.execPath, ["bench/soak.js", ...flags]);
   const { stdout } = await soak.catch((failure) => failure);
   expect(stdout).toMatch(/2500 calls in \d+ s\. No violation/);
-  for (const event of ["cancelled", "dropped", "resumed", "reloads", "processes that died", "connections cut"]) {
+  const faults = ["cancelled", "dropped", "resumed", "reloads", "processes that died", "connections cut"];
+  for (const event of [...faults, "attachments", "output files", "memory edits", "knowledge searches"]) {
     expect(stdout).toContain(event);
   }
 });
