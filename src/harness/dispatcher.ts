@@ -85,7 +85,9 @@ export class Dispatcher {
     const conversations = agent.conversations(inConversation === true);
     // Before it takes its place, so that a slow file holds up no other call.
     const hasFiles = request.attachments?.length || bringsFiles(agent.card, request.input);
-    const withFiles = hasFiles ? await this.#readFiles(catalog, agent, request) : undefined;
+    const withFiles = hasFiles
+      ? await instances.keepAlive(ref.session, this.#readFiles(catalog, agent, request))
+      : undefined;
     const arrival = this.#arrivals.join(conversations.length > 0 ? instances.namesOf(ref, principal) : []);
     try {
       const input = withFiles ?? (await catalog.inputFor(agent, request.input));

@@ -19,6 +19,8 @@ export class Instance implements InstanceResources {
   stored = false;
   /** Runs that are using it or waiting to. */
   busy = 0;
+  /** Calls of a session whose files are being read. */
+  arriving = 0;
   /** How many runs it has had in this process. */
   runs = 0;
   lastUsed = Date.now();

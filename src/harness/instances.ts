@@ -126,6 +126,19 @@ export class Instances {
     throw unknownInstance(kind, id);
   }
 
+  /** Keeps a session from expiring during work that comes before its run. */
+  async keepAlive<T>(id: string | undefined, work: Promise<T>): Promise<T> {
+    const session = id === undefined ? undefined : this.#sessions.get(id);
+    if (!session) return work;
+    session.arriving++;
+    try {
+      return await work;
+    } finally {
+      session.arriving--;
+      session.lastUsed = Date.now();
+    }
+  }
+
   /** The conversation that a run with this key would go on with. */
   async requireKeyed(key: string, principal: Principal): Promise<Instance> {
     const instance =
@@ -287,7 +300,7 @@ export class Instances {
       else if (instance.lastUsed < cutoff) this.#release(instance);
     }
     for (const session of this.#sessions.values()) {
-      if (session.busy) this.touch(session);
+      if (session.busy || session.arriving) this.touch(session);
       else if (session.lastUsed >= cutoff) continue;
       // On PostgreSQL, another replica may still be serving it.
       else if (source.kind === "postgres") this.#release(session);
