@@ -1,16 +1,20 @@
 import { once } from "node:events";
 import { scriptedModel } from "agent-serve/testing";
 
-/** A memory holds 200 files, so the calls take turns at a few. */
-const noteOf = (tag) => `/memories/${tag.at(-2)}.md`;
+/** A memory holds 200 files, and two runs at once must not write the same one. */
+let notes = 0;
+function noteOf(order) {
+  order.note ??= `/memories/${notes++ % 150}.md`;
+  return order.note;
+}
 
 /** The arguments of each built-in tool, and what its result must have. Other tools echo the tag. */
 const USES = {
-  write_file: (tag, agent) => [
-    { file_path: agent === "writer" ? `/outputs/${tag}.txt` : noteOf(tag), content: tag },
+  write_file: (tag, order) => [
+    { file_path: order.agent === "writer" ? `/outputs/${tag}.txt` : noteOf(order), content: tag },
     "Wrote",
   ],
-  read_file: (tag) => [{ file_path: noteOf(tag) }, tag],
+  read_file: (tag, order) => [{ file_path: noteOf(order) }, tag],
   search_knowledge: (tag) => [{ query: `spare key ${tag}` }, "lighthouse"],
 };
 
@@ -31,15 +35,16 @@ export async function startModel(report) {
     if (!isValid(messages)) report(`The model was sent a broken history: ${JSON.stringify(messages)}`);
     const turn = messages.slice(messages.findLastIndex(({ role }) => role === "user"));
     if (order.agent === "reader" && !said.at(-1).includes(`file of ${tag}`)) report(`${tag} came without its file.`);
-    const useOf = (name) => USES[name]?.(tag, order.agent) ?? [{ text: tag }];
+    // Equal calls would be answered with a nudge.
+    const useOf = (at) => USES[order.tools[at]]?.(tag, order) ?? [{ text: tag, ...(at > 0 && { round: at }) }];
     const results = turn
       .filter(({ role }) => role === "tool")
       .map(({ content }, at) => {
-        const [, wanted] = useOf(order.tools[at]);
+        const [, wanted] = useOf(at);
         return wanted && content.includes(wanted) ? tag : content;
       });
     const name = order.tools[results.length];
-    if (name) return { toolCalls: [{ id: `${tag}-${results.length}`, name, arguments: useOf(name)[0] }] };
+    if (name) return { toolCalls: [{ id: `${tag}-${results.length}`, name, arguments: useOf(results.length)[0] }] };
     order.answers++;
     if (order.fail) return { status: 400, body: { error: { message: `refused ${tag}.` } } };
     await order.hold?.(once(signal, "abort"));

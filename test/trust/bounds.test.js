@@ -3,6 +3,7 @@ import { cpSync, readdirSync, rmSync, symlinkSync } from "node:fs";
 import { Agent, request } from "node:http";
 import { join, resolve } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { openHarness } from "../support/harness.js";
 import { call } from "../support/http-calls.js";
 import { serveHttp } from "../support/serve.js";
 import { card, workspace } from "../support/workspace.js";
@@ -78,4 +79,18 @@ test("a server that cannot load a part of itself says so to its probes", async (
   expect((await call(`${url}/readyz`)).status).toBe(200);
   expect((await call(`${url}/api`)).status).toBe(500);
   for (const probe of ["readyz", "healthz"]) expect((await call(`${url}/${probe}`)).status).toBe(503);
+});
+
+test("hundreds of tool calls in one reply are each answered in order, and over 10,000 end the run", async () => {
+  const script = ({ messages }) => {
+    const ids = messages.flatMap(({ tool_call_id }) => tool_call_id ?? []);
+    const call = (_, at) => ({ id: `c${at}`, name: "ls", arguments: {} });
+    return ids.length > 0 ? ids.join() : { toolCalls: Array.from({ length: Number(messages[1].content) }, call) };
+  };
+  const { call } = await openHarness({ cards: { a: { builtin_tools: ["ls"], use_history: false } }, script });
+  expect((await call("a", "600")).text).toBe(Array.from({ length: 600 }, (_, at) => `c${at}`).join());
+  expect((await call("a", "10001")).error.message).toContain("the limit is 10000");
+  const deep = JSON.parse("[".repeat(500) + "]".repeat(500));
+  await expect(call("a", { message: "1", deep })).rejects.toThrow("over 500 levels");
+  await expect(call("a", { message: "1", wide: Array(1e6).fill(0) })).rejects.toThrow("1000000 values");
 });
