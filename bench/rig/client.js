@@ -123,6 +123,8 @@ export async function storedRun(port, rounds) {
   const body = JSON.stringify({ prompt: message, background: true });
   const headers = { "content-type": "application/json" };
   const { id } = await (await fetch(`${api}/agents/helper/runs`, { method: "POST", headers, body })).json();
-  const run = await (await fetch(`${api}/runs/${id}?wait_seconds=60`)).json();
-  equal(run.result?.answer, expected, JSON.stringify(run));
+  let run;
+  do run = await (await fetch(`${api}/runs/${id}?wait_seconds=60`)).json();
+  while (run.state === "queued" || run.state === "running");
+  equal(run.result?.answer, expected, JSON.stringify({ ...run, steps: undefined }));
 }

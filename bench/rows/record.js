@@ -18,7 +18,7 @@ export async function record(stage) {
 
 /** What the same run writes with the memory store, to its sockets and its log, is taken off. */
 async function bytesWritten(stage) {
-  const written = await byName(["sqlite:store.db", "memory"], async (store) => {
+  const writtenWith = async (store) => {
     const setup = { tools: "function", files: { "add.ts": LARGE_RESULTS }, flags: ["--store", store] };
     const { child, port } = await stage.overHttp("agent-serve", setup);
     await storedRun(port, 1);
@@ -27,8 +27,9 @@ async function bytesWritten(stage) {
     const mb = child.writtenMb() - before;
     await child.stop();
     return mb;
-  });
-  const figure = written["sqlite:store.db"] - written.memory;
+  };
+  const [inAll, elsewhere] = await Promise.all(["sqlite:store.db", "memory"].map(writtenWith));
+  const figure = inAll - elsewhere;
   return { measure: "a stored run with 60 results of 50 kB: written to the store, MB", figure, most: 30 };
 }
 
