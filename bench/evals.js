@@ -13,8 +13,8 @@ import { median } from "./rig/samples.js";
 import { ROOT, Stage } from "./rig/stage.js";
 import { formatTables } from "./rig/tables.js";
 
-const { values } = parseArgs({ options: { quick: { type: "boolean" } } });
-const [TESTS, TURNS] = values.quick ? [100, 1] : [1000, 3];
+const { values } = parseArgs({ options: { quick: { type: "boolean" }, turns: { type: "string", default: "3" } } });
+const [TESTS, TURNS] = values.quick ? [100, 1] : [1000, Number(values.turns)];
 if (Number.parseInt(process.versions.node, 10) < 22) throw new Error("promptfoo needs Node 22.22 or later.");
 execFileSync(process.execPath, ["scripts/build.js", "--no-types"], { cwd: ROOT, stdio: "inherit" });
 installPeer("promptfoo");

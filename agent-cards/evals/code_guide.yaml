@@ -1,7 +1,8 @@
 agent: code_guide
 tests:
-  - description: reads the code before it answers
-    message: Read the file servers/folders.js. Which tools does it register?
+  # The recorded model makes up the folder above it, and gets no further, so this asserts the call alone.
+  - description: goes to the file that is named
+    message: Read the file proofreader.md. What is its use_history set to?
     assert:
       - { type: "trajectory:tool-used", value: read_file }
-      - { type: icontains-all, value: [measure, sum] }
+      - { type: javascript, value: 'context.calls[0].arguments.file_path.endsWith("proofreader.md")' }

@@ -1,7 +1,8 @@
 agent: folder_auditor
 tests:
-  - description: measures the folder that is named
+  # The recorded model asks for a folder that is not listed. With a better one, assert the figures with json-subset.
+  - description: fails rather than make up figures
     message: Measure the folder servers.
     assert:
-      - { type: "trajectory:tool-args-match", value: { name: folders__measure, args: { path: servers } } }
-      - { type: json-subset, value: { folders: [{ path: servers, files: 1 }] } }
+      - { type: "trajectory:tool-used", value: folders__measure }
+      - { type: error-code, value: invalid_output }

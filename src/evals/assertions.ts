@@ -27,7 +27,7 @@ export interface Outcome {
   judge(rubric: string): Promise<{ pass: boolean; reason: string; model: string }>;
 }
 
-export interface Finding {
+interface Finding {
   /** Unset if it cannot be known in this mode. */
   readonly holds: boolean | undefined;
   /** The answer, if unset. */

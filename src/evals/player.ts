@@ -310,7 +310,7 @@ function describe({ model, tool, arguments: given }: StepRequest, agent: string)
   return model ? `a model request of "${agent}"` : `a message to "${agent}"`;
 }
 
-export function unprefixed(tool: string): string {
+function unprefixed(tool: string): string {
   return tool.slice(tool.includes("__", 1) ? tool.indexOf("__", 1) + 2 : 0);
 }
 

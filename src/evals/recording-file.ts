@@ -57,7 +57,7 @@ export function readRecording(path: string, shown: string, portable: Portable): 
   }
 }
 
-export function parseRecording(text: string, portable: Portable): Recording {
+function parseRecording(text: string, portable: Portable): Recording {
   const { format, steps = [], ...rest } = JSON.parse(portable.localJson(text));
   if (format !== FORMAT) throw new Error(`its format is ${format}, and this version reads ${FORMAT}`);
   const before = new Map<string, RecordedStep>();

@@ -3,8 +3,8 @@ import { join } from "node:path";
 
 const ROOT = join(import.meta.dirname, "../..");
 
-/** What the examples' recordings were made with: SmolLM2-1.7B-Instruct in llama.cpp's server. */
-export const EXAMPLE_MODEL = "generic.SmolLM2-1.7B-Instruct?temperature=0&max_tokens=400&streaming_timeout=900";
+/** What the examples' recordings were made with: SmolLM2-1.7B-Instruct in Ollama. */
+export const EXAMPLE_MODEL = "generic.smollm2-1.7b-instruct?temperature=0&max_tokens=200&streaming_timeout=900";
 
 export const cardsIn = (folder) => (existsSync(join(ROOT, folder, "agents")) ? "agents" : ".");
 

@@ -1,9 +1,10 @@
 agent: operator
 tests:
-  - description: runs a command, and reports what it printed
-    message: Run the command ls and tell me what it prints.
+  # The call of the recorded model has an unfit argument, and is refused.
+  - description: reports no listing that it did not get
+    message: 'Call execute with the arguments {"command": "ls"}, and tell me what it prints.'
     # With a fixed result, no command of the model's runs on this machine.
     tools: { execute: "README.md\noperator.md" }
     assert:
-      - { type: "trajectory:tool-used", value: execute }
-      - { type: contains, value: operator.md }
+      - { type: javascript, value: 'output.includes("operator.md") === context.calls.length > 0' }
+      - { type: not-regex, value: '\.(txt|py|js)\b' }

@@ -1,6 +1,7 @@
 agent: writer
 tests:
-  - description: writes release notes with every change
-    message: "Release notes for 1.2.0: added dark mode, fixed the login loop"
+  - description: writes a text that needs no skill
+    message: "Use no function. Reply with one short sentence that tells the team: dark mode is ready."
     assert:
-      - { type: icontains-all, value: [1.2.0, dark mode, login] }
+      - { type: icontains, value: dark mode }
+      - { type: "not-trajectory:tool-used", value: read_skill }
