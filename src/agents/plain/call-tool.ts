@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { setImmediate as yieldToOthers } from "node:timers/promises";
 import { untilAborted } from "../../base/abort.ts";
 import { digest } from "../../base/digest.ts";
@@ -54,6 +55,8 @@ export async function callTools(
     if (index % MOST_AT_ONCE === MOST_AT_ONCE - 1) await yieldToOthers();
     vetted.push(await vet(request, `${turn.call.stepId}.${key}-${index}`, offered, turn));
   }
+  // Node would warn of a leak at the eleventh call that listens.
+  if (requests.length > 1) setMaxListeners(0, turn.call.signal);
   const oneByOne = turn.card.requestParams.parallelToolCalls === false;
   const lanes = new Map<string | undefined, Lane>();
   const results: Promise<ToolMessage>[] = [];
