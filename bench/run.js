@@ -89,3 +89,5 @@ for (const row of rows) {
 const machine = `${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}`;
 console.log([machine, ...names.flatMap((name) => PEER_VERSIONS[name] ?? [])].join(", "));
 console.log(`\n${formatTables(lines, names)}`);
+// A row that ran out of time may still be waiting for something.
+process.exit();
