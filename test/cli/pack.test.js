@@ -162,6 +162,19 @@ test("a plugin works in the user's project, with cards from elsewhere and a scri
   expect([readdirSync(mine), existsSync(join(root, ".git/HEAD"))]).toEqual([["mine.txt"], true]);
 });
 
+test("a card's engine is reported, with what it may do, and its script goes in", async () => {
+  const cwd = workspace({
+    "agents/a.md": card({ model: "acp.own" }),
+    "agent-serve.yaml": "acp_agents: { own: { command: node, args: [engine.js] }, unused: { command: /home/a/b } }",
+    "engine.js": "",
+  });
+  const flags = ["--format", "plugin", "--agent-cards", "agents", "--allow-write"];
+  const { stdout, stderr } = await agentServe(["pack", ...flags], { cwd });
+  expect(stderr + stdout).toMatch(
+    /modules +engine\.js.*writes +a,.*commands +node engine\.js.*acp\.own works only where/s,
+  );
+});
+
 describe("pack refuses, with its place,", () => {
   const pack = (cwd, ...flags) =>
     agentServe(["pack", "--format", "mcpb", "--agent-cards", "agents", ...flags], { cwd });

@@ -1,6 +1,6 @@
 import { someOf } from "../../base/text.ts";
 import type { AgentCard, PlainCard } from "../../project/cards/card.ts";
-import type { ServerConfig } from "../../project/config/config.ts";
+import type { ServerConfig, StdioServer } from "../../project/config/config.ts";
 import { isRemote, PROVIDERS } from "../../project/config/providers.ts";
 import { shownSource } from "../../project/files/problem.ts";
 import type { Project } from "../../project/project.ts";
@@ -22,11 +22,32 @@ export function serversOf({ cards, config }: Project): ServerConfig[] {
   ];
 }
 
+/** The upstreams that are started, and the engines of `acp_agents` that some card runs on. */
+export function programsOf(project: Project): Pick<StdioServer, "name" | "command" | "args" | "cwd">[] {
+  const used = enginesOf(project);
+  return [
+    ...serversOf(project).filter((server) => server.transport === "stdio"),
+    ...Object.entries(project.config.acpAgents).flatMap(([name, { command, args }]) =>
+      used.includes(name.toLowerCase()) ? { name, command, args } : [],
+    ),
+  ];
+}
+
+/** The names after `acp.`, in lower case. */
+export function enginesOf({ cards }: Project): string[] {
+  return modelsOf(cards).flatMap(({ provider, model = "" }) =>
+    provider === "acp" ? model.slice(4).replace(/\?.*/s, "").toLowerCase() : [],
+  );
+}
+
 /** Whether some agent works in a folder of the user's. */
 export function needsFolder({ cards }: Project): boolean {
   return plainOf(cards).some(
     (card) =>
-      card.filesystem === "workspace" || card.builtinTools.includes("execute") || card.instructionFiles.length > 0,
+      card.filesystem === "workspace" ||
+      !!card.engineTools ||
+      card.builtinTools.includes("execute") ||
+      card.instructionFiles.length > 0,
   );
 }
 
@@ -39,7 +60,9 @@ export function abilitiesOf(project: Project, urlIncludes: readonly string[]): [
     return names.length > 0 ? [`${someOf(names, MOST_NAMED)}${more}`] : [];
   };
   const inFolder = (card: PlainCard, tools: readonly string[]): boolean =>
-    card.filesystem === "workspace" && card.builtinTools.some((tool) => tools.includes(tool));
+    [...(card.filesystem === "workspace" ? card.builtinTools : []), ...(card.engineTools ?? [])].some((tool) =>
+      tools.includes(tool),
+    );
   const servers = serversOf(project);
   const addresses = [
     ...servers.flatMap((server) => ("url" in server ? server.url : [])),
@@ -55,13 +78,11 @@ export function abilitiesOf(project: Project, urlIncludes: readonly string[]): [
     writes: who((card) => inFolder(card, WRITES), ", in the user's project"),
     web: who(
       (card) =>
-        card.builtinTools.some((tool) => tool.startsWith("web_")) ||
+        [...card.builtinTools, ...(card.engineTools ?? [])].some((tool) => tool.startsWith("web_")) ||
         /[?&](web|x)_?(search|fetch)=/i.test(card.model ?? ""),
     ),
     code: modulesOf(cards, config),
-    commands: servers.flatMap((server) =>
-      server.transport === "stdio" ? [server.command, ...server.args].join(" ") : [],
-    ),
+    commands: programsOf(project).map(({ command, args }) => [command, ...args].join(" ")),
     engines: modelsOf(cards).flatMap(({ provider, model = "" }) => (provider === "acp" ? model : [])),
     addresses: addresses.map((url) => shownSource(url)?.replace(/^(\w+:\/\/[^/]+).*/s, "$1") ?? url),
   };

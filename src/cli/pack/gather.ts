@@ -12,7 +12,7 @@ import { boundaryOf } from "../../tools/files/boundary.ts";
 import { isInside } from "../../tools/files/real-path.ts";
 import { findFiles } from "../../tools/knowledge/find-files.ts";
 import { findSkills } from "../../tools/skills/find-skills.ts";
-import { serversOf } from "./abilities.ts";
+import { programsOf } from "./abilities.ts";
 import { addPackage, CodeTracer, packageFolder } from "./code.ts";
 import { Contents, foldersUp, START_FILE } from "./contents.ts";
 import { SERVER_FILE } from "./formats.ts";
@@ -75,8 +75,7 @@ export async function gatherFiles(
     else await contents.add(path, "include", { file: "--include" });
   }
 
-  for (const server of serversOf(project)) {
-    if (server.transport !== "stdio") continue;
+  for (const server of programsOf(project)) {
     const cwd = resolve(workspace, server.cwd ?? ".");
     const words = [server.command, ...server.args].filter((word, at) =>
       at === 0 ? isAbsolute(word) : /^[^-~/]/.test(word) || isInside(workspace, word),

@@ -19,7 +19,7 @@ import type { Invocation } from "../invocation.ts";
 import { logProblems, projectOptions, throwProblems } from "../open-project.ts";
 import { projectWarnings } from "../project-warnings.ts";
 import { count, nearby, shellWord, table } from "../wording.ts";
-import { abilitiesOf, cautionsOf, needsFolder, serversOf } from "./abilities.ts";
+import { abilitiesOf, cautionsOf, enginesOf, needsFolder, serversOf } from "./abilities.ts";
 import { manifestIn } from "./code.ts";
 import { type Contents, type Kind, START_FILE } from "./contents.ts";
 import { FORMATS, type Listing, writeTree } from "./formats.ts";
@@ -203,11 +203,8 @@ async function addConfig(
   contents: Contents,
   { project, settings }: Loaded,
 ): Promise<{ paths: PackedPaths; secrets: ReadonlyMap<string, string> }> {
-  const engines = modelsOf(project.cards).flatMap(({ provider, model = "" }) =>
-    provider === "acp" ? model.slice(4).replace(/\?.*/s, "").toLowerCase() : [],
-  );
   const search = project.config.web.search?.server.name ?? [];
-  const used = new Set([serversOf(project).map(({ name }) => name), engines, search].flat());
+  const used = new Set([serversOf(project).map(({ name }) => name), enginesOf(project), search].flat());
   const { data, secrets, locate } = await packedConfig(settings, used);
   checkFields(data, locate, contents);
   const placesOf = (paths: readonly string[] = []): string[] =>

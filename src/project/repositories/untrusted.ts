@@ -143,6 +143,6 @@ export function heldToDefaults(card: AgentCard, { settings, notices }: CardConte
     isUntrusted: true,
     model: noEngine(card.model),
     fallbackModels: card.fallbackModels.flatMap((model) => noEngine(model) ?? []),
-    ...(card.type === "agent" && { subagentModel: noEngine(card.subagentModel) }),
+    ...(card.type === "agent" && { subagentModel: noEngine(card.subagentModel), engineTools: undefined }),
   };
 }
