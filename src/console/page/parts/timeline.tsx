@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import type { Wire } from "../api.ts";
 import { costText, countText, spanText, usageText } from "../format.ts";
 import { Disclosure } from "./controls.tsx";
@@ -7,6 +7,8 @@ import { Icon } from "./icon.tsx";
 import { StepDetails } from "./step-details.tsx";
 
 type Step = Wire<"Step">;
+
+const GROWTH = 1.25;
 
 interface Row {
   readonly step: Step;
@@ -26,16 +28,29 @@ interface Props {
 /** Each step under the one that began it, with a bar for its place in the run's time. */
 export function Timeline({ run, notes, most = Infinity, isStored = true, isChanged }: Props): VNode | null {
   const [isWhole, setWhole] = useState(false);
+  const drawn = useRef(new Map<string, { look: string; node: VNode }>()).current;
   const rows = rowsOf(run.steps);
   if (rows.length === 0) return null;
   const hidden = isWhole ? 0 : Math.max(0, rows.length - most);
   const start = Date.parse(run.steps[0]?.started_at ?? run.created_at);
-  // A run that goes on leaves room for its open steps.
-  const span = Math.max(1, Date.parse(run.updated_at) - start) * (run.result ? 1 : 1.25);
-  const percent = (time: string): number => Math.round(((Date.parse(time) - start) / span) * 500) / 5;
+  const elapsed = Math.max(1, Date.parse(run.updated_at) - start);
+  // A run that goes on leaves room for its open steps. That grows in leaps, as each one moves every bar.
+  const span = run.result ? elapsed : GROWTH ** Math.ceil(Math.log(elapsed) / Math.log(GROWTH) + 0.5);
+  const offset = (time: string | undefined): string | undefined => time && String(Date.parse(time) - start);
   const isPriced = rows.some(({ step }) => step.usage?.cost_usd !== undefined);
 
-  function row({ step, depth, previous }: Row): VNode {
+  /** Preact skips a node that it has rendered before, so a long run pays only for the steps that change. */
+  function row(of: Row): VNode {
+    const { step, previous } = of;
+    const own = [step.state, step.ended_at, notes?.[step.id], isAsking(run, step), isChanged?.(step), previous?.state];
+    const look = [...own, run.id, run.result && run.state, isPriced].join();
+    const known = drawn.get(step.id);
+    const node = known?.look === look ? known.node : draw(of);
+    drawn.set(step.id, { look, node });
+    return node;
+  }
+
+  function draw({ step, depth, previous }: Row): VNode {
     const { id, kind, name, input, output, usage, started_at, ended_at } = step;
     const note = notes?.[id];
     const state = step.state === "running" && isAsking(run, step) ? "waiting" : step.state;
@@ -53,7 +68,7 @@ export function Timeline({ run, notes, most = Infinity, isStored = true, isChang
         <span class="figure tokens">{usage && usageText(usage)}</span>
         {isPriced && <span class="figure cost">{usage?.cost_usd !== undefined && costText(usage.cost_usd)}</span>}
         <span class="track">
-          <span style={{ left: `${percent(started_at)}%`, right: `${ended_at ? 100 - percent(ended_at) : 0}%` }} />
+          <span style={{ "--from": offset(started_at), "--to": offset(ended_at) }} />
         </span>
         <span class="figure time">{ended_at ? spanText(started_at, ended_at) : state}</span>
       </>
@@ -68,7 +83,7 @@ export function Timeline({ run, notes, most = Infinity, isStored = true, isChang
   }
 
   return (
-    <div class="timeline">
+    <div class="timeline" style={{ "--span": String(span) }}>
       {hidden > 0 && (
         <button type="button" class="link" onClick={() => setWhole(true)}>
           Show {countText(hidden, "earlier step")}
