@@ -47,7 +47,10 @@ describe("reading flags", () => {
     ["-xx", { shell: true, subagents: true }],
     ["--no-shell --no-subagents --no-home", { shell: false, subagents: false, home: false }],
     ["--servers a --servers b", { servers: "a,b" }],
-    ["--token-file t --store sqlite:s.db", { privateFiles: ["t", "s.db", "s.db-wal", "s.db-shm", "s.db-processes"] }],
+    [
+      "--token-file t --store sqlite:s.db",
+      { privateFiles: ["t", "s.db", "s.db-wal", "s.db-shm", "s.db-processes", "s.db.format-1"] },
+    ],
   ])("%s reaches the project", (line, options) => {
     expect(projectOptions(read(line))).toMatchObject(options);
   });
