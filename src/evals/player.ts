@@ -87,6 +87,10 @@ export class Player implements Interceptor {
   async step(began: Began, work: Work, meter: Meter, run: InterceptedRun): Promise<StepOutput> {
     const { mode, test, spend, project } = this.#options;
     if (began.id === ROOT_STEP) await this.#beginTurn(run);
+    if (mode === "replay-tools" && began.kind === "code" && began.id.endsWith(".engine")) {
+      const message = `${began.agent} runs on an engine, which calls its own tools, so they cannot be replayed.`;
+      throw this.stop({ status: "error", message });
+    }
     const fixed = this.#fixedName(began);
     if (fixed !== undefined) {
       const result = resultOf(test.tools[fixed]);

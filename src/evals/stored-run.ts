@@ -73,7 +73,8 @@ export function rerun(run: StoredRun): Promise<Rerun> {
       stored,
       signal: run.signal,
     });
-    if (!runs[0]) throw new AgentServeError("invalid_input", fault?.message ?? "The run did not begin.");
+    if (!runs[0] || runs[0].state === "cancelled")
+      throw new AgentServeError("invalid_input", fault?.message ?? "The run did not begin.");
     return { before: new Fold(run.record).view(), after: runs[0], unrecorded };
   });
 }

@@ -2,6 +2,8 @@ import { chmodSync, existsSync, readFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { describe, expect, test } from "vitest";
+import { silentLog } from "../../src/base/log.ts";
+import { rerun } from "../../src/evals/stored-run.ts";
 import { ANONYMOUS } from "../../src/harness/harness.ts";
 import { project } from "../cli/support.js";
 import { openHarness } from "../support/harness.js";
@@ -57,6 +59,15 @@ describe("an engine's turn", () => {
     expect(engine.having("pid").map(({ pid }) => isRunning(pid))).toEqual([false, false]);
     expect(engine.having("env")[0].env).not.toHaveProperty("GENERIC_BASE_URL");
     await expectToEnd(...engine.having("child").map(({ child }) => child));
+  });
+
+  test("is not started to run a stored run again, which must have no side effects", async () => {
+    const { harness, engine } = await onEngine([[{ say: "Hello." }]]);
+    const run = await harness.run({ input: { arguments: { message: "Hi." } }, principal: ANONYMOUS, front: "rest" });
+    await run.result;
+    const record = await harness.runs.record(run.id, "operator");
+    await expect(rerun({ record, project: harness.project, log: silentLog })).rejects.toThrow("runs on an engine");
+    expect(engine.prompts()).toHaveLength(1);
   });
 
   test("shows its steps, plan and usage, and answers with what it said after the last step", async () => {
