@@ -162,7 +162,7 @@ export class EngineSession {
       const reason = `The engine ${STOPS[stopReason] ?? `stopped (${stopReason})`} before it had an answer.`;
       throw new AgentServeError("model_failed", reason);
     }
-    if (this.#lent?.wasListed === false) {
+    if (this.#lent?.wasUsed === false) {
       const hint = this.#launch?.withoutTools;
       if (hint) throw new AgentServeError("model_failed", "The engine did not load the card's tools.", { hint });
       this.#call.roster.log.warn(
@@ -202,8 +202,12 @@ export class EngineSession {
     const tools = card?.engineTools ?? [];
     const runsFreely =
       tools.includes("execute") && card?.commandRules.length === 0 && !this.#needsApproval(["execute"]);
-    this.#tempFolder = await mkdtemp(join(tmpdir(), "agent-serve-engine-"));
-    const launch = await launchOf(this.#name, { tools, runsFreely }, project, this.#tempFolder);
+    const tempFolder = async (): Promise<string> => {
+      this.#tempFolder ??= await mkdtemp(join(tmpdir(), "agent-serve-engine-"));
+      return this.#tempFolder;
+    };
+    const cwd = this.#workspace ?? (await tempFolder());
+    const launch = await launchOf(this.#name, { tools, runsFreely }, project, tempFolder);
     this.#launch = launch;
     if (lent.length > 0) {
       this.#lent = await lendTools({ tools: () => this.#request.tools, call: (...args) => this.#lentCall(...args) });
@@ -211,7 +215,7 @@ export class EngineSession {
     signal.throwIfAborted();
     const program = new EngineProgram(
       this.#name,
-      { ...launch, cwd: this.#workspace ?? this.#tempFolder },
+      { ...launch, cwd },
       { onUpdate: (update) => this.#hear(update), isAllowed: (call) => this.#isAllowed(call).catch(() => false) },
     );
     this.#program = program;

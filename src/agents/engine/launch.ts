@@ -32,7 +32,11 @@ interface Restriction {
   readonly objection?: (action: ToolCallUpdate) => string | undefined;
 }
 
-type Restrict = (allowance: Allowance, env: Env, tempFolder: string) => Restriction | Promise<Restriction>;
+type Restrict = (
+  allowance: Allowance,
+  env: Env,
+  tempFolder: () => Promise<string>,
+) => Restriction | Promise<Restriction>;
 
 const CLAUDE_TOOLS: Partial<Record<BuiltinTool, readonly string[]>> = {
   read_file: ["Read"],
@@ -101,7 +105,7 @@ const RESTRICTIONS: Readonly<Record<string, Restrict>> = {
   },
 
   async gemini(_allowance, _env, tempFolder) {
-    const policy = join(tempFolder, "ask.toml");
+    const policy = join(await tempFolder(), "ask.toml");
     await writeFile(policy, GEMINI_POLICY);
     const args = ["--approval-mode", "default", "--policy", policy, "--allowed-mcp-server-names", LENT_SERVER];
     return { mode: "default", args, withoutTools: "Run `gemini` in the workspace once, and trust the folder." };
@@ -134,7 +138,7 @@ export async function launchOf(
   name: string,
   allowance: Allowance,
   project: Project,
-  tempFolder: string,
+  tempFolder: () => Promise<string>,
 ): Promise<EngineLaunch> {
   const { acpAgents } = project.config;
   const own = Object.hasOwn(acpAgents, name) ? acpAgents[name] : undefined;

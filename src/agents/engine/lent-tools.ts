@@ -23,8 +23,8 @@ export interface Lender {
 }
 
 export interface LentTools extends Closable {
-  /** Whether the engine has asked for the list. */
-  readonly wasListed: boolean;
+  /** Whether the engine has listed the tools, or called one. */
+  readonly wasUsed: boolean;
   entry(takesHttp: boolean): AcpServer;
 }
 
@@ -39,11 +39,11 @@ require("node:readline").createInterface({ input: process.stdin }).on("close", (
 
 /** Serves the tools on loopback, to whoever has the token that only the engine is told. */
 export async function lendTools(lender: Lender): Promise<LentTools> {
-  let wasListed = false;
+  let wasUsed = false;
   const handler = createMcpHandler(() => {
     const mcp = new McpServer({ name: LENT_SERVER, version: VERSION }, { capabilities: { tools: {} } });
     mcp.server.setRequestHandler("tools/list", () => {
-      wasListed = true;
+      wasUsed = true;
       const tools = lender.tools().map(({ name, description, inputSchema }) => ({
         ...{ name, description },
         inputSchema: { ...inputSchema, type: "object" } as Tool["inputSchema"],
@@ -51,6 +51,7 @@ export async function lendTools(lender: Lender): Promise<LentTools> {
       return { tools };
     });
     mcp.server.setRequestHandler("tools/call", async ({ params }, { mcpReq }) => {
+      wasUsed = true;
       const { content, isError } = await lender.call(params.name, params.arguments ?? {}, mcpReq.signal);
       return { content, isError } as CallToolResult;
     });
@@ -66,8 +67,8 @@ export async function lendTools(lender: Lender): Promise<LentTools> {
   await once(server.listen(0, "127.0.0.1"), "listening");
   const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/mcp`;
   return {
-    get wasListed() {
-      return wasListed;
+    get wasUsed() {
+      return wasUsed;
     },
     entry(takesHttp) {
       const name = LENT_SERVER;
