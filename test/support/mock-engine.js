@@ -98,5 +98,8 @@ createInterface({ input: process.stdin }).on("line", async (line) => {
   if (errors[method]) return send({ id, error: errors[method] });
   const answer = await METHODS[method](params);
   if (id !== undefined) send({ id, result: answer });
-  if (method === "session/prompt") log({ stopped: true });
+  if (method !== "session/prompt") return;
+  // Any reply to this shows that the client has read the end of the turn.
+  waiting.set(++ids, () => log({ stopped: true }));
+  send({ id: ids, method: "_mock/ping", params: {} });
 });
