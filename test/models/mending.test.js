@@ -259,6 +259,11 @@ describe("a call's arguments", () => {
     });
   });
 
+  test("lose a null that stands for an optional field, unless the field may be null", async () => {
+    const kept = { text: "milk", done: null, extra: null, other: null };
+    expect(await argumentsOf(JSON.stringify({ ...kept, count: null, tags: null }))).toEqual(kept);
+  });
+
   test("are decoded only where the schema allows no text", async () => {
     const given = { text: "[1]", count: "5", tags: '["1"]', done: "false", extra: "2", other: "3" };
     expect(await argumentsOf(JSON.stringify(given))).toEqual({ ...given, count: 5, tags: ["1"], done: false });

@@ -53,17 +53,23 @@ function unwrapped(given: JsonObject, tool: string, schema: JsonSchema): JsonObj
   return Object.keys(inner).every((field) => declared.has(field)) ? inner : given;
 }
 
-/** Decodes text where the schema allows no text, and allows what it decodes to. The same value if nothing changes. */
+/**
+ * Decodes text where the schema allows no text, and allows what it decodes to. A null that stands for an optional field
+ * is left out. The same value if nothing changes.
+ */
 function asDeclared(value: unknown, schemas: readonly unknown[], root: JsonSchema): unknown {
   // Without the set, each level of a schema that refers to itself would multiply them.
   const variants = [...new Set(schemas.flatMap((schema) => variantsOf(schema, root)))];
   if (variants.length === 0) return value;
   if (typeof value === "object" && value !== null) {
-    const entries = Object.entries(value).map(([key, member]): [string, unknown] => {
+    const given = Object.entries(value);
+    const entries = given.flatMap(([key, member]): [string, unknown][] => {
       const inner = variants.map((variant) => (Array.isArray(value) ? variant.items : propertiesOf(variant)[key]));
-      return [key, asDeclared(member, inner, root)];
+      const isOptional = member === null && !Array.isArray(value) && !variants.some((each) => requires(each, key));
+      return isOptional && refusesNull(inner, root) ? [] : [[key, asDeclared(member, inner, root)]];
     });
-    if (entries.every(([key, member]) => member === Object(value)[key])) return value;
+    if (entries.length === given.length && entries.every(([key, member]) => member === Object(value)[key]))
+      return value;
     return Array.isArray(value) ? entries.map(([, member]) => member) : Object.fromEntries(entries);
   }
   const types = new Set(variants.flatMap(typesAllowed));
@@ -73,6 +79,16 @@ function asDeclared(value: unknown, schemas: readonly unknown[], root: JsonSchem
   if (typeof value === "bigint") return types.has("string") ? String(value) : value;
   const meant = typeof value === "string" ? decoded(value) : undefined;
   return meant !== undefined && fits(meant) ? asDeclared(meant, schemas, root) : value;
+}
+
+function requires({ required }: JsonSchema, key: string): boolean {
+  return Array.isArray(required) && required.includes(key);
+}
+
+function refusesNull(schemas: readonly unknown[], root: JsonSchema): boolean {
+  const variants = schemas.flatMap((schema) => variantsOf(schema, root));
+  const types = variants.flatMap((variant) => (variant.nullable ? ["null"] : typesAllowed(variant)));
+  return types.length > 0 && !types.includes("null") && !types.includes("any");
 }
 
 function decoded(text: string): unknown {
