@@ -7,7 +7,7 @@ import { median, type Tally, wilsonInterval } from "./statistics.ts";
 import type { Test } from "./test.ts";
 import type { Attempt, TestRunner } from "./test-runner.ts";
 
-export interface RunOptions {
+export interface SuiteOptions {
   readonly mode: Mode;
   readonly judge?: string | undefined;
   readonly repeat?: number | undefined;
@@ -57,7 +57,7 @@ const AT_ONCE = 4;
 export async function runTests(
   tests: readonly Test[],
   runners: ReadonlyMap<string | undefined, TestRunner>,
-  { mode, judge, repeat = 1, concurrency, maxCost, signal, onProgress }: RunOptions,
+  { mode, judge, repeat = 1, concurrency, maxCost, signal, onProgress }: SuiteOptions,
 ): Promise<Results> {
   const spend = maxCost === undefined || mode === "replay" ? undefined : new Spend(maxCost);
   for (const runner of spend ? runners.values() : []) {

@@ -2,13 +2,13 @@ import { isJsonObject, type JsonObject, type JsonSchema, propertiesOf } from "..
 import type { Answer } from "../harness/harness.ts";
 
 /** Gives nothing when the person has gone, or the question is over. */
-export type Prompt = (text: string) => Promise<string | undefined>;
+export type ReadAnswer = (text: string) => Promise<string | undefined>;
 
 export const YES = /^\s*y(es)?\s*$/i;
 const NO = /^\s*no?\s*$/i;
 
 /** Asks for each field of a form in turn, where a person can only type text. */
-export async function fillIn(schema: JsonSchema, prompt: Prompt): Promise<Answer> {
+export async function fillIn(schema: JsonSchema, prompt: ReadAnswer): Promise<Answer> {
   const entries: [string, unknown][] = [];
   for (const [name, given] of Object.entries(propertiesOf(schema))) {
     const field = isJsonObject(given) ? given : {};

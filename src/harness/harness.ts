@@ -8,7 +8,7 @@ import type { Project } from "../project/project.ts";
 import type { OutputFile } from "../run/output-files.ts";
 import type { Entry, MemoryKey, Question, RecordLevel, RunResult } from "../run/record.ts";
 import type { InstanceRef, Principal, RunRequest } from "../run/request.ts";
-import type { Delta, RunEvent, RunSummary, RunView, WholeStep } from "../run/view.ts";
+import type { PassingEvent, RunEvent, RunSummary, RunView, WholeStep } from "../run/view.ts";
 import type { AuditFilter, Dimension, UsageFilter } from "../store/ledger.ts";
 import type { Memory, RunFilter } from "../store/store.ts";
 import type { Connections, UpstreamState } from "../tools/sources.ts";
@@ -179,7 +179,7 @@ export interface Runs {
   watch(
     principal: Principal,
     onChange: (run: RunSummary) => void,
-    onDelta?: (runId: string, delta: Delta) => void,
+    onDelta?: (runId: string, delta: PassingEvent) => void,
   ): () => void;
   /** What holds up a run that is queued in this process. `runId` is the run ahead of it, if that is its caller's. */
   queueOf(id: string): { reason: string; runId?: string | undefined } | undefined;

@@ -1,3 +1,4 @@
+import * as z from "zod";
 import type { Schema } from "../agents/code-schema.ts";
 import { AgentServeError, unknownAgent } from "../base/errors.ts";
 import { propertiesOf } from "../base/json.ts";
@@ -11,7 +12,6 @@ import type { Harness, ToolAnswer } from "./api.ts";
 import { type AnyAgent, nameOf } from "./define-agent.ts";
 import { PRINCIPAL_OPTIONS } from "./principal.ts";
 import { callOfContext } from "./tool-context.ts";
-import { toolSchemaOf } from "./tool-schema.ts";
 import { refuseUnknownOptions } from "./unknown-options.ts";
 
 export function ownServer(harness: Inner): Pick<Harness, "callFromTool" | "registerAgent"> {
@@ -82,4 +82,21 @@ function renderFor(
       .join() === "message";
   const needsText = input !== undefined && isMessage(propertiesOf(inputSchema));
   return (args) => (needsText && !isMessage(Object(args)) ? JSON.stringify(args) : Object(args));
+}
+
+/**
+ * A schema as both major versions of the SDK take it, which is as zod. JSON Schema is published as it is written and
+ * left for us to check, because zod cannot express all of it.
+ */
+function toolSchemaOf(schema: Schema<unknown>, tool: string): object {
+  if (schema["~standard"]) return schema;
+  const { $schema, ...json } = schema;
+  if (json.type !== "object") {
+    const hint = 'Give z.object({ … }), or JSON Schema with type: "object".';
+    throw new AgentServeError("usage", '"input" is not the schema of an object.', { place: tool, hint });
+  }
+  const anyObject = z.looseObject({});
+  // `meta()` is the public way, but its registry is not the one that an SDK with an older copy of zod reads.
+  anyObject._zod.toJSONSchema = () => structuredClone(json);
+  return anyObject;
 }

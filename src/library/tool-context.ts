@@ -3,7 +3,7 @@ import * as z from "zod";
 import { LONGEST_TIMER_MS } from "../base/abort.ts";
 import { AgentServeError } from "../base/errors.ts";
 import type { JsonObject } from "../base/json.ts";
-import { type Call, featuresOf } from "../fronts/mcp/calls/call.ts";
+import { featuresOf, type McpCall } from "../fronts/mcp/calls/call.ts";
 import { progressOf, type RequestContext, retryOf } from "../fronts/mcp/calls/request-context.ts";
 import { ANONYMOUS } from "../harness/harness.ts";
 import type { CallerOptions } from "./api.ts";
@@ -38,7 +38,7 @@ interface OldContext extends Pick<Request, "signal" | "_meta">, Pick<Context, "s
 }
 
 /** Reads the context that either SDK gives a tool. It goes by shape, since the server is of the user's own copy. */
-export function callOfContext(given: object, { conversation, principal, scopes }: CallerOptions): Call {
+export function callOfContext(given: object, { conversation, principal, scopes }: CallerOptions): McpCall {
   const { sessionId, http, mcpReq } = "mcpReq" in Object(given) ? (given as Context) : fromOld(Object(given));
   const { authInfo } = http ?? {};
   const named = principal ?? (authInfo ? nameIn(authInfo, "Set extra.sub in the token's AuthInfo.") : ANONYMOUS.name);

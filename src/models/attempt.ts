@@ -1,20 +1,20 @@
 import { CutOff } from "./failure.ts";
-import { type Counts, Meter } from "./meter.ts";
+import { AttemptMeter, type Counts } from "./meter.ts";
 import type { ModelReply, ModelRequest, Usage } from "./model.ts";
 import type { Tariff } from "./prices.ts";
 import { assistantMessage } from "./reply-parts.ts";
-import type { Backend } from "./target.ts";
+import type { ModelBackend } from "./target.ts";
 
 /** Asks a backend once, and tells `onUsage` what that cost, however it ends. */
 export async function attempt(
-  backend: Backend,
+  backend: ModelBackend,
   request: ModelRequest,
   tariff: () => Promise<Tariff | undefined>,
 ): Promise<Omit<ModelReply, "model">> {
   const { signal, onDelta, onUsage, maxTokens } = request;
   signal.throwIfAborted();
   // Prices load while the provider works. If that fails, it fails again below, where it is awaited.
-  const meter = new Meter(() => onUsage && tariff().catch(() => {}));
+  const meter = new AttemptMeter(() => onUsage && tariff().catch(() => {}));
   let text = "";
   let reply: Omit<ModelReply, "model"> | undefined;
   try {

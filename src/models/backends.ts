@@ -6,7 +6,7 @@ import type { Embedder } from "./model.ts";
 import { type ModelOptions, snakeCase } from "./model-options.ts";
 import { parseModelString } from "./model-string.ts";
 import { PROVIDER_TOOLS, withProviderTools } from "./provider-tools.ts";
-import { type Backend, type ModelsOptions, resolveTarget, type Target } from "./target.ts";
+import { type ModelBackend, type ModelsOptions, resolveTarget, type Target } from "./target.ts";
 import type { Transport } from "./transport.ts";
 
 const SAMPLED = ["chat", "responses", "anthropic", "google", "bedrock", "local"];
@@ -59,12 +59,12 @@ export class Backends {
     return this.#transport;
   }
 
-  open(target: Target): Promise<Backend> {
+  open(target: Target): Promise<ModelBackend> {
     const warn = (message: string): void => this.#warnOnce(`${target.id}: ${message}`);
     return withProviderTools(target, (each) => this.#open(each, warn), warn);
   }
 
-  async #open(target: Target, warn: (message: string) => void): Promise<Backend> {
+  async #open(target: Target, warn: (message: string) => void): Promise<ModelBackend> {
     const { entry } = target;
     if (entry.api === "test") return (await import("./test-models.ts")).testBackend(target.name);
     const instead = target.chatModel ? " Set it on the chat model." : "";

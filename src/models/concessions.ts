@@ -2,7 +2,7 @@ import type { JsonObject } from "../base/json.ts";
 import type { Message } from "../messages/messages.ts";
 import { type ModelOptions, snakeCase } from "./model-options.ts";
 import { isMedia, type Media, NO_MEDIA, partsOf } from "./parts.ts";
-import { Refusal } from "./provider-errors.ts";
+import { ProviderError } from "./provider-errors.ts";
 import type { Prompt } from "./wire/wire.ts";
 
 /** All that a request is written from. */
@@ -225,7 +225,7 @@ export class Concessions {
         for (const warning of warnings.values()) this.#warn(warning);
         return reply;
       } catch (error) {
-        if (error instanceof Refusal && final?.test(error.message)) throw error;
+        if (error instanceof ProviderError && final?.test(error.message)) throw error;
         const [rule, concession] = concede(error, { prompt, options, lessons, body, isForcedOff });
         warnings.set(rule === withOtherReasoning ? rule : concession, concession.warning);
         prompt = concession.prompt ?? prompt;
@@ -238,7 +238,7 @@ export class Concessions {
 
 /** Throws `error` if nothing can be given up for it. */
 function concede(error: unknown, attempt: Attempt): [Rule, Concession] {
-  if (!(error instanceof Refusal)) throw error;
+  if (!(error instanceof ProviderError)) throw error;
   // The words may speak of thinking or a schema too, but it is the choice that has to go, in `RequestForms`.
   if (attempt.prompt.toolChoice && /tool_?choice/i.test(error.message)) throw error;
   for (const rule of RULES.get(error.status) ?? []) {

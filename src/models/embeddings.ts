@@ -4,7 +4,7 @@ import type { JsonObject } from "../base/json.ts";
 import { isRemote } from "../project/config/providers.ts";
 import type { Embedder } from "./model.ts";
 import { placed, withRetries } from "./retry.ts";
-import type { Backend, ModelsOptions, Target } from "./target.ts";
+import type { ModelBackend, ModelsOptions, Target } from "./target.ts";
 
 interface EmbeddingApi {
   path(name: string): string;
@@ -51,7 +51,7 @@ export function prefixed(name: string, texts: readonly string[], isQuery: boolea
 }
 
 /** An embedding model behind a provider's API, with that provider's key, address and retries. */
-export function remoteEmbedder(target: Target, { post }: Backend, { config, log }: ModelsOptions): Embedder {
+export function remoteEmbedder(target: Target, { post }: ModelBackend, { config, log }: ModelsOptions): Embedder {
   const { id, name } = target;
   const api = isRemote(target.entry) && target.entry.cloud !== "vertex" ? APIS[target.entry.api] : undefined;
   if (!api || !post) {

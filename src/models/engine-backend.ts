@@ -3,10 +3,10 @@ import { AgentServeError } from "../base/errors.ts";
 import type { Env } from "../project/config/config.ts";
 import { KNOWN_ENGINES } from "../project/config/engines.ts";
 import { childEnvironment } from "../tools/process/child-environment.ts";
-import type { Backend, ModelsOptions, Target } from "./target.ts";
+import type { ModelBackend, ModelsOptions, Target } from "./target.ts";
 
 /** An engine outlives a model call, so the agent that makes the call keeps it: see `agents/engine/`. */
-export function engineBackend({ name }: Target, { config, env }: ModelsOptions): Backend {
+export function engineBackend({ name }: Target, { config, env }: ModelsOptions): ModelBackend {
   const own = Object.hasOwn(config.acpAgents, name) ? config.acpAgents[name] : undefined;
   const known = KNOWN_ENGINES.get(name);
 

@@ -10,7 +10,7 @@ export interface Counts extends Partial<Omit<Usage, "costUsd">> {
 const CHARACTERS_IN_TOKEN = 4;
 
 /** What one attempt has used so far. It outlasts the attempt, so that one that fails is counted too. */
-export class Meter {
+export class AttemptMeter {
   /** The provider has taken the request on, and may bill it. */
   begun = false;
   counts: () => Counts | undefined = () => undefined;
@@ -45,7 +45,7 @@ export class Meter {
 export type Emit = (type: Delta["type"] | "arguments", text: string | null | undefined) => void;
 
 /** A call's arguments are counted, and shown to no listener. */
-export function emitTo({ onDelta }: ModelRequest, meter: Meter): Emit {
+export function emitTo({ onDelta }: ModelRequest, meter: AttemptMeter): Emit {
   return (type, text) => {
     if (text && type === "arguments") meter.wrote(text);
     else if (text && type !== "arguments") onDelta?.({ type, text });

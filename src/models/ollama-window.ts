@@ -1,10 +1,10 @@
 import { AgentServeError, hasCode, messageOf } from "../base/errors.ts";
 import { isJsonObject, type JsonObject } from "../base/json.ts";
 import { CutOff, TransientFailure } from "./failure.ts";
-import type { Meter } from "./meter.ts";
+import type { AttemptMeter } from "./meter.ts";
 import type { ModelRequest } from "./model.ts";
 import { plainText } from "./parts.ts";
-import type { Backend, Target } from "./target.ts";
+import type { ModelBackend, Target } from "./target.ts";
 
 const OLLAMA_PORT = "11434";
 const DEFAULT_WINDOW = 4096;
@@ -33,10 +33,10 @@ interface Windows {
 export function withOllamaWindow(
   { name, options }: Target,
   base: URL,
-  compatible: Backend,
-  openNative: (window: number) => Promise<Backend>,
-): Backend {
-  const natives = new Map<number, Promise<Backend>>();
+  compatible: ModelBackend,
+  openNative: (window: number) => Promise<ModelBackend>,
+): ModelBackend {
+  const natives = new Map<number, Promise<ModelBackend>>();
   let isOllama: boolean | undefined;
   let hasNativeChat = true;
   let shown: JsonObject | undefined;
@@ -68,7 +68,11 @@ export function withOllamaWindow(
     };
   }
 
-  async function inWindow(windows: Windows, request: ModelRequest, meter: Meter): ReturnType<Backend["generate"]> {
+  async function inWindow(
+    windows: Windows,
+    request: ModelRequest,
+    meter: AttemptMeter,
+  ): ReturnType<ModelBackend["generate"]> {
     const { current, trained } = windows;
     const bytes = bytesIn(request);
     const limit = request.maxTokens ?? options.maxTokens;

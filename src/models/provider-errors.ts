@@ -4,7 +4,7 @@ import { parseJson } from "../base/json.ts";
 import { TransientFailure, tooLong } from "./failure.ts";
 
 /** An error as the provider sent it: an HTTP status with its body, or an event of a stream. */
-export class Refusal extends Error {
+export class ProviderError extends Error {
   readonly status: number | undefined;
   readonly headers: IncomingHttpHeaders;
 
@@ -45,7 +45,7 @@ const LONGEST_QUOTE = 600;
 
 /** `hide` takes secrets out of the provider's words, and `hints` says what to do for a status. */
 export function explainRefusal(
-  refusal: Refusal,
+  refusal: ProviderError,
   hide: (text: string) => string,
   hints: Readonly<Record<number, string | undefined>>,
 ): Error {

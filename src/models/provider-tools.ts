@@ -3,7 +3,7 @@ import { once } from "../base/once.ts";
 import type { PlainCard } from "../project/cards/card.ts";
 import { withKey } from "./automatic.ts";
 import type { ToolSpec } from "./model.ts";
-import { type Backend, type ModelsOptions, resolveTarget, type Target } from "./target.ts";
+import { type ModelBackend, type ModelsOptions, resolveTarget, type Target } from "./target.ts";
 
 /** Options that turn on a provider's own tool, and the APIs that have it. */
 export const PROVIDER_TOOLS = {
@@ -47,14 +47,14 @@ export async function lacksSearch(card: PlainCard, options: ModelsOptions): Prom
  */
 export async function withProviderTools(
   target: Target,
-  open: (target: Target) => Promise<Backend>,
+  open: (target: Target) => Promise<ModelBackend>,
   warn: (message: string) => void,
-): Promise<Backend> {
+): Promise<ModelBackend> {
   const backend = await open(target);
   const searching = once(() => open({ ...target, options: { ...target.options, webSearch: true } }));
   const stays = ({ name, providerTool }: ToolSpec): boolean =>
     !providerTool || (providerTool === "if_on" && !isOn(target, name === "web_search" ? "webSearch" : "webFetch"));
-  const generate: Backend["generate"] = async (given, meter) => {
+  const generate: ModelBackend["generate"] = async (given, meter) => {
     const request = { ...given, tools: given.tools.filter(stays) };
     const need = given.tools.find(({ providerTool = "if_on" }) => providerTool !== "if_on")?.providerTool;
     if (!need || isOn(target, "webSearch")) return backend.generate(request, meter);

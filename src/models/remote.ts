@@ -9,16 +9,16 @@ import { Concessions } from "./concessions.ts";
 import type { Credential } from "./credentials.ts";
 import { openEndpoint } from "./endpoint.ts";
 import { SILENCE_SECONDS, Silence, TransientFailure } from "./failure.ts";
-import { emitTo, type Meter } from "./meter.ts";
+import { type AttemptMeter, emitTo } from "./meter.ts";
 import type { ModelRequest } from "./model.ts";
 import { withOllamaWindow } from "./ollama-window.ts";
 import { shapeOutput } from "./output-schema.ts";
 import { type Accepts, NO_MEDIA, requireSeen } from "./parts.ts";
-import { explainRefusal, Refusal } from "./provider-errors.ts";
+import { explainRefusal, ProviderError } from "./provider-errors.ts";
 import { baseUrl } from "./provider-settings.ts";
-import type { Backend, ModelsOptions, Target } from "./target.ts";
+import type { ModelBackend, ModelsOptions, Target } from "./target.ts";
 import { toolAdapter } from "./tool-schemas.ts";
-import type { Outcome, Transport } from "./transport.ts";
+import type { HttpOutcome, Transport } from "./transport.ts";
 import type { Post, Wire } from "./wire/wire.ts";
 
 const WIRES: Readonly<Record<Api, (entry: RemoteProvider) => Promise<Wire>>> = {
@@ -43,10 +43,19 @@ export interface RemoteContext extends ModelsOptions {
 }
 
 /** One attempt in one format. A refusal that matches `final` is not given in to. */
-type Ask = (request: ModelRequest, meter: Meter, credential: Credential, final?: RegExp) => Promise<AssistantMessage>;
+type Ask = (
+  request: ModelRequest,
+  meter: AttemptMeter,
+  credential: Credential,
+  final?: RegExp,
+) => Promise<AssistantMessage>;
 
 /** A model behind an HTTP API. */
-export async function remoteBackend(target: Target, entry: RemoteProvider, context: RemoteContext): Promise<Backend> {
+export async function remoteBackend(
+  target: Target,
+  entry: RemoteProvider,
+  context: RemoteContext,
+): Promise<ModelBackend> {
   const { provider, settings, options } = target;
   const backend = overWire(await WIRES[entry.api](entry), target, entry, context);
   if (provider !== "generic" || entry.api !== "chat") return backend;
@@ -58,7 +67,7 @@ export async function remoteBackend(target: Target, entry: RemoteProvider, conte
   });
 }
 
-function overWire(ownWire: Wire, target: Target, entry: RemoteProvider, context: RemoteContext): Backend {
+function overWire(ownWire: Wire, target: Target, entry: RemoteProvider, context: RemoteContext): ModelBackend {
   const { options, settings } = target;
   const { transport, warn } = context;
   const omission = ownWire.omission?.(target);
@@ -68,13 +77,13 @@ function overWire(ownWire: Wire, target: Target, entry: RemoteProvider, context:
   const checkBase = `Check the model's name and the base URL${lacksVersion ? ", which usually ends in /v1" : ""}.`;
 
   function explain(error: unknown, { source, secrets }: Credential): unknown {
-    if (!(error instanceof Refusal)) return error;
+    if (!(error instanceof ProviderError)) return error;
     const hide = (text: string): string => redactMessage(text, [...secrets, ...secretsIn(settings.default_headers, 1)]);
     const checkKey = `Check ${source}.`;
     return explainRefusal(error, hide, { 401: checkKey, 404: checkBase, ...(entry.cloud && { 403: checkKey }) });
   }
 
-  function poster(wire: Wire, request: ModelRequest, meter: Meter, credential: Credential): Post {
+  function poster(wire: Wire, request: ModelRequest, meter: AttemptMeter, credential: Credential): Post {
     const take = (text: string): JsonObject => {
       const piece = payload(text);
       meter.begun = true;
@@ -154,7 +163,7 @@ function overWire(ownWire: Wire, target: Target, entry: RemoteProvider, context:
       const signIn = await endpoint.signIn();
       if (!connect) return;
       const credential = await signIn();
-      const send = async (path: string, body?: string): Promise<Outcome> =>
+      const send = async (path: string, body?: string): Promise<HttpOutcome> =>
         transport.send({ ...(await endpoint.address(credential, path, body)), body, silenceSeconds: CHECK_SECONDS });
       const listed = ownWire.modelsPath && (await send(ownWire.modelsPath));
       if (listed && listed.status >= 300 && !NO_ROUTE.includes(listed.status))
@@ -182,7 +191,7 @@ function orResponses(chat: Ask, open: () => Promise<Ask>, warn: (message: string
     try {
       return await chat(request, meter, credential, NEEDS_RESPONSES);
     } catch (error) {
-      if (!(error instanceof Refusal && NEEDS_RESPONSES.test(error.message))) throw error;
+      if (!(error instanceof ProviderError && NEEDS_RESPONSES.test(error.message))) throw error;
     }
     try {
       const responses = await open();
@@ -194,7 +203,7 @@ function orResponses(chat: Ask, open: () => Promise<Ask>, warn: (message: string
       return message;
     } catch (error) {
       // A gateway may pass on one API only.
-      if (!(error instanceof Refusal && [401, 403, ...NO_ROUTE].includes(error.status ?? 0))) throw error;
+      if (!(error instanceof ProviderError && [401, 403, ...NO_ROUTE].includes(error.status ?? 0))) throw error;
       const message = await chat(request, meter, credential);
       settled = chat;
       return message;
@@ -202,15 +211,15 @@ function orResponses(chat: Ask, open: () => Promise<Ask>, warn: (message: string
   };
 }
 
-function isPage({ text = "" }: Outcome): boolean {
+function isPage({ text = "" }: HttpOutcome): boolean {
   return text.trimStart().startsWith("<");
 }
 
-function refusalOf({ text = "", status, headers }: Outcome): Refusal {
-  return new Refusal(text, status, headers);
+function refusalOf({ text = "", status, headers }: HttpOutcome): ProviderError {
+  return new ProviderError(text, status, headers);
 }
 
-function accepted(outcome: Outcome): Outcome {
+function accepted(outcome: HttpOutcome): HttpOutcome {
   if (outcome.status >= 300) throw refusalOf(outcome);
   return outcome;
 }
@@ -222,6 +231,6 @@ function payload(text: string): JsonObject {
     throw new TransientFailure("The provider sent something that is not JSON. Is the base URL that of its API?");
   }
   const { error, type, object } = value as JsonObject;
-  if (error || type === "error" || type === "response.failed" || object === "error") throw new Refusal(text);
+  if (error || type === "error" || type === "response.failed" || object === "error") throw new ProviderError(text);
   return value as JsonObject;
 }

@@ -5,9 +5,9 @@ import { cutOff, declined } from "./failure.ts";
 import { shapeOutput } from "./output-schema.ts";
 import { type Accepts, isMedia, markedText, NO_MEDIA, partsOf, requireSeen } from "./parts.ts";
 import { assistantMessage, toolCall } from "./reply-parts.ts";
-import type { Backend, Target } from "./target.ts";
+import type { ModelBackend, Target } from "./target.ts";
 import { toolAdapter } from "./tool-schemas.ts";
-import { joinTurns, type Turn } from "./turns.ts";
+import { joinTurns, type RoleGroup } from "./turns.ts";
 
 type Sampled = Block | { type: "tool_use"; id: string; name: string; input: unknown };
 
@@ -15,7 +15,7 @@ const MAX_TOKENS = 8192;
 const OTHERWISE = "Use another model, or give the card fallback_models.";
 
 /** The calling client's model, reached by MCP sampling. `sampling.<name>` hints at which one. */
-export function samplingBackend({ name, options }: Target, warn: (message: string) => void): Backend {
+export function samplingBackend({ name, options }: Target, warn: (message: string) => void): ModelBackend {
   const adaptTools = toolAdapter(warn);
   const accepts: Accepts = options.vision === false ? NO_MEDIA : (mimeType) => /^(image|audio)\//.test(mimeType);
   return {
@@ -76,7 +76,7 @@ function plainTurns(messages: readonly Message[], accepts: Accepts): JsonObject[
 
 /** The results of a turn's calls are one user message, which may hold nothing else. */
 function turnsWithTools(messages: readonly Message[], accepts: Accepts): JsonObject[] {
-  const turns = messages.map((message): Turn<JsonObject> => {
+  const turns = messages.map((message): RoleGroup<JsonObject> => {
     const content = blocksOf(message.content, accepts);
     if (message.role === "tool") {
       const result = { type: "tool_result", toolUseId: message.callId, content, isError: message.isError ?? false };

@@ -7,7 +7,7 @@ import type { Config, Env, ModelOverlay } from "../project/config/config.ts";
 import { KNOWN_ENGINES } from "../project/config/engines.ts";
 import { isRemote, PROVIDERS, type Provider, type RemoteProvider } from "../project/config/providers.ts";
 import { knownContextWindow } from "./catalogue.ts";
-import type { Meter } from "./meter.ts";
+import type { AttemptMeter } from "./meter.ts";
 import type { ModelRequest, Usage } from "./model.ts";
 import type { ModelOptions } from "./model-options.ts";
 import { parseModelString, splitQuery } from "./model-string.ts";
@@ -35,15 +35,15 @@ export interface Target {
   readonly chatModel?: ChatModel | undefined;
 }
 
-export interface Reply {
+export interface BackendReply {
   readonly message: AssistantMessage;
   readonly usage: Usage;
 }
 
 /** How a target is reached. */
-export interface Backend {
+export interface ModelBackend {
   /** One attempt. It may throw a `TransientFailure`. A reply with no usage is counted by the meter. */
-  generate(request: ModelRequest, meter: Meter): Promise<Pick<Reply, "message"> & Partial<Reply>>;
+  generate(request: ModelRequest, meter: AttemptMeter): Promise<Pick<BackendReply, "message"> & Partial<BackendReply>>;
   /** One attempt at another route of the same API, such as that for embeddings. With no body, it is a GET. */
   post?(path: string, body: JsonObject | undefined, signal: AbortSignal): Promise<JsonObject>;
   /** Throws what a call would. */

@@ -4,7 +4,7 @@ import { type AssistantMessage, type Message, textBlocks, textOf } from "../mess
 import type { ModelRequest } from "./model.ts";
 import { readableText } from "./parts.ts";
 import { toolCall } from "./reply-parts.ts";
-import type { Backend } from "./target.ts";
+import type { ModelBackend } from "./target.ts";
 
 const CALL_TOOL = "***CALL_TOOL";
 const FIXED_RESPONSE = "***FIXED_RESPONSE";
@@ -19,7 +19,7 @@ const TEST_MODELS = new Map<string, (request: ModelRequest) => AssistantMessage 
   ["slow", ({ messages, signal }) => sleep(SLOW_MS, undefined, { signal }).then(() => passthrough(messages))],
 ]);
 
-export function testBackend(name: string): Backend {
+export function testBackend(name: string): ModelBackend {
   const answer = TEST_MODELS.get(name);
   if (!answer) {
     throw new AgentServeError("model_failed", "There is no such model.", {

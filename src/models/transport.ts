@@ -11,7 +11,7 @@ export interface Address {
   readonly headers: Readonly<Record<string, string>>;
 }
 
-export interface Exchange extends Address {
+export interface ProviderRequest extends Address {
   /** Unset for a GET. */
   readonly body?: string | undefined;
   readonly signal?: AbortSignal;
@@ -40,7 +40,7 @@ const SERVER_SENT_EVENTS: Framing = {
   },
 };
 
-export interface Outcome {
+export interface HttpOutcome {
   readonly status: number;
   readonly headers: IncomingHttpHeaders;
   /** Unset if the body was a stream of events. */
@@ -59,7 +59,7 @@ export class Transport {
     this.#client = new HttpClient(env, IDLE_SECONDS);
   }
 
-  async send(exchange: Exchange): Promise<Outcome> {
+  async send(exchange: ProviderRequest): Promise<HttpOutcome> {
     const { url, body, signal, silenceSeconds } = exchange;
     const explain = (error: unknown, otherwise: Error): unknown => {
       if (signal?.aborted) return signal.reason;
@@ -86,8 +86,8 @@ export class Transport {
 
 function read(
   response: IncomingMessage,
-  { onEvent, framing = SERVER_SENT_EVENTS }: Exchange,
-  resolve: (outcome: Outcome) => void,
+  { onEvent, framing = SERVER_SENT_EVENTS }: ProviderRequest,
+  resolve: (outcome: HttpOutcome) => void,
   fail: (error: unknown) => void,
 ): void {
   const { statusCode: status = 0, headers } = response;

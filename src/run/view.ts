@@ -62,7 +62,7 @@ export type RunEvent =
   | { readonly type: "finished"; readonly result: RunResult };
 
 /** The events that pass by and are not recorded. */
-export type Delta = Extract<RunEvent, { stepId: string }>;
+export type PassingEvent = Extract<RunEvent, { stepId: string }>;
 
 /** What a list shows of a run. */
 export interface RunSummary extends Pick<Started, "id" | "agent" | "principal" | "front" | "conversationId" | "data"> {

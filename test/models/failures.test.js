@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { textOf } from "../../src/messages/messages.ts";
-import { explainRefusal, Refusal } from "../../src/models/provider-errors.ts";
+import { explainRefusal, ProviderError } from "../../src/models/provider-errors.ts";
 import { asker, chatStream, chunk, EVENT_STREAM, event, generic, mockProvider } from "./support.js";
 
 const ok = () => chatStream({ content: "ok" });
@@ -62,7 +62,7 @@ describe("retries", () => {
     [{}, '{"error":{"details":[{"retryDelay": "12s"}]}}', 12],
     [{ "retry-after": "soon" }, "", undefined],
   ])("the wait asked for by %j %s is %s", (headers, body, seconds) => {
-    expect(explainRefusal(new Refusal(body, 429, headers), String, "").waitSeconds).toBe(seconds);
+    expect(explainRefusal(new ProviderError(body, 429, headers), String, "").waitSeconds).toBe(seconds);
   });
 
   test("a dropped connection is retried, and the fragment is not kept", async () => {

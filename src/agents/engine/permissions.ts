@@ -7,7 +7,7 @@ import type { Project } from "../../project/project.ts";
 import { boundaryOf } from "../../tools/files/boundary.ts";
 
 /** A refusal, or the tools of ours that the action amounts to, by which `approve` is read. */
-export type Verdict = { readonly refusal: string } | { readonly tools: readonly BuiltinTool[] };
+export type Ruling = { readonly refusal: string } | { readonly tools: readonly BuiltinTool[] };
 
 const WRITE_FLAG = "--allow-write";
 
@@ -34,7 +34,7 @@ export async function judge(
   card: PlainCard | undefined,
   workspace: string | undefined,
   project: Project,
-): Promise<Verdict> {
+): Promise<Ruling> {
   const kind = KINDS[action.kind ?? "other"];
   if (!kind) return { refusal: `No grant covers an action of the kind "${action.kind ?? "other"}".` };
   const { tools, use, flag } = kind;

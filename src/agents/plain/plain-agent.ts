@@ -1,6 +1,9 @@
 import { once, onceEach } from "../../base/once.ts";
 import type { Message } from "../../messages/messages.ts";
+import type { Model } from "../../models/model.ts";
 import type { PlainCard } from "../../project/cards/card.ts";
+import type { Config, Profile } from "../../project/config/config.ts";
+import { readModelKey } from "../../project/config/providers.ts";
 import type { UpstreamContext } from "../../tools/sources.ts";
 import type { Agent, Roster } from "../agent.ts";
 import { Engines } from "../engine/engines.ts";
@@ -9,9 +12,8 @@ import { historyOf } from "../history.ts";
 import { checkHooks, runTurnHook } from "../hooks.ts";
 import { endVisits, visitPage } from "../visit-page.ts";
 import { childLimit } from "./agent-tools.ts";
-import { equipmentOf } from "./equipment.ts";
 import { answerCalls, askModel } from "./loop.ts";
-import { profileFor } from "./profile.ts";
+import { promptAndToolsOf } from "./prompt-and-tools.ts";
 import { pagingTool } from "./tool-output.ts";
 import type { Toolset } from "./toolset.ts";
 import type { TurnContext, TurnState } from "./turn.ts";
@@ -21,7 +23,7 @@ export async function plainAgent(card: PlainCard, roster: Roster): Promise<Agent
   const { config } = roster.project;
   const graph = compileGraph<TurnState, TurnContext>({ model: askModel, tools: answerCalls });
   await checkHooks(card);
-  const equip = await equipmentOf(card, roster);
+  const gather = await promptAndToolsOf(card, roster);
   const paging = pagingTool(config.limits.toolResultChars);
   const profile = once(async () => profileFor(config, await roster.model(card)));
   const searchIn = onceEach(async (toolset: Toolset) => (await import("./tool-search.ts")).toolSearch(toolset));
@@ -36,7 +38,7 @@ export async function plainAgent(card: PlainCard, roster: Roster): Promise<Agent
         ...{ signal, instance: run.keeper.instance, caller: run.request?.caller, baseUrl: run.started.baseUrl },
         visit: (page) => visitPage(call, page),
       };
-      const { toolset, system } = await equip(await profile(), context, run.request);
+      const { toolset, system } = await gather(await profile(), context, run.request);
       endVisits(call);
       const history = historyOf(card, input, call);
       const memory = card.memory && (await (await import("./memory.ts")).recall(card.memory.scope, call));
@@ -65,7 +67,7 @@ export async function plainAgent(card: PlainCard, roster: Roster): Promise<Agent
 
     async tools(context, host) {
       // The tools of an agent that has no model yet can still be shown.
-      const { toolset } = await equip(
+      const { toolset } = await gather(
         await profile().catch(() => profileFor(config, { provider: "", name: "" })),
         context,
         { host },
@@ -81,4 +83,18 @@ function withLastRoundOnly(messages: readonly Message[]): Message[] {
     (message, at) =>
       at >= last || message.role === "user" || (message.role === "assistant" && !message.toolCalls?.length),
   );
+}
+
+/** The model's profile over its provider's: sets unite, and what is unset is inherited. */
+function profileFor({ profiles }: Config, { provider, name }: Pick<Model, "provider" | "name">): Profile {
+  const keyed = Object.entries(profiles).map(([key, profile]) => ({ ...readModelKey(key), profile }));
+  const named = (model: string): Profile | undefined =>
+    keyed.find((key) => key.provider === provider && key.name === model)?.profile;
+  const [general, specific] = [named(""), named(name)];
+  return {
+    excludedTools: [...(general?.excludedTools ?? []), ...(specific?.excludedTools ?? [])],
+    toolDescriptionOverrides: { ...general?.toolDescriptionOverrides, ...specific?.toolDescriptionOverrides },
+    systemPromptSuffix: specific?.systemPromptSuffix ?? general?.systemPromptSuffix,
+    generalPurposeSubagent: specific?.generalPurposeSubagent ?? general?.generalPurposeSubagent,
+  };
 }

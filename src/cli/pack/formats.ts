@@ -12,7 +12,7 @@ import type { ClientSetting } from "./settings.ts";
 type Files = ReadonlyMap<string, PackedFile>;
 
 /** What a client is told of a pack. */
-export interface Listing {
+export interface PackInfo {
   readonly name: string;
   readonly version: string;
   readonly description: string;
@@ -25,7 +25,7 @@ export interface Listing {
 
 interface Format {
   /** The files that the client reads, by their paths. */
-  manifests(listing: Listing, files: Files): Record<string, string | object>;
+  manifests(listing: PackInfo, files: Files): Record<string, string | object>;
   /** Throws if `output` holds something that is not ours to replace. */
   checkOutput(output: string): void;
   save(output: string, files: Files): Promise<void>;

@@ -22,7 +22,7 @@ import { count, nearby, shellWord, table } from "../wording.ts";
 import { abilitiesOf, cautionsOf, enginesOf, needsFolder, serversOf } from "./abilities.ts";
 import { manifestIn } from "./code.ts";
 import { type Contents, type Kind, START_FILE } from "./contents.ts";
-import { FORMATS, type Listing, writeTree } from "./formats.ts";
+import { FORMATS, type PackInfo, writeTree } from "./formats.ts";
 import { addRuntime, gatherFiles } from "./gather.ts";
 import { checkFields, checkFiles } from "./leaks.ts";
 import { packedConfig } from "./packed-config.ts";
@@ -83,7 +83,7 @@ export async function pack(invocation: Invocation): Promise<number> {
       : [],
   );
   const abilities = abilitiesOf(packed.project, urls).map(([subject, what]) => [subject, shown(what)]);
-  const listing: Listing = {
+  const listing: PackInfo = {
     ...identity,
     abilities: abilities.map(([subject, what]) => `- ${subject}: ${what}`).join("\n"),
     tools: packed.project.cards.flatMap(({ toolOnly, name, description }) => (toolOnly ? [] : { name, description })),
@@ -173,7 +173,7 @@ async function loadPublished(options: ProjectOptions, own: Settings): Promise<Lo
 function identityOf(
   given: string | undefined,
   { project }: Loaded,
-): Pick<Listing, "name" | "version" | "description" | "author"> {
+): Pick<PackInfo, "name" | "version" | "description" | "author"> {
   const { name, version, description, author } = manifestIn(project.workspace);
   const text = (value: unknown): string | undefined => (typeof value === "string" && value.trim()) || undefined;
   const published = project.cards.filter(({ toolOnly }) => !toolOnly);

@@ -7,7 +7,7 @@ import type { ToolSpec } from "../../models/model.ts";
 import { count, someOf } from "../wording.ts";
 
 /** A port or stdio, with its code loaded, ready to take callers. */
-export interface Endpoint {
+export interface ServerEndpoint {
   readonly observer?: RunObserver;
   /** How long SIGTERM waits for runs, unless `--drain-timeout` says. */
   readonly drainSeconds: number;
@@ -29,7 +29,7 @@ export async function announce(
   isMcp: boolean,
 ): Promise<void> {
   const { harness, log, publish } = options;
-  const tools = isMcp ? (await import("../../fronts/mcp/catalog.ts")).publishedTools(options) : undefined;
+  const tools = isMcp ? (await import("../../fronts/mcp/published-tools.ts")).publishedTools(options) : undefined;
   log.info(`agent-serve ${VERSION} has ${describeTools(harness)}`);
   if (tools && publish === "search") log.info("MCP clients reach them through find_agents and call_agent.");
   if (tools) logListCost(tools, log);

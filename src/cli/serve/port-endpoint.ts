@@ -8,14 +8,14 @@ import { createMetrics } from "../../telemetry/metrics.ts";
 import type { Flags } from "../flags.ts";
 import { warnOfShell } from "../shell-warning.ts";
 import { shellWord } from "../wording.ts";
-import type { Endpoint } from "./endpoint.ts";
+import type { ServerEndpoint } from "./endpoint.ts";
 import { announce } from "./endpoint.ts";
 import type { PortTransport } from "./transports.ts";
 
 // Kubernetes and ECS send SIGKILL 30 s after SIGTERM.
 const DRAIN_SECONDS = 25;
 
-export function portEndpoint(transports: readonly PortTransport[], flags: Flags): Endpoint {
+export function portEndpoint(transports: readonly PortTransport[], flags: Flags): ServerEndpoint {
   const metrics = createMetrics();
   return {
     observer: metrics.observe,

@@ -1,18 +1,18 @@
 import { type FlagKey, GROUPS, longName } from "../flags.ts";
 import type { Invocation } from "../invocation.ts";
 import { warnOfShell } from "../shell-warning.ts";
-import type { Endpoint } from "./endpoint.ts";
+import type { ServerEndpoint } from "./endpoint.ts";
 import { announce } from "./endpoint.ts";
 import { type Lifetime, onParentGone } from "./lifetime.ts";
-import type { StdioTransport } from "./transports.ts";
+import type { TransportOnStdio } from "./transports.ts";
 
 const NEED_A_PORT = new Set([...Object.keys(GROUPS["Authentication and hosting"]), "host", "port"] as FlagKey[]);
 
 export async function stdioEndpoint(
-  transport: StdioTransport,
+  transport: TransportOnStdio,
   { flags, typed, stdout, log }: Invocation,
   lifetime: Lifetime,
-): Promise<Endpoint> {
+): Promise<ServerEndpoint> {
   stdout.on("error", () => lifetime.stop({ reason: "a closed stdout" }));
   onParentGone(() => lifetime.stop({ reason: "the end of the parent process" }));
   const attach = await transport.load(flags);

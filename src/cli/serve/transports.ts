@@ -19,7 +19,7 @@ export interface PortTransport extends TransportBase {
   fronts(options: FrontOptions, flags: Flags): Promise<HttpFront[]>;
 }
 
-export interface StdioTransport extends TransportBase {
+export interface TransportOnStdio extends TransportBase {
   readonly over: "stdio";
   /** Its caller is the operator, who may reload with no `--reload`. */
   readonly reloads?: boolean;
@@ -61,10 +61,10 @@ const TRANSPORTS = {
     path: "/.well-known/agent-card.json",
     fronts: async (options) => [(await import("../../fronts/a2a/a2a.ts")).a2aOverHttp(options)],
   },
-} satisfies Record<string, PortTransport | StdioTransport>;
+} satisfies Record<string, PortTransport | TransportOnStdio>;
 
 export interface ChosenTransports {
-  readonly stdio: StdioTransport | undefined;
+  readonly stdio: TransportOnStdio | undefined;
   readonly onPort: readonly PortTransport[];
   readonly scope: InstanceScope;
 }
@@ -77,7 +77,7 @@ export function chooseTransports(flags: Flags, operands: readonly string[]): Cho
     ...(flags.transport ?? flags.serve ?? []).map((name) => choose(name, "--transport", choices)),
   ];
   const names = new Set(named.length > 0 ? named : (["http"] as const));
-  const rows = [...names].map((name): PortTransport | StdioTransport => TRANSPORTS[name]);
+  const rows = [...names].map((name): PortTransport | TransportOnStdio => TRANSPORTS[name]);
   const stdio = rows.find((row) => row.over === "stdio");
   if (stdio && rows.length > 1) {
     throw usageError("--transport", `${[...names].join(" and ")} cannot be served by one process.`);

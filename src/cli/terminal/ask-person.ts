@@ -1,11 +1,11 @@
 import { propertiesOf } from "../../base/json.ts";
 import { visibleText } from "../../base/text.ts";
-import { fillIn, type Prompt, YES } from "../../fronts/typed-answers.ts";
+import { fillIn, type ReadAnswer, YES } from "../../fronts/typed-answers.ts";
 import type { Answer } from "../../harness/harness.ts";
 import type { Question } from "../../run/record.ts";
 import { oneLine, printable } from "../../telemetry/terminal-text.ts";
 
-export type { Prompt };
+export type { ReadAnswer };
 
 export function describeQuestion(question: Question): string {
   if (question.kind === "approval") {
@@ -16,7 +16,7 @@ export function describeQuestion(question: Question): string {
   return printable(`${question.agent} asks: ${question.message}${question.kind === "url" ? `\n${question.url}` : ""}`);
 }
 
-export async function askPerson(question: Question, prompt: Prompt): Promise<Answer> {
+export async function askPerson(question: Question, prompt: ReadAnswer): Promise<Answer> {
   process.stderr.write(`${describeQuestion(question)}\n`);
   if (question.kind === "form" && Object.keys(propertiesOf(question.schema)).length > 0) {
     return fillIn(question.schema, (label) => prompt(`${oneLine(label)}: `));

@@ -1,7 +1,7 @@
 import { createParser } from "eventsource-parser";
-import type { Wire } from "../../fronts/rest/wire.ts";
+import type { Json } from "../../fronts/rest/json.ts";
 
-export type { Wire };
+export type { Json };
 
 /** For this tab only, and never in a URL or a cookie. The page that ends a sign-in writes it too. */
 export const TOKEN_KEY = "token";
@@ -10,9 +10,9 @@ export class ApiError extends Error {
   /** 0 if no answer came. */
   readonly status: number;
   /** Unset if the answer is not the server's own, such as a proxy's. */
-  readonly problem: Wire<"Problem"> | undefined;
+  readonly problem: Json<"Problem"> | undefined;
 
-  constructor(status: number, problem?: Wire<"Problem">) {
+  constructor(status: number, problem?: Json<"Problem">) {
     super(problem?.detail ?? (status === 0 ? "The server cannot be reached." : `The server answered ${status}.`));
     this.status = status;
     this.problem = problem;
@@ -86,13 +86,13 @@ export async function readEvents<T>(
     .catch(unreachable);
 }
 
-type Started = Extract<Wire<"RunEvent">, { type: "started" }>;
+type Started = Extract<Json<"RunEvent">, { type: "started" }>;
 
 /** Asking for events makes the model stream. They also come by the feed, so the connection is given back at once. */
 export function startRun(route: string, body: object): Promise<Started> {
   const begun = new AbortController();
   return new Promise((resolve, reject) => {
-    const onEvent = (event: Wire<"RunEvent">): void => {
+    const onEvent = (event: Json<"RunEvent">): void => {
       if (event.type !== "started") return;
       resolve(event);
       begun.abort();

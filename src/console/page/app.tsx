@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
-import type { Wire } from "./api.ts";
+import type { Json } from "./api.ts";
 import { CardProblem } from "./parts/card-panel.tsx";
 import { Empty, Notice } from "./parts/notices.tsx";
 import { Sidebar } from "./parts/sidebar.tsx";
@@ -19,11 +19,11 @@ import { UsageView } from "./views/usage-view.tsx";
 import { WaitingView } from "./views/waiting-view.tsx";
 
 export function App(): VNode {
-  const { data: server, error } = useResource<Wire<"Server">>("", {
+  const { data: server, error } = useResource<Json<"Server">>("", {
     isOutdatedBy: ({ type }) => type === "reload" || type === "acted",
     pollSeconds: (known) => known && POLL_SECONDS,
   });
-  const agents = useResource<Wire<"AgentList">>(server && "/agents", { isOutdatedBy: isReload });
+  const agents = useResource<Json<"AgentList">>(server && "/agents", { isOutdatedBy: isReload });
 
   if (error?.status === 401) return <SignIn refusal={error} />;
   if (server && agents.data) {

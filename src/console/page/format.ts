@@ -1,6 +1,6 @@
-import type { Wire } from "./api.ts";
+import type { Json } from "./api.ts";
 
-type Tokens = NonNullable<Wire<"Step">["usage"]>;
+type Tokens = NonNullable<Json<"Step">["usage"]>;
 
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 const WHOLE = new Intl.NumberFormat("en");

@@ -8,7 +8,7 @@ import type {
 import { isJsonObject, propertiesOf } from "../../base/json.ts";
 import type { Answer, Ask } from "../../harness/harness.ts";
 import type { Question } from "../../run/record.ts";
-import { fillIn, type Prompt, YES } from "../typed-answers.ts";
+import { fillIn, type ReadAnswer, YES } from "../typed-answers.ts";
 import type { SessionContext } from "./context.ts";
 import { until } from "./host.ts";
 import type { RunUpdates } from "./run-updates.ts";
@@ -19,7 +19,7 @@ export interface QuestionContext {
   /** Fires when the question is no longer open. */
   readonly signal: AbortSignal;
   /** Ends the prompt with this text, and gives the text of the next. */
-  readonly inChat: Prompt;
+  readonly inChat: ReadAnswer;
   cancelTurn(): void;
 }
 
@@ -70,7 +70,7 @@ async function elicit(question: Ask, { session, signal }: QuestionContext): Prom
 
 async function askInChat(question: Ask, { inChat }: QuestionContext): Promise<Answer> {
   let opening = question.kind === "url" ? `${question.message}\n\n${question.url}\n\n` : `${question.message}\n\n`;
-  const prompt: Prompt = (label) => {
+  const prompt: ReadAnswer = (label) => {
     const text = `${opening}${label}: reply here, or send /skip.`;
     opening = "";
     return inChat(text);

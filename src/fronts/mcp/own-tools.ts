@@ -10,11 +10,11 @@ import type { Problem } from "../../project/project.ts";
 import type { Question } from "../../run/record.ts";
 import type { FrontOptions } from "../front.ts";
 import type { AgentCalls } from "./calls/agent-calls.ts";
-import type { Call, CallResult } from "./calls/call.ts";
+import type { CallResult, McpCall } from "./calls/call.ts";
 import type { Vocabulary } from "./calls/results.ts";
 
 interface OwnCall {
-  readonly call: Call;
+  readonly call: McpCall;
   readonly calls: AgentCalls;
   readonly words: Vocabulary;
   /** Whether agents take a conversation's id from this client. */

@@ -2,7 +2,7 @@ import { CLIENT_CAPABILITIES_META_KEY, type Server, type ServerContext } from "@
 import { LONGEST_TIMER_MS } from "../../base/abort.ts";
 import type { JsonObject } from "../../base/json.ts";
 import type { Caller, InstanceRef, Principal } from "../../harness/harness.ts";
-import { type Call, type ClientFeatures, featuresOf } from "./calls/call.ts";
+import { type ClientFeatures, featuresOf, type McpCall } from "./calls/call.ts";
 import { progressOf, retryOf } from "./calls/request-context.ts";
 
 /** What a transport knows of the client at its other end. */
@@ -10,14 +10,14 @@ export interface Peer {
   readonly era: "legacy" | "modern";
   readonly principal: Principal;
   readonly instance: InstanceRef;
-  readonly isLocal?: Call["isLocal"];
+  readonly isLocal?: McpCall["isLocal"];
   readonly caller?: Caller | undefined;
   /** From the session, for a server object that did not see `initialize`. */
   readonly client?: ClientFeatures | undefined;
   /** The client's revision of the protocol, for such a server object too. */
   readonly revision?: string | undefined;
   readonly headers?: Readonly<Record<string, unknown>> | undefined;
-  readonly origin?: Call["origin"];
+  readonly origin?: McpCall["origin"];
   /** Set when the call goes on with a stream that began at another replica, after this much progress. */
   readonly resumed?: { readonly runId: string; readonly progress: number } | undefined;
   /** Bytes that the client has yet to read. */
@@ -28,11 +28,11 @@ export interface Peer {
 const MOST_BACKLOG_BYTES = 256 * 1024;
 const TRACE_KEYS = ["traceparent", "tracestate", "baggage"];
 
-export function callOf({ mcpReq }: ServerContext, server: Server, peer: Peer): Call {
+export function callOf({ mcpReq }: ServerContext, server: Server, peer: Peer): McpCall {
   const { principal, instance, isLocal, caller, origin, resumed } = peer;
   const { signal, _meta } = mcpReq;
   const notify = progressOf(mcpReq);
-  const progress: Call["progress"] = (count, message) => {
+  const progress: McpCall["progress"] = (count, message) => {
     if (peer.backlog() <= MOST_BACKLOG_BYTES) notify?.((resumed?.progress ?? 0) + count, message);
   };
   const common = {

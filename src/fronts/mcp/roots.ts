@@ -2,7 +2,7 @@ import type { InputRequiredResult } from "@modelcontextprotocol/server";
 import { AgentServeError, messageOf } from "../../base/errors.ts";
 import { isJsonObject } from "../../base/json.ts";
 import type { FrontOptions } from "../front.ts";
-import type { Call } from "./calls/call.ts";
+import type { McpCall } from "./calls/call.ts";
 
 const ROOTS_REQUEST = { method: "roots/list", params: {} } as const;
 const ROOTS_PATIENCE_MS = 5_000;
@@ -14,10 +14,10 @@ const ROOTS_STATE = "roots";
  * another project at any time. A 2026 client is asked through a result, and calls again.
  */
 export async function withClientWorkspace(
-  call: Call,
+  call: McpCall,
   hasRoots: boolean,
   { findClientWorkspace, log }: FrontOptions,
-): Promise<Call | InputRequiredResult> {
+): Promise<McpCall | InputRequiredResult> {
   const { retry, ask, signal } = call;
   if (!findClientWorkspace || (retry && retry.runId !== ROOTS_STATE)) return call;
   if (hasRoots && !ask && !retry) {

@@ -1,3 +1,4 @@
+import type { ContentBlock } from "@modelcontextprotocol/server";
 import {
   type CallToolRequestParams,
   McpServer,
@@ -15,15 +16,18 @@ import type { AgentInfo, Principal } from "../../harness/harness.ts";
 import type { FrontOptions } from "../front.ts";
 import { APPS_CAPABILITIES } from "./apps.ts";
 import { AgentCalls } from "./calls/agent-calls.ts";
-import type { Call, CallResult } from "./calls/call.ts";
+import type { CallResult, McpCall } from "./calls/call.ts";
+import { isToolResult } from "./calls/call.ts";
 import { refusalResult } from "./calls/results.ts";
-import { Catalog } from "./catalog.ts";
 import { coerceArguments } from "./coerce-arguments.ts";
-import { forRevision } from "./older-revisions.ts";
 import { callOf, hasRoots, type Peer } from "./peer.ts";
+import { PublishedTools } from "./published-tools.ts";
 import { serveResources } from "./resources.ts";
 import { withClientWorkspace } from "./roots.ts";
 import { runsAsTasks, workingTask } from "./tasks.ts";
+
+/** The revision that brought each kind of block. A client from before it refuses the whole result. */
+const SINCE: Partial<Record<ContentBlock["type"], string>> = { audio: "2025-03-26", resource_link: "2025-06-18" };
 
 export const MODERN_VERSION = "2026-07-28";
 
@@ -31,7 +35,7 @@ export const MODERN_VERSION = "2026-07-28";
 export class Servers {
   readonly #options: FrontOptions;
   readonly #calls: AgentCalls;
-  readonly #catalogs = new WeakMap<readonly AgentInfo[], Catalog>();
+  readonly #catalogs = new WeakMap<readonly AgentInfo[], PublishedTools>();
 
   constructor(options: FrontOptions) {
     this.#options = options;
@@ -41,7 +45,7 @@ export class Servers {
   /** A server made for one `tools/call` serves no method of the tasks extension, and is spared setting it up. */
   create(peer: Peer, { forOneCall = false } = {}): McpServer {
     const { harness, name, log } = this.#options;
-    const catalog = (): Catalog => this.catalogOf(peer.principal);
+    const catalog = (): PublishedTools => this.catalogOf(peer.principal);
     const { instructions, hasApps } = catalog();
     const modern = peer.era === "modern";
     const tasks = modern && !forOneCall && runsAsTasks(harness, this.#calls, peer.principal, catalog);
@@ -68,9 +72,9 @@ export class Servers {
     return mcp;
   }
 
-  catalogOf(principal: Principal): Catalog {
+  catalogOf(principal: Principal): PublishedTools {
     const agents = this.#options.harness.agents(principal);
-    const catalog = this.#catalogs.get(agents) ?? new Catalog(agents, this.#options);
+    const catalog = this.#catalogs.get(agents) ?? new PublishedTools(agents, this.#options);
     this.#catalogs.set(agents, catalog);
     return catalog;
   }
@@ -86,7 +90,12 @@ export class Servers {
     return this.#options.conversations === true || (sessionless && this.#options.harness.scope === "connection");
   }
 
-  #agentFor(name: string, given: JsonObject, words: Catalog, { principal }: Peer): ReturnType<Catalog["agentFor"]> {
+  #agentFor(
+    name: string,
+    given: JsonObject,
+    words: PublishedTools,
+    { principal }: Peer,
+  ): ReturnType<PublishedTools["agentFor"]> {
     try {
       return words.agentFor(name, given);
     } catch (error) {
@@ -101,7 +110,7 @@ export class Servers {
     context: ServerContext,
     server: Server,
     peer: Peer,
-    words: Catalog,
+    words: PublishedTools,
   ): Promise<CallResult> {
     const { harness, log } = this.#options;
     const calls = this.#calls;
@@ -136,10 +145,24 @@ export class Servers {
   }
 }
 
-function takeHandle({ ...args }: JsonObject, call: Call, field: string): [JsonObject, Call] {
+function takeHandle({ ...args }: JsonObject, call: McpCall, field: string): [JsonObject, McpCall] {
   // Models that must fill in every field say "none" with null or an empty string.
   const id = args[field] ?? "";
   delete args[field];
   if (typeof id !== "string") throw new AgentServeError("invalid_input", `"${field}" must be a string.`);
   return [args, { ...call, instance: { ...call.instance, conversation: id.trim() || true } }];
+}
+
+function forRevision(result: CallResult, revision: string | undefined): CallResult {
+  const isTooNew = ({ type }: ContentBlock): boolean => revision !== undefined && revision < (SINCE[type] ?? "");
+  if (!isToolResult(result) || !result.content.some(isTooNew)) return result;
+  return { ...result, content: result.content.map((block, index) => (isTooNew(block) ? older(block, index) : block)) };
+}
+
+function older(block: ContentBlock, index: number): ContentBlock {
+  if (block.type === "audio") {
+    return { type: "resource", resource: { uri: `audio:${index}`, mimeType: block.mimeType, blob: block.data } };
+  }
+  if (block.type !== "resource_link") return block;
+  return { type: "text", text: [`[Link to ${block.name}: ${block.uri}]`, block.description].filter(Boolean).join(" ") };
 }

@@ -4,10 +4,10 @@ import { hasCode } from "../../base/errors.ts";
 import type { Harness, Principal } from "../../harness/harness.ts";
 import type { RunView } from "../../run/view.ts";
 import type { AgentCalls } from "./calls/agent-calls.ts";
-import { requestsOf } from "./calls/attention.ts";
 import { storedFeatures } from "./calls/call.ts";
 import { canAsk } from "./calls/questions.ts";
 import { finishedResult, stepLines, type Vocabulary, waitingText } from "./calls/results.ts";
+import { requestsOf } from "./calls/run-relay.ts";
 
 const POLL_MS = { least: 250, most: 5000 };
 

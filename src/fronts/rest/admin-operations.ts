@@ -1,7 +1,7 @@
 import { type Admin, type AdminAction, type Asker, DIMENSIONS, dayOf } from "../../harness/harness.ts";
-import { type Call, type Operation, operation } from "./operation.ts";
+import type { Json } from "./json.ts";
+import { type Operation, operation, type RestCall } from "./operation.ts";
 import * as schemas from "./schemas.ts";
-import type { Wire } from "./wire.ts";
 
 const LISTED = 100;
 
@@ -44,9 +44,9 @@ export const ADMIN_OPERATIONS: readonly Operation[] = [
 ];
 
 async function usageReport(
-  query: Wire<"UsageQuery">,
+  query: Json<"UsageQuery">,
   read: (filter: Parameters<Admin["usage"]>[1]) => ReturnType<Admin["usage"]>,
-): Promise<Wire<"UsageReport">> {
+): Promise<Json<"UsageReport">> {
   const by = [...new Set(query.by.split(","))].flatMap((name) => DIMENSIONS.filter((known) => known === name));
   const [since, until] = [query.since, query.until].map((time) => time && dayOf(Date.parse(time)));
   const { rows, limits } = await read({ ...query, by, since, until });
@@ -54,7 +54,7 @@ async function usageReport(
 }
 
 /** As whom the caller reaches the run in the path. An admin reaches another's as the operator does, and that is audited. */
-export async function askerOf({ harness, principal, target }: Call, action: AdminAction): Promise<Asker> {
+export async function askerOf({ harness, principal, target }: RestCall, action: AdminAction): Promise<Asker> {
   if (!harness.admin.includes(principal)) return principal;
   const run = await harness.runs.peek(target, "operator");
   if (run.principal === principal.name) return principal;

@@ -4,10 +4,10 @@ import type { AgentInfo } from "../../harness/harness.ts";
 import { type Problem, shownProblem } from "../../project/files/problem.ts";
 import { usageJson } from "../usage-json.ts";
 import { mayReplay, maySaveTests } from "./eval-operations.ts";
-import { type Call, type Operation, operation } from "./operation.ts";
+import { agentJson, detailsJson, type Json, resultJson } from "./json.ts";
+import { type Operation, operation, type RestCall } from "./operation.ts";
 import * as schemas from "./schemas.ts";
 import { runAsAccepted, runToEnd } from "./start-run.ts";
-import { agentJson, detailsJson, resultJson, type Wire } from "./wire.ts";
 
 export const START_RUN: Operation = operation({
   id: "run",
@@ -34,7 +34,7 @@ export const AGENT_OPERATIONS: readonly Operation[] = [
       runToEnd(
         call,
         call.body,
-        (run, result): Wire<"AskResponse"> => ({
+        (run, result): Json<"AskResponse"> => ({
           ...resultJson(result),
           run_id: run.id,
           conversation_id: run.conversationId,
@@ -48,7 +48,7 @@ export const AGENT_OPERATIONS: readonly Operation[] = [
     path: "/api",
     summary: "Describe the server, and say who is calling.",
     json: schemas.Server,
-    handle(call): Wire<"Server"> {
+    handle(call): Json<"Server"> {
       const { harness, name, principal, response } = call;
       const { cards, errors, warnings } = harness.project;
       const visible = new Set(harness.agents(principal).map((agent) => agent.name));
@@ -79,7 +79,7 @@ export const AGENT_OPERATIONS: readonly Operation[] = [
     summary: "Give the settings that point each known MCP client at this server. They hold no token.",
     query: schemas.ClientQuery,
     json: schemas.ClientList,
-    async handle({ clientSetups, name, principal, response, query: { platform } }): Promise<Wire<"ClientList">> {
+    async handle({ clientSetups, name, principal, response, query: { platform } }): Promise<Json<"ClientList">> {
       const { baseUrl, needsToken } = response.locals;
       const auth = !needsToken ? "none" : principal.name.startsWith("oauth:") ? "oauth" : "token";
       return { clients: (await clientSetups?.({ name, url: `${baseUrl}/mcp`, auth, platform })) ?? [] };
@@ -91,7 +91,7 @@ export const AGENT_OPERATIONS: readonly Operation[] = [
     path: "/api/agents",
     summary: "List the agents that the caller may run.",
     json: schemas.AgentList,
-    handle: ({ harness, principal }): Wire<"AgentList"> => ({ agents: harness.agents(principal).map(agentJson) }),
+    handle: ({ harness, principal }): Json<"AgentList"> => ({ agents: harness.agents(principal).map(agentJson) }),
   }),
   operation({
     id: "getAgent",
@@ -110,7 +110,7 @@ export const AGENT_OPERATIONS: readonly Operation[] = [
   START_RUN,
 ];
 
-export function findAgent({ harness, principal, target }: Call): AgentInfo {
+export function findAgent({ harness, principal, target }: RestCall): AgentInfo {
   const agents = harness.agents(principal);
   const agent = agents.find(({ name }) => name === target);
   if (agent) return agent;

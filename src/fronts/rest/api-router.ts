@@ -10,7 +10,7 @@ import { CONNECTION_OPERATIONS } from "./connection-operations.ts";
 import { CONVERSATION_OPERATIONS } from "./conversation-operations.ts";
 import { EVAL_OPERATIONS } from "./eval-operations.ts";
 import { MEMORY_OPERATIONS } from "./memory-operations.ts";
-import type { Call, Operation } from "./operation.ts";
+import type { Operation, RestCall } from "./operation.ts";
 import { RUN_OPERATIONS } from "./run-operations.ts";
 
 const DOCUMENTED: readonly Operation[] = [
@@ -66,7 +66,7 @@ function routeOf(path: string): string {
 
 function handlerOf(operation: Operation, options: FrontOptions, closing: AbortSignal): RequestHandler {
   return async (request, untyped) => {
-    const response = untyped as Call["response"];
+    const response = untyped as RestCall["response"];
     if (operation.body && hasUnreadBody(request)) {
       return refuse(response, {
         code: "usage",

@@ -1,6 +1,6 @@
+import type { Json } from "./json.ts";
 import { type Operation, operation } from "./operation.ts";
 import * as schemas from "./schemas.ts";
-import type { Wire } from "./wire.ts";
 
 export const CONNECTION_OPERATIONS: readonly Operation[] = [
   operation({
@@ -9,7 +9,7 @@ export const CONNECTION_OPERATIONS: readonly Operation[] = [
     path: "/api/connections",
     summary: "List the upstreams that each person signs in to, and whether the caller has.",
     json: schemas.ConnectionList,
-    async handle({ harness, principal, response }): Promise<Wire<"ConnectionList">> {
+    async handle({ harness, principal, response }): Promise<Json<"ConnectionList">> {
       const connections = await (await harness.connections()).list(principal.name);
       const query = principal.name.startsWith("oauth:") ? "" : "?by=token";
       const urlOf = (name: string): string =>

@@ -1,7 +1,7 @@
 import type { ConversationInfo } from "../../harness/harness.ts";
+import { type Json, timeJson } from "./json.ts";
 import { type Operation, operation } from "./operation.ts";
 import * as schemas from "./schemas.ts";
-import { timeJson, type Wire } from "./wire.ts";
 
 export const CONVERSATION_OPERATIONS: readonly Operation[] = [
   operation({
@@ -11,7 +11,7 @@ export const CONVERSATION_OPERATIONS: readonly Operation[] = [
     summary: "List the caller's conversations, the last used first, a page at a time.",
     query: schemas.PageQuery,
     json: schemas.ConversationList,
-    async handle({ harness, principal, query }): Promise<Wire<"ConversationList">> {
+    async handle({ harness, principal, query }): Promise<Json<"ConversationList">> {
       const { conversations, nextCursor } = await harness.conversations.list(principal, query);
       return { conversations: conversations.map(conversationJson), next_cursor: nextCursor };
     },
@@ -22,7 +22,7 @@ export const CONVERSATION_OPERATIONS: readonly Operation[] = [
     path: "/api/conversations/{id}",
     summary: "Show a conversation's messages and answers.",
     json: schemas.Conversation,
-    async handle({ harness, principal, target }): Promise<Wire<"Conversation">> {
+    async handle({ harness, principal, target }): Promise<Json<"Conversation">> {
       const conversation = await harness.conversations.transcript(target, principal);
       const messages = conversation.messages.map(({ runId, content, ...message }) => ({
         ...message,
@@ -41,7 +41,7 @@ export const CONVERSATION_OPERATIONS: readonly Operation[] = [
   }),
 ];
 
-function conversationJson({ id, agent, title, createdAt, updatedAt }: ConversationInfo): Wire<"ConversationSummary"> {
+function conversationJson({ id, agent, title, createdAt, updatedAt }: ConversationInfo): Json<"ConversationSummary"> {
   const created = createdAt === undefined ? undefined : timeJson(createdAt);
   return { id, agent, title, created_at: created, updated_at: timeJson(updatedAt) };
 }

@@ -5,9 +5,9 @@ import type { StoredRun } from "../../evals/stored-run.ts";
 import type { Started } from "../../run/record.ts";
 import { askerOf } from "./admin-operations.ts";
 import { hangUpSignal } from "./event-stream.ts";
-import { type Call, type Operation, operation } from "./operation.ts";
+import { type Json, runJson } from "./json.ts";
+import { type Operation, operation, type RestCall } from "./operation.ts";
 import * as schemas from "./schemas.ts";
-import { runJson, type Wire } from "./wire.ts";
 
 /** Each builds the agents anew, outside `--max-runs`, and anybody may ask for one. */
 const making = pLimit(1);
@@ -20,7 +20,7 @@ export const EVAL_OPERATIONS: readonly Operation[] = [
     path: "/api/evals/{id}/replay",
     summary: "For admins: run a stored run's input on today's cards, with a real model and the recorded tool results.",
     json: schemas.Replay,
-    async handle(call): Promise<Wire<"Replay">> {
+    async handle(call): Promise<Json<"Replay">> {
       await call.harness.runs.peek(call.target, await askerOf(call, "read_run"));
       if (!isOperator(call)) call.harness.admin.authorize(call.principal, "replay_run", { run_id: call.target });
       const { after, unrecorded } = await (await import("../../evals/stored-run.ts")).rerun(await storedRun(call));
@@ -35,7 +35,7 @@ export const EVAL_OPERATIONS: readonly Operation[] = [
     summary: "Turn a stored run into a test and its recording. No model or tool is called.",
     body: schemas.TestRequest,
     json: schemas.TestFiles,
-    async handle(call): Promise<Wire<"TestFiles">> {
+    async handle(call): Promise<Json<"TestFiles">> {
       const run = await storedRun(call);
       if (call.body.save && !maySaveTests(call)) {
         const reason = "Files are written only for an admin on loopback, or where loopback has no authentication.";
@@ -56,7 +56,7 @@ export const EVAL_OPERATIONS: readonly Operation[] = [
 ];
 
 /** Making a test goes through the run again on today's cards, with every scope, and with no line in the audit log. */
-function refuseUnlessHarmless({ harness, principal }: Call, { record, project }: StoredRun): void {
+function refuseUnlessHarmless({ harness, principal }: RestCall, { record, project }: StoredRun): void {
   const { agent } = record[0] as Started;
   const names = harness.agents(principal).map(({ name }) => name);
   if (!names.includes(agent)) throw unknownAgent(agent, names);
@@ -70,23 +70,23 @@ function refuseUnlessHarmless({ harness, principal }: Call, { record, project }:
 }
 
 /** A replay is paid for outside every limit. */
-export function mayReplay(call: Call): boolean {
+export function mayReplay(call: RestCall): boolean {
   return isOperator(call) || call.harness.admin.includes(call.principal);
 }
 
-export function maySaveTests(call: Call): boolean {
+export function maySaveTests(call: RestCall): boolean {
   return isOnThisMachine(call) && mayReplay(call);
 }
 
-function isOperator(call: Call): boolean {
+function isOperator(call: RestCall): boolean {
   return isOnThisMachine(call) && !call.response.locals.needsToken;
 }
 
-function isOnThisMachine({ isLocal, request }: Call): boolean {
+function isOnThisMachine({ isLocal, request }: RestCall): boolean {
   return isLocal === true && !Object.keys(request.headers).some((name) => /^(x-)?(forwarded|real-ip)|^via$/.test(name));
 }
 
-async function storedRun(call: Call): Promise<StoredRun> {
+async function storedRun(call: RestCall): Promise<StoredRun> {
   const { harness, log, target, response } = call;
   const record = await harness.runs.record(target, await askerOf(call, "read_run"));
   // Modules belong to the process: a second `on_shutdown` would close what the served agents are using.

@@ -1,8 +1,8 @@
 import type { Memory } from "../../harness/harness.ts";
 import { findAgent } from "./agent-operations.ts";
-import { type Call, type Operation, operation } from "./operation.ts";
+import type { Json } from "./json.ts";
+import { type Operation, operation, type RestCall } from "./operation.ts";
 import * as schemas from "./schemas.ts";
-import type { Wire } from "./wire.ts";
 
 const path = "/api/agents/{agent}/memory";
 
@@ -13,7 +13,7 @@ export const MEMORY_OPERATIONS: readonly Operation[] = [
     path,
     summary: "Show what an agent remembers of the caller. A memory that all callers share is not shown.",
     json: schemas.Memory,
-    async handle(call): Promise<Wire<"Memory">> {
+    async handle(call): Promise<Json<"Memory">> {
       const files = (await ownMemories(call)).flatMap(({ files, workspace }) =>
         Object.entries(files).map(([path, text]) => ({ path, text, workspace: workspace || undefined })),
       );
@@ -33,7 +33,7 @@ export const MEMORY_OPERATIONS: readonly Operation[] = [
 ];
 
 /** They stay the caller's also where the agent is not theirs to call, such as a child or a card that is gone. */
-async function ownMemories(call: Call): Promise<Memory[]> {
+async function ownMemories(call: RestCall): Promise<Memory[]> {
   const found: Memory[] = [];
   for await (const memory of call.harness.memories.read(call.principal, { agent: call.target })) found.push(memory);
   if (found.length === 0) findAgent(call);

@@ -3,7 +3,7 @@ import type { JsonObject, JsonSchema } from "../../base/json.ts";
 import { VERSION } from "../../base/version.ts";
 import type { AgentInfo } from "../../harness/harness.ts";
 import { START_RUN } from "./agent-operations.ts";
-import type { Call, Operation } from "./operation.ts";
+import type { Operation, RestCall } from "./operation.ts";
 import * as schemas from "./schemas.ts";
 
 const COMPONENTS = "#/components/schemas/";
@@ -22,7 +22,7 @@ const SHARED = Object.entries(z.toJSONSchema(NAMES, { io: "input", uri: (id) => 
 );
 
 /** OpenAPI 3.1, in which each agent that the caller may run has a path with its own input and output. */
-export function openApiDocument(operations: readonly Operation[], call: Call): JsonObject {
+export function openApiDocument(operations: readonly Operation[], call: RestCall): JsonObject {
   const { baseUrl, needsToken } = call.response.locals;
   const agents = call.harness.agents(call.principal);
   const paths: Record<string, JsonObject> = {};

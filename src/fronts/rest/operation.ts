@@ -5,7 +5,7 @@ import type { RequestLocals } from "../../http/http-options.ts";
 import type { FrontOptions } from "../front.ts";
 
 /** One request, with its body and query checked. */
-export interface Call<Body = unknown, Query = unknown> extends FrontOptions {
+export interface RestCall<Body = unknown, Query = unknown> extends FrontOptions {
   readonly request: Request;
   readonly response: Response<unknown, RequestLocals>;
   readonly principal: Principal;
@@ -34,7 +34,7 @@ export interface Operation<Body = unknown, Query = unknown> {
   /** Whether it may answer 202, with a run that goes on. */
   readonly detaches?: boolean;
   /** Gives the JSON to send, unless it has answered by itself. */
-  handle(call: Call<Body, Query>): unknown;
+  handle(call: RestCall<Body, Query>): unknown;
 }
 
 /** Ties the types of a handler to its schemas. */

@@ -4,10 +4,10 @@ import type { Answer } from "../../harness/harness.ts";
 import { Fold } from "../../run/view.ts";
 import { askerOf } from "./admin-operations.ts";
 import { hangUpSignal, openEventStream } from "./event-stream.ts";
-import { type Call, type Operation, operation } from "./operation.ts";
+import { eventJson, type Json, runJson, summaryJson, timeJson, wholeStepJson } from "./json.ts";
+import { type Operation, operation, type RestCall } from "./operation.ts";
 import * as schemas from "./schemas.ts";
 import { followRun, runAsAccepted } from "./start-run.ts";
-import { eventJson, runJson, summaryJson, timeJson, type Wire, wholeStepJson } from "./wire.ts";
 
 const RUNS_IN_BROWSERS = /html|[/+]xml$|xsl|(java|ecma)script|^multipart/;
 
@@ -19,7 +19,7 @@ export const RUN_OPERATIONS: readonly Operation[] = [
     summary: "List the caller's runs from every front, newest first, a page at a time.",
     query: schemas.ListQuery,
     json: schemas.RunList,
-    async handle({ harness, principal, query: { q, since, ...query } }): Promise<Wire<"RunList">> {
+    async handle({ harness, principal, query: { q, since, ...query } }): Promise<Json<"RunList">> {
       const filter = { ...query, text: q || undefined, since: since === undefined ? undefined : Date.parse(since) };
       const { principal: whose = principal.name } = query;
       const isOwn = whose === principal.name;
@@ -153,7 +153,7 @@ export const RUN_OPERATIONS: readonly Operation[] = [
     path: "/api/approvals",
     summary: "List the tool calls that wait for the caller's approval, oldest first.",
     json: schemas.ApprovalList,
-    handle: async ({ harness, principal }): Promise<Wire<"ApprovalList">> => ({
+    handle: async ({ harness, principal }): Promise<Json<"ApprovalList">> => ({
       approvals: (await harness.runs.approvals(principal)).map(({ run, question }) => ({
         ...{ run_id: run.id, question_id: question.id, agent: run.agent, principal: run.principal },
         ...{ updated_at: timeJson(run.updatedAt), question },
@@ -169,7 +169,7 @@ export const RUN_OPERATIONS: readonly Operation[] = [
     events: schemas.FeedEvent,
     handle({ harness, principal, response, closing, query }) {
       if (response.destroyed) return;
-      const send: (event: Wire<"FeedEvent">) => void = openEventStream(response, closing).send;
+      const send: (event: Json<"FeedEvent">) => void = openEventStream(response, closing).send;
       response.once(
         "close",
         harness.runs.watch(
@@ -186,7 +186,7 @@ export const RUN_OPERATIONS: readonly Operation[] = [
   }),
 ];
 
-async function decide(call: Call<Wire<"VerdictRequest">>, action: Answer["action"]): Promise<void> {
+async function decide(call: RestCall<Json<"VerdictRequest">>, action: Answer["action"]): Promise<void> {
   const { harness, principal, target, body } = call;
   const which = { kind: "approval", questionId: body.question_id } as const;
   await harness.runs.answer(target, principal, { ...which, answer: { action }, by: "person" });

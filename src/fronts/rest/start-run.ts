@@ -5,20 +5,20 @@ import { type Block, textBlocks } from "../../messages/messages.ts";
 import { type RunResult, retryAfterSecondsOf } from "../../run/record.ts";
 import type { RunView } from "../../run/view.ts";
 import { type EventStream, hangUpSignal, openEventStream } from "./event-stream.ts";
-import type { Call } from "./operation.ts";
+import { eventJson, type Json, runJson } from "./json.ts";
+import type { RestCall } from "./operation.ts";
 import { NEW_CONVERSATION } from "./schemas.ts";
-import { eventJson, runJson, type Wire } from "./wire.ts";
 
 const LONGEST_KEY = 255;
 
-type Order = Wire<"RunRequest"> & {
+type Order = Json<"RunRequest"> & {
   readonly agent?: string | null | undefined;
   /** The message of an earlier run, in the place of `prompt`. */
   readonly content?: readonly Block[] | undefined;
 };
 
 /** Answers with the run, or with its events if the caller asks for those. */
-export function runAsAccepted(call: Call, order: Order): Promise<unknown> {
+export function runAsAccepted(call: RestCall, order: Order): Promise<unknown> {
   const wantsEvents = call.request.accepts("application/json", "text/event-stream") === "text/event-stream";
   return wantsEvents ? streamRun(call, order) : runToEnd(call, order, runJson);
 }
@@ -28,7 +28,7 @@ export function runAsAccepted(call: Call, order: Order): Promise<unknown> {
  * without the caller as 202.
  */
 export async function runToEnd(
-  call: Call,
+  call: RestCall,
   order: Order,
   completed: (run: RunView, result: RunResult) => unknown,
 ): Promise<unknown> {
@@ -64,14 +64,14 @@ export async function runToEnd(
   return refuse(response, { code, detail: message, retryAfterSeconds: retryAfterSecondsOf(result), members });
 }
 
-function accepted({ response }: Call, run: RunView): Wire<"Run"> {
+function accepted({ response }: RestCall, run: RunView): Json<"Run"> {
   response.status(202).location(`${response.locals.baseUrl}/api/runs/${run.id}`);
   return runJson(run);
 }
 
 /** Answers with the run's events. A refusal comes before the stream, and so keeps its status. */
-async function streamRun(call: Call, order: Order): Promise<void> {
-  const early: Wire<"RunEvent">[] = [];
+async function streamRun(call: RestCall, order: Order): Promise<void> {
+  const early: Json<"RunEvent">[] = [];
   let stream: EventStream | undefined;
   let handle: RunHandle | undefined;
   const run = await start(call, order, {
@@ -88,17 +88,17 @@ async function streamRun(call: Call, order: Order): Promise<void> {
   handle = run;
   if (order.background) await run.detach();
   stream = openEventStream(call.response, call.closing);
-  const started: Wire<"RunEvent"> = { type: "started", run_id: run.id, conversation_id: run.conversationId };
+  const started: Json<"RunEvent"> = { type: "started", run_id: run.id, conversation_id: run.conversationId };
   for (const event of [started, ...early]) stream.send(event);
   await run.result;
   stream.end();
 }
 
 /** Answers with the events of a run that has begun. */
-export async function followRun({ harness, response, closing }: Call, id: string, asker: Asker): Promise<void> {
+export async function followRun({ harness, response, closing }: RestCall, id: string, asker: Asker): Promise<void> {
   const run = await harness.runs.peek(id, asker);
   const stream = openEventStream(response, closing);
-  const started: Wire<"RunEvent"> = { type: "started", run_id: run.id, conversation_id: run.conversationId };
+  const started: Json<"RunEvent"> = { type: "started", run_id: run.id, conversation_id: run.conversationId };
   stream.send(started);
   const signal = AbortSignal.any([hangUpSignal(response), stream.cutShort]);
   await harness.runs.follow(id, asker, (event) => stream.send(eventJson(event)), signal);
@@ -107,7 +107,7 @@ export async function followRun({ harness, response, closing }: Call, id: string
 
 /** Gives the run, or the id of the one that an earlier request with the same `Idempotency-Key` began. */
 async function start(
-  call: Call,
+  call: RestCall,
   order: Order,
   listening: Pick<RunRequest, "onEvent" | "stream">,
 ): Promise<RunHandle | string> {
@@ -128,7 +128,7 @@ async function start(
   return run;
 }
 
-function requestOf({ harness, response, principal, conversations, request }: Call, order: Order): RunRequest {
+function requestOf({ harness, response, principal, conversations, request }: RestCall, order: Order): RunRequest {
   // HTTP has no session, so in connection scope only a handle can bring a caller back.
   const id = order.conversation_id ?? (conversations || harness.scope === "connection" ? NEW_CONVERSATION : undefined);
   const [traceparent, tracestate] = [request.get("traceparent"), request.get("tracestate")];

@@ -1,7 +1,7 @@
 import { AIMessage, type BaseMessage, HumanMessage, SystemMessage, ToolMessage } from "@langchain/core/messages";
 import type { JsonObject } from "../../base/json.ts";
 import type { AssistantMessage, Message } from "../../messages/messages.ts";
-import type { Counts, Emit, Meter } from "../meter.ts";
+import type { AttemptMeter, Counts, Emit } from "../meter.ts";
 import { type Accepts, dataUrl, isMedia, markedText, type Part, partsOf, plainText } from "../parts.ts";
 import { ReplyDraft } from "../reply-draft.ts";
 import type { CallDelta } from "../wire/chat-calls.ts";
@@ -98,7 +98,11 @@ export interface NativeChunk {
 }
 
 /** Reads the stream of any LangChain chat model. */
-export async function readChunks(chunks: AsyncIterable<NativeChunk>, emit: Emit, meter: Meter): Promise<ReplyDraft> {
+export async function readChunks(
+  chunks: AsyncIterable<NativeChunk>,
+  emit: Emit,
+  meter: AttemptMeter,
+): Promise<ReplyDraft> {
   const draft = new ReplyDraft(emit);
   const callIndexes = new Set<number | undefined>();
   let counts: Counts | undefined;

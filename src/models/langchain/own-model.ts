@@ -6,12 +6,12 @@ import type { AssistantMessage } from "../../messages/messages.ts";
 import type { ChatModel } from "../../project/cards/card.ts";
 import { Concessions } from "../concessions.ts";
 import { CutOff, cutOff, SILENCE_SECONDS, Silence, tooLong } from "../failure.ts";
-import { emitTo, type Meter } from "../meter.ts";
+import { type AttemptMeter, emitTo } from "../meter.ts";
 import type { ModelRequest } from "../model.ts";
 import { shapeOutput } from "../output-schema.ts";
 import { type Accepts, NO_MEDIA, requireSeen, withMediaAfterResults } from "../parts.ts";
-import { explainRefusal, Refusal } from "../provider-errors.ts";
-import type { Backend, Target } from "../target.ts";
+import { explainRefusal, ProviderError } from "../provider-errors.ts";
+import type { ModelBackend, Target } from "../target.ts";
 import { functionTool, toolAdapter } from "../tool-schemas.ts";
 import { IMAGE_OR_PDF, keepVerbatim, type Prompt, verbatim } from "../wire/wire.ts";
 import { type NativeChunk, type NativeFields, readChunks, toLangChain } from "./adapter.ts";
@@ -20,7 +20,7 @@ import { type NativeChunk, type NativeFields, readChunks, toLangChain } from "./
 const NAMES_ITS_ENDING = new Set(["openai", "anthropic", "google-genai"]);
 
 /** A chat model that the user's program made, with its own copy of LangChain. */
-export function ownModelBackend(target: Target, model: ChatModel, warn: (message: string) => void): Backend {
+export function ownModelBackend(target: Target, model: ChatModel, warn: (message: string) => void): ModelBackend {
   const { options } = target;
   const silenceSeconds = options.streamingTimeout ?? SILENCE_SECONDS;
   const adaptTools = toolAdapter(warn);
@@ -42,7 +42,7 @@ export function ownModelBackend(target: Target, model: ChatModel, warn: (message
     return bound.stream(messages as never, settings as never) as Promise<AsyncIterable<NativeChunk>>;
   }
 
-  async function ask(prompt: Prompt, request: ModelRequest, meter: Meter): Promise<AssistantMessage> {
+  async function ask(prompt: Prompt, request: ModelRequest, meter: AttemptMeter): Promise<AssistantMessage> {
     const stop = new AbortController();
     const { signal } = stop;
     const stopListening = onAbort(request.signal, () => stop.abort(request.signal.reason));
@@ -82,7 +82,7 @@ export function ownModelBackend(target: Target, model: ChatModel, warn: (message
         return { message };
       } catch (error) {
         if (error instanceof CutOff) throw cutOff("the chat model's own limit");
-        if (!(error instanceof Refusal)) throw error;
+        if (!(error instanceof ProviderError)) throw error;
         throw explainRefusal(error, (text) => redactMessage(text, secretsIn({ ...model })), {});
       }
     },
@@ -135,5 +135,5 @@ function refusalOf(error: unknown): Error {
     .split("Troubleshooting URL:");
   const fields = headers instanceof Headers ? Object.fromEntries(headers) : isJsonObject(headers) ? headers : {};
   const detail = isJsonObject(body) ? body : undefined;
-  return new Refusal(JSON.stringify({ message, code, type, detail }), given, fields as Record<string, string>);
+  return new ProviderError(JSON.stringify({ message, code, type, detail }), given, fields as Record<string, string>);
 }

@@ -13,7 +13,7 @@ import { budgetOf, type ModelOptions } from "../model-options.ts";
 import { type Shaping, shapeOutput } from "../output-schema.ts";
 import { NO_MEDIA, requireSeen } from "../parts.ts";
 import { assistantMessage, toolCall } from "../reply-parts.ts";
-import type { Backend, Reply, Target } from "../target.ts";
+import type { BackendReply, ModelBackend, Target } from "../target.ts";
 import { toolAdapter } from "../tool-schemas.ts";
 import { chatHistory } from "./chat-history.ts";
 import { grammarSchema, withoutStandIns } from "./grammar-schema.ts";
@@ -26,12 +26,12 @@ const PROGRESS_MS = 3000;
 const SPARE_TOKENS = 64;
 
 /** A GGUF model that runs in this process. */
-export function localBackend(target: Target, loaded: LoadedModels, warn: (message: string) => void): Backend {
+export function localBackend(target: Target, loaded: LoadedModels, warn: (message: string) => void): ModelBackend {
   const { options } = target;
   const adaptTools = toolAdapter(warn);
   let chat: LlamaChat | undefined;
 
-  async function answer(request: ModelRequest, sequence: LlamaContextSequence): Promise<Reply> {
+  async function answer(request: ModelRequest, sequence: LlamaContextSequence): Promise<BackendReply> {
     requireSeen(request.messages, NO_MEDIA);
     chat ??= await openChat(sequence, options);
     const { system, tools } = shapeOutput(request, options, false);
@@ -69,7 +69,7 @@ async function forceCall(
   { system, tools }: Shaping,
   request: ModelRequest,
   options: ModelOptions,
-): Promise<Reply> {
+): Promise<BackendReply> {
   const listed = tools.map(({ name, description, inputSchema }) => JSON.stringify({ name, description, inputSchema }));
   const demand = `Reply with the first tool call that the task needs, as {"name": ..., "arguments": ...}. The tools:`;
   const shapes = tools.map(({ name, inputSchema }) => ({
@@ -118,7 +118,7 @@ async function complete(
   request: ModelRequest,
   options: ModelOptions,
   callGrammar?: GbnfJsonSchema,
-): Promise<Reply> {
+): Promise<BackendReply> {
   const { system, tools } = shaping;
   const enforced = tools.length === 0 ? shaping.enforced : undefined;
   const shape = enforced ? grammarSchema(enforced) : callGrammar;

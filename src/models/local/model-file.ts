@@ -1,9 +1,13 @@
+import { AsyncLocalStorage } from "node:async_hooks";
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { AgentServeError, messageOf } from "../../base/errors.ts";
-import { withOurFetch } from "../../net/lend-fetch.ts";
+import { createFetch } from "../../net/fetch.ts";
+import { HttpClient } from "../../net/http-client.ts";
 import type { ModelsOptions } from "../target.ts";
+
+const lent = new AsyncLocalStorage<typeof fetch>();
 
 /** `owner/repo`, with a quantization or a file after it if the default will not do. */
 const ON_HUB = /^\w[\w.-]*\/[\w.-]+(:[\w.-]+|\/.+\.gguf)?$/i;
@@ -51,5 +55,25 @@ export async function modelFile(
     throw new AgentServeError("model_failed", `The model could not be downloaded: ${messageOf(error)}.`, {
       hint: "Check its name and the network, or name a file as local.<path>.gguf.",
     });
+  }
+}
+
+let usual: typeof fetch;
+let borrowers = 0;
+
+/** For a library that knows only the global `fetch`: within `work` that is our client, and for all other code as it was. */
+async function withOurFetch<T>(env: NodeJS.ProcessEnv, work: () => Promise<T>): Promise<T> {
+  if (borrowers++ === 0) {
+    usual = globalThis.fetch;
+    globalThis.fetch = (input, init) => (lent.getStore() ?? usual)(input, init);
+  }
+  try {
+    return await lent.run(createFetch(new HttpClient(env)), work);
+  } finally {
+    if (--borrowers === 0) {
+      globalThis.fetch = usual;
+      // On Node 20 it slows every promise for as long as it is on.
+      lent.disable();
+    }
   }
 }

@@ -6,7 +6,7 @@ import { budgetOf, effortOf } from "../model-options.ts";
 import { type Accepts, isMedia, NO_MEDIA, partsOf } from "../parts.ts";
 import type { Target } from "../target.ts";
 import { mapSubschemas } from "../tool-schemas.ts";
-import { joinTurns, type Turn } from "../turns.ts";
+import { joinTurns, type RoleGroup } from "../turns.ts";
 import { anthropicReader } from "./anthropic-reader.ts";
 import { EMPTY, IMAGE_OR_PDF, legalCallId, nonEmpty, type Prompt, reading, verbatim, type Wire } from "./wire.ts";
 
@@ -102,7 +102,7 @@ export function omittedThinking(target: Target): string | undefined {
   return "reasoning has no effect here, as thinking needs a max_tokens above 1024.";
 }
 
-function turnOf(message: Message, accepts: Accepts, target: Target, entry: RemoteProvider): Turn<JsonObject> {
+function turnOf(message: Message, accepts: Accepts, target: Target, entry: RemoteProvider): RoleGroup<JsonObject> {
   const content = partsOf(message.content, message.role === "assistant" ? NO_MEDIA : accepts).flatMap(
     (part): JsonObject[] => {
       if (!isMedia(part)) return part.trim() ? [{ type: "text", text: part }] : [];

@@ -5,7 +5,7 @@ import type { RemoteProvider } from "../../project/config/providers.ts";
 import { effortOf } from "../model-options.ts";
 import { type Accepts, isMedia, markedText, NO_MEDIA, type Part, partsOf, withMediaAfterResults } from "../parts.ts";
 import type { Target } from "../target.ts";
-import { joinTurns, type Turn } from "../turns.ts";
+import { joinTurns, type RoleGroup } from "../turns.ts";
 import { enforceable, omittedThinking, outputLimitOf, thinkingOf } from "./anthropic.ts";
 import { bedrockReader, FRAMES } from "./bedrock-reader.ts";
 import { EMPTY, IMAGE_OR_PDF, legalCallId, nonEmpty, type Prompt, reading, verbatim, type Wire } from "./wire.ts";
@@ -102,7 +102,7 @@ function turnOf(
   accepts: Accepts,
   target: Target,
   entry: RemoteProvider,
-): Turn<JsonObject> {
+): RoleGroup<JsonObject> {
   if (message.role === "tool") {
     const toolResult = {
       toolUseId: legalCallId(message.callId, entry),

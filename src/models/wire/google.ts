@@ -3,7 +3,7 @@ import type { AssistantMessage } from "../../messages/messages.ts";
 import { budgetOf, effortOf } from "../model-options.ts";
 import { isMedia, NO_MEDIA, type Part, partsOf, plainText, withMediaAfterResults } from "../parts.ts";
 import type { Target } from "../target.ts";
-import { joinTurns, type Turn } from "../turns.ts";
+import { joinTurns, type RoleGroup } from "../turns.ts";
 import { type GooglePart, googleName, googleReader } from "./google-reader.ts";
 import { EMPTY, nonEmpty, type Prompt, reading, UNSIGNED, verbatim, type Wire } from "./wire.ts";
 
@@ -74,7 +74,7 @@ function thinkingOf({ name, options: { reasoning } }: Target): JsonObject | unde
   };
 }
 
-function turnsOf({ messages, accepts }: Prompt, target: Target): Turn<GooglePart>[] {
+function turnsOf({ messages, accepts }: Prompt, target: Target): RoleGroup<GooglePart>[] {
   // A response carries an id only if its call did.
   const sentIds = new Set<string | undefined>();
   return withMediaAfterResults(messages, accepts).map((message) => {

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import type { JsonObject } from "../../base/json.ts";
 import { type AssistantMessage, type Message, textOf } from "../../messages/messages.ts";
 import type { RemoteProvider } from "../../project/config/providers.ts";
-import type { Counts, Emit, Meter } from "../meter.ts";
+import type { AttemptMeter, Counts, Emit } from "../meter.ts";
 import type { Shaping } from "../output-schema.ts";
 import type { Accepts } from "../parts.ts";
 import type { Target } from "../target.ts";
@@ -40,7 +40,7 @@ interface Sending {
   readonly entry: RemoteProvider;
   readonly post: Post;
   readonly emit: Emit;
-  readonly meter: Meter;
+  readonly meter: AttemptMeter;
 }
 
 /** One provider format: all that differs between them. Sending, retries and errors are shared. */

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 
-export type Dialect = "sqlite" | "postgres";
+export type SqlDialect = "sqlite" | "postgres";
 
 export type Parameter = string | number | null;
 
@@ -106,7 +106,7 @@ export interface TextSearch {
 
 /** All that differs between SQLite and PostgreSQL. */
 export interface Backend {
-  readonly dialect: Dialect;
+  readonly dialect: SqlDialect;
   readonly database: Database;
   readonly presence: Presence;
   readonly handover: Handover;

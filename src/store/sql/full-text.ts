@@ -1,4 +1,4 @@
-import type { Dialect, Query } from "./backend.ts";
+import type { Query, SqlDialect } from "./backend.ts";
 
 /** The first and last id that a collection's passages can have. */
 export type IdRange = readonly [first: number, last: number];
@@ -82,7 +82,7 @@ const POSTGRES_FULL_TEXT: FullText = {
   },
 };
 
-export const FULL_TEXT: Readonly<Record<Dialect, FullText>> = {
+export const FULL_TEXT: Readonly<Record<SqlDialect, FullText>> = {
   sqlite: SQLITE_FULL_TEXT,
   postgres: POSTGRES_FULL_TEXT,
 };

@@ -3,7 +3,7 @@ import { basename, extname } from "node:path/posix";
 import { setImmediate as yieldTurn } from "node:timers/promises";
 import type { Passage } from "../../documents/document.ts";
 import type { Collection, IndexedFile, IndexedPassage, PassageVector } from "../../tools/knowledge/collection.ts";
-import type { Database, Dialect, Query } from "./backend.ts";
+import type { Database, Query, SqlDialect } from "./backend.ts";
 import { FULL_TEXT, type FullText, type IdRange, type Match } from "./full-text.ts";
 import { termsOf, wordsOf } from "./search-words.ts";
 
@@ -26,7 +26,7 @@ type Write = (query: Query) => Promise<unknown>;
 /** The collection of this name, which is made if it is new. */
 export async function openCollection(
   name: string,
-  store: { readonly database: Database; readonly dialect: Dialect; readonly lock: Lock },
+  store: { readonly database: Database; readonly dialect: SqlDialect; readonly lock: Lock },
 ): Promise<Collection> {
   const [row] = await store.database.transaction(async ({ query, exclude }) => {
     await exclude(["knowledge_collections"]);

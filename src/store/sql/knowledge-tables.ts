@@ -1,4 +1,4 @@
-import type { Dialect } from "./backend.ts";
+import type { SqlDialect } from "./backend.ts";
 
 const TABLES = [
   `CREATE TABLE knowledge_collections (
@@ -17,7 +17,7 @@ const passageTables = (idType: string): string[] => [
 ];
 
 /** A part of format 2, which the store that has no file makes too. */
-export const KNOWLEDGE_TABLES: Readonly<Record<Dialect, readonly string[]>> = {
+export const KNOWLEDGE_TABLES: Readonly<Record<SqlDialect, readonly string[]>> = {
   sqlite: [
     ...TABLES,
     ...passageTables("INTEGER"),

@@ -1,5 +1,5 @@
 import { storeFailed } from "../store.ts";
-import type { Dialect, Query } from "./backend.ts";
+import type { Query, SqlDialect } from "./backend.ts";
 import { convertRuns, moveFiles } from "./from-format-1.ts";
 import { KNOWLEDGE_TABLES } from "./knowledge-tables.ts";
 
@@ -14,7 +14,11 @@ const TRIGRAM_INDEX = `DO $$ BEGIN
   EXCEPTION WHEN OTHERS THEN NULL; END $$`;
 
 /** A statement for both databases, statements for one, or work in code. */
-type Migration = readonly (string | Partial<Record<Dialect, readonly string[]>> | ((query: Query) => Promise<void>))[];
+type Migration = readonly (
+  | string
+  | Partial<Record<SqlDialect, readonly string[]>>
+  | ((query: Query) => Promise<void>)
+)[];
 
 /** Entry n turns format n into format n + 1. One that was released is never edited. */
 const MIGRATIONS: readonly Migration[] = [
@@ -140,7 +144,7 @@ export async function readFormat(query: Query, listTables: string, place: string
 }
 
 /** Brings the store to the newest format. The caller's transaction keeps other processes out. */
-export async function migrate(query: Query, dialect: Dialect, format: number): Promise<void> {
+export async function migrate(query: Query, dialect: SqlDialect, format: number): Promise<void> {
   if (format === FORMAT) return;
   for (const part of MIGRATIONS.slice(format).flat()) {
     if (typeof part === "function") await part(query);

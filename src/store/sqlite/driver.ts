@@ -3,7 +3,7 @@ import type { Parameter } from "../sql/backend.ts";
 import { NO_SQLITE, storeFailed } from "../store.ts";
 
 /** What the store needs of SQLite. A busy file fails at once. Parameters are written `$1`. */
-export interface Connection {
+export interface SqliteConnection {
   readonly isOpen: boolean;
   readonly inTransaction: boolean;
   exec(sql: string): void;
@@ -11,7 +11,7 @@ export interface Connection {
   close(): void;
 }
 
-type Driver = (file: string) => Connection;
+type Driver = (file: string) => SqliteConnection;
 
 async function libsql(): Promise<Driver> {
   const { default: Libsql } = await import("libsql");
@@ -92,7 +92,7 @@ export function requireDriver(file: string): Driver {
   throw storeFailed(file, `${cause.message}.`, hint, cause);
 }
 
-export function connect(file: string): Connection {
+export function connect(file: string): SqliteConnection {
   return requireDriver(file)(file);
 }
 

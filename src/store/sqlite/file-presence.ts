@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Presence } from "../sql/backend.ts";
-import { type Connection, connect } from "./driver.ts";
+import { connect, type SqliteConnection } from "./driver.ts";
 import { isBusy, sqliteFailure } from "./sqlite-database.ts";
 
 /** A file younger than this may belong to a process that is about to lock it. */
@@ -17,7 +17,7 @@ export class FilePresence implements Presence {
   readonly id = randomBytes(9).toString("hex");
   readonly #store: string;
   readonly #folder: string;
-  #lock: Connection | undefined;
+  #lock: SqliteConnection | undefined;
 
   constructor(store: string) {
     this.#store = store;

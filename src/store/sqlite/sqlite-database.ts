@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { AgentServeError, messageOf } from "../../base/errors.ts";
 import type { Chain, Database, Parameter, Query, Statement, Transaction } from "../sql/backend.ts";
 import { storeFailed } from "../store.ts";
-import { type Connection, codeOf, connect } from "./driver.ts";
+import { codeOf, connect, type SqliteConnection } from "./driver.ts";
 
 const BUSY_PATIENCE_MS = 10_000;
 const LONGEST_PAUSE_MS = 20;
@@ -18,8 +18,8 @@ export class SqliteDatabase implements Database {
   readonly forUpdate = "";
   readonly jsonEach = "json_each";
   readonly jsonItems = "json_each";
-  readonly #connection: Connection;
-  readonly #statements = new Map<string, ReturnType<Connection["prepare"]>>();
+  readonly #connection: SqliteConnection;
+  readonly #statements = new Map<string, ReturnType<SqliteConnection["prepare"]>>();
   readonly #tx: Transaction = {
     query: async (sql, parameters) => this.#run(sql, parameters),
     exclude: async () => {},

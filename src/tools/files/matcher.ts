@@ -17,7 +17,7 @@ parentPort.on("message", ({ pattern, groups }) =>
 `;
 
 /** For each group, which of its texts match, and where. */
-export type Match = (
+export type Matcher = (
   pattern: RegExp,
   groups: readonly (readonly string[])[],
 ) => Promise<{ index: number; at: number }[][]>;
@@ -30,7 +30,7 @@ const idle = new Map<Worker, NodeJS.Timeout>();
  * Lends a search a thread, because a model's regular expression can backtrack for ever.
  * Searches past the number of threads wait before they read anything, which bounds their memory too.
  */
-export function withMatcher<T>(signal: AbortSignal, search: (match: Match) => Promise<T>): Promise<T> {
+export function withMatcher<T>(signal: AbortSignal, search: (match: Matcher) => Promise<T>): Promise<T> {
   return inTurn(async () => {
     signal.throwIfAborted();
     const worker = takeWorker();

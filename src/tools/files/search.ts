@@ -5,7 +5,7 @@ import { head, someOf } from "../../base/text.ts";
 import { refusal } from "../tool-parts.ts";
 import type { FileSystem, FoundFile } from "./file-system.ts";
 import { linesOf, listOf, shorten } from "./lines.ts";
-import { type Match, withMatcher } from "./matcher.ts";
+import { type Matcher, withMatcher } from "./matcher.ts";
 
 const MOST_PATHS = 1_000;
 const MOST_MATCHES = 200;
@@ -27,7 +27,7 @@ export interface GrepQuery extends GlobQuery {
 }
 
 /** The pattern's fixed start is a path like any other, and the rest only filters what is found below it. */
-async function find(files: FileSystem, match: Match, query: GlobQuery): Promise<FoundFile[]> {
+async function find(files: FileSystem, match: Matcher, query: GlobQuery): Promise<FoundFile[]> {
   const { path } = query;
   const pattern = query.pattern.replace(PLAIN_PARENTHESES, "\\($1\\)");
   const { glob, negated } = picomatch.scan(pattern);

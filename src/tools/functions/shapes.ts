@@ -14,13 +14,13 @@ export type Shape = {
   readonly additionalProperties?: Shape;
 };
 
-export interface Field {
+export interface ShapeField {
   readonly name: string;
   readonly shape: Shape;
   readonly optional: boolean;
 }
 
-export function objectShape(fields: readonly Field[], additionalProperties?: Shape): Shape {
+export function objectShape(fields: readonly ShapeField[], additionalProperties?: Shape): Shape {
   const byName = [...new Map(fields.map((field) => [field.name, field])).values()];
   const required = byName.filter(({ optional }) => !optional).map(({ name }) => name);
   return {
@@ -31,7 +31,7 @@ export function objectShape(fields: readonly Field[], additionalProperties?: Sha
   };
 }
 
-export function fieldsOf({ properties = {}, required = [] }: Shape): Field[] {
+export function fieldsOf({ properties = {}, required = [] }: Shape): ShapeField[] {
   return Object.entries(properties).map(([name, shape]) => ({ name, shape, optional: !required.includes(name) }));
 }
 
@@ -61,7 +61,7 @@ export function shapeOfValue(value: unknown): Shape {
   return value === undefined || value === null ? {} : { type: typeof value };
 }
 
-const reshaped = (shape: Shape, change: (fields: Field[]) => Field[]): Shape | undefined =>
+const reshaped = (shape: Shape, change: (fields: ShapeField[]) => ShapeField[]): Shape | undefined =>
   shape.properties && objectShape(change(fieldsOf(shape)), shape.additionalProperties);
 
 const arrayOf = (items: Shape = {}): Shape => ({ type: "array", items });

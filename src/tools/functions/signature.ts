@@ -5,7 +5,7 @@ import type { ModuleRef } from "../../project/cards/card.ts";
 import type { ToolCallContext } from "../define-tool.ts";
 import { constantOf, namedConstant } from "./constant.ts";
 import { type DocTag, docOf, typeTextOf } from "./doc-comment.ts";
-import { described, type Field, fieldsOf, objectShape, type Shape, shapeOfValue } from "./shapes.ts";
+import { described, fieldsOf, objectShape, type Shape, type ShapeField, shapeOfValue } from "./shapes.ts";
 import { type Declaration, functionIn, nameOf, SourceFile } from "./source-file.ts";
 import { admitsUndefined, inexpressible, type Scope, shapeOf } from "./type-shape.ts";
 
@@ -16,7 +16,7 @@ export interface Signature {
   argumentsFor(input: JsonObject, context: ToolCallContext): unknown[];
 }
 
-interface Parameter extends Field {
+interface Parameter extends ShapeField {
   readonly kind: "value" | "rest" | "context";
 }
 
@@ -115,7 +115,7 @@ function isContext(type: t.TSType | undefined): boolean {
   return Boolean(id && nameOf(id) === "ToolCallContext");
 }
 
-function withDefault(field: Field, node: t.Node, file: SourceFile): Field {
+function withDefault(field: ShapeField, node: t.Node, file: SourceFile): ShapeField {
   if (node.type !== "AssignmentPattern") return field;
   const value = constantOf(node.right, file);
   // A named default is not shown to the model: it may be a secret.

@@ -4,12 +4,12 @@ import { constantOf, enumOf, namedConstant } from "./constant.ts";
 import { docOf } from "./doc-comment.ts";
 import {
   described,
-  type Field,
   fieldsOf,
   GLOBAL_TYPES,
   literalShape,
   objectShape,
   type Shape,
+  type ShapeField,
   unionShape,
 } from "./shapes.ts";
 import { type Declaration, nameOf, type SourceFile } from "./source-file.ts";
@@ -132,7 +132,7 @@ function indexedShape({ objectType, indexType }: t.TSIndexedAccessType, scope: S
 }
 
 function membersShape(members: readonly t.TSTypeElement[], scope: Scope): Shape {
-  const fields: Field[] = [];
+  const fields: ShapeField[] = [];
   let others: Shape | undefined;
   for (const member of members) {
     const type = member.typeAnnotation?.typeAnnotation;

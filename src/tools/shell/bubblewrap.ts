@@ -1,5 +1,5 @@
 import { isInside } from "../files/real-path.ts";
-import type { Place, SandboxPlan } from "./sandbox-plan.ts";
+import type { SandboxPath, SandboxPlan } from "./sandbox-plan.ts";
 
 /** Programs and what they need. Binding all of `/` would show other users' files, and sockets such as Docker's. */
 const SYSTEM = [
@@ -24,7 +24,7 @@ export function bubblewrapArgs(
   isReadOnly = false,
 ): string[] {
   const bind = (flag: string, paths: readonly string[]): string[] => paths.flatMap((path) => [flag, path, path]);
-  const cover = ({ path, isFolder }: Place): string[] =>
+  const cover = ({ path, isFolder }: SandboxPath): string[] =>
     isFolder ? ["--tmpfs", path] : ["--ro-bind", "/dev/null", path];
   const inside = hidden.filter(({ path }) => isInside(workspace, path));
   const outside = hidden.filter(({ path }) => !isInside(workspace, path) && SYSTEM.some((top) => isInside(top, path)));

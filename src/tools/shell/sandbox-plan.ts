@@ -6,7 +6,7 @@ import { type Boundary, boundaryOf } from "../files/boundary.ts";
 import { isInside, realPath } from "../files/real-path.ts";
 import { refusal } from "../tool-parts.ts";
 
-export interface Place {
+export interface SandboxPath {
   readonly path: string;
   readonly isFolder: boolean;
 }
@@ -19,7 +19,7 @@ export interface SandboxPlan {
   /** Writable folders that may not be moved, as that would carry a secret out of the next plan's sight. */
   readonly pinned: readonly string[];
   readonly readOnly: readonly string[];
-  readonly hidden: readonly Place[];
+  readonly hidden: readonly SandboxPath[];
 }
 
 export async function planSandbox(folder: string, project: Project): Promise<SandboxPlan> {
@@ -45,16 +45,16 @@ export async function planSandbox(folder: string, project: Project): Promise<San
   return { workspace: root, node, pinned, readOnly, hidden };
 }
 
-function placeAt(path: string): Promise<Place[]> {
+function placeAt(path: string): Promise<SandboxPath[]> {
   return realPath(path)
     .then(async (real) => [{ path: real, isFolder: (await stat(real)).isDirectory() }])
     .catch(() => []);
 }
 
 /** What lies in a hidden folder needs no cover of its own, unless the workspace opens that folder again. */
-function outermost(places: readonly Place[], root: string): Place[] {
+function outermost(places: readonly SandboxPath[], root: string): SandboxPath[] {
   const distinct = [...new Map(places.map((place) => [place.path, place])).values()];
-  const covers = ({ path: folder }: Place, path: string): boolean =>
+  const covers = ({ path: folder }: SandboxPath, path: string): boolean =>
     folder !== path && isInside(folder, path) && isInside(root, folder) === isInside(root, path);
   return distinct.filter(({ path }) => !distinct.some((other) => other.isFolder && covers(other, path)));
 }

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { path, request, type Wire } from "../api.ts";
+import { type Json, path, request } from "../api.ts";
 import { countText, jsonText, tokensText } from "../format.ts";
 import { isReload, useSession } from "../state/session.ts";
 import { useResource } from "../state/use-resource.ts";
@@ -8,7 +8,7 @@ import { ConfirmButton, Disclosure } from "./controls.tsx";
 import { Pending } from "./notices.tsx";
 import { Workflow } from "./workflow.tsx";
 
-type Details = Wire<"AgentDetails">;
+type Details = Json<"AgentDetails">;
 
 /** What the agent's model sees. */
 export function CardPanel({ name }: { name: string }): VNode {
@@ -31,7 +31,7 @@ export function CardPanel({ name }: { name: string }): VNode {
   );
 }
 
-export function CardProblem({ file, line, message, hint }: Wire<"Server">["errors"][number]): VNode {
+export function CardProblem({ file, line, message, hint }: Json<"Server">["errors"][number]): VNode {
   return (
     <p key={`${file}:${line}:${message}`}>
       {file && <code title={file}>{[fileName(file), line].filter(Boolean).join(":")}</code>} {message} {hint}
@@ -106,7 +106,7 @@ function Tools({ tools }: Pick<Details, "tools">): VNode {
 
 function Memory({ agent }: { agent: string }): VNode | null {
   const route = path`/agents/${agent}/memory`;
-  const { data } = useResource<Wire<"Memory">>(route, {
+  const { data } = useResource<Json<"Memory">>(route, {
     isOutdatedBy: (news) => (news.type === "run" ? news.run.state === "completed" : news.type !== "delta"),
   });
   if (!data || (!data.scope && data.files.length === 0)) return null;

@@ -1,6 +1,6 @@
 import type { TargetedSubmitEvent, VNode } from "preact";
 import { useRef } from "preact/hooks";
-import type { Wire } from "../api.ts";
+import type { Json } from "../api.ts";
 import { fieldsOf } from "../form-fields.ts";
 import { sizeText } from "../format.ts";
 import { useAction } from "../state/use-action.ts";
@@ -11,7 +11,7 @@ import { Notice } from "./notices.tsx";
 import { SchemaForm, submitOnEnter } from "./schema-form.tsx";
 
 /** Where a person writes to an agent: in a chat, or in a form made from its input schema. */
-export function Composer({ agent, chat }: { agent: Wire<"Agent">; chat: Chat }): VNode {
+export function Composer({ agent, chat }: { agent: Json<"Agent">; chat: Chat }): VNode {
   const { name, takes_attachments } = agent;
   const fields = fieldsOf(agent.input_schema).filter((field) => !takes_attachments || field.name !== "attachments");
   const [first, ...others] = fields;

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { head, visibleText } from "../../../base/text.ts";
 import type { Block } from "../../../messages/messages.ts";
-import { saveAs, type Wire } from "../api.ts";
+import { type Json, saveAs } from "../api.ts";
 import { countText } from "../format.ts";
 import { Icon } from "./icon.tsx";
 import { Value } from "./value.tsx";
@@ -26,7 +26,7 @@ export function LongText({ text, startsWhole = false }: { text: string; startsWh
 }
 
 /** The blocks of a message or a result, as they are. */
-export function Content({ blocks, isWhole }: { blocks: readonly Wire<"Block">[]; isWhole?: boolean }): VNode {
+export function Content({ blocks, isWhole }: { blocks: readonly Json<"Block">[]; isWhole?: boolean }): VNode {
   return <>{(blocks as readonly Block[]).map((block) => blockView(block, isWhole))}</>;
 }
 

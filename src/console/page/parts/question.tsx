@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import { path, request, type Wire } from "../api.ts";
+import { type Json, path, request } from "../api.ts";
 import { fieldsOf } from "../form-fields.ts";
 import { useSession, type WaitingRun } from "../state/session.ts";
 import { useAction } from "../state/use-action.ts";
@@ -16,7 +16,7 @@ let handsOnFocus = false;
 
 interface Props {
   readonly run: WaitingRun;
-  readonly question: Wire<"Question">;
+  readonly question: Json<"Question">;
   /** Changes when what is above it does. */
   readonly place: string;
 }

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import type { Block } from "../../../messages/messages.ts";
-import { download, messageOf, path, request, type Wire } from "../api.ts";
+import { download, type Json, messageOf, path, request } from "../api.ts";
 import { countText, jsonText, sizeText } from "../format.ts";
 import { useAction } from "../state/use-action.ts";
 import { Content } from "./content.tsx";
@@ -11,8 +11,8 @@ import { Markdown } from "./markdown.tsx";
 import { Notice } from "./notices.tsx";
 import { Value } from "./value.tsx";
 
-type Run = Wire<"Run">;
-type Source = NonNullable<Wire<"Result">["sources"]>[number];
+type Run = Json<"Run">;
+type Source = NonNullable<Json<"Result">["sources"]>[number];
 
 /** How a run ended: its answer, files and sources, or the cause of its failure. */
 export function Result({ run, isStored = true }: { run: Run; isStored?: boolean }): VNode | null {
@@ -60,7 +60,7 @@ export function Result({ run, isStored = true }: { run: Run; isStored?: boolean 
   );
 }
 
-function Files({ runId, files }: { runId: string; files: NonNullable<Wire<"Result">["files"]> }): VNode {
+function Files({ runId, files }: { runId: string; files: NonNullable<Json<"Result">["files"]> }): VNode {
   const { attempt, problem } = useAction();
   const save = (name: string): unknown => attempt(() => download(path`/runs/${runId}/files/${name}`, name));
   return (
@@ -89,7 +89,7 @@ function Passage({ run, source }: { run: Run; source: Source }): VNode {
 /** The knowledge tools head each passage with its place in brackets. */
 async function findPassage({ id, steps }: Run, place: string): Promise<string> {
   for (const step of steps.filter(({ kind, name }) => kind === "tool" && /^(search|read)_knowledge$/.test(name))) {
-    const { output } = await request<Wire<"WholeStep">>(path`/runs/${id}/steps/${step.id}`);
+    const { output } = await request<Json<"WholeStep">>(path`/runs/${id}/steps/${step.id}`);
     const found = String(output)
       .split(/^(?=\[.+, (?:page|line) \d+\]|\[To read on: |\[End of the document)/m)
       .filter((part) => part.startsWith(`[${place}]`));

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { path, request, saveAs, startRun, type Wire } from "../api.ts";
+import { type Json, path, request, saveAs, startRun } from "../api.ts";
 import { countText, timeText } from "../format.ts";
 import { useSession } from "../state/session.ts";
 import { useAction } from "../state/use-action.ts";
@@ -13,7 +13,7 @@ import { Result } from "./result.tsx";
 import { Input, Outcome, Progress } from "./run-status.tsx";
 import { Timeline } from "./timeline.tsx";
 
-type Run = Wire<"Run">;
+type Run = Json<"Run">;
 
 export function RunDetail({ id }: { id: string }): VNode {
   const loaded = useRun(id);
@@ -40,7 +40,7 @@ function WholeRun({ run }: { run: Run }): VNode {
   const streamed = useStreamed(id);
   const rerun = useRerun(id);
   const { attempt, isBusy, problem } = useAction();
-  const [test, setTest] = useState<Wire<"TestFiles">>();
+  const [test, setTest] = useState<Json<"TestFiles">>();
   const isOwn = principal === server.principal;
   const isServed = agents.some(({ name }) => name === agent);
   const hasAnswer = state === "completed" || state === "failed";
@@ -50,7 +50,7 @@ function WholeRun({ run }: { run: Run }): VNode {
     location.assign(path`#/runs/${run_id}`);
   }
   async function makeTest(): Promise<void> {
-    const made = await request<Wire<"TestFiles">>(path`/evals/${id}/test`, { body: { save: server.may_save_tests } });
+    const made = await request<Json<"TestFiles">>(path`/evals/${id}/test`, { body: { save: server.may_save_tests } });
     setTest(made);
     const [file] = made.files;
     if (file && !server.may_save_tests) saveAs(file.text, file.path);
@@ -104,7 +104,7 @@ function WholeRun({ run }: { run: Run }): VNode {
   );
 }
 
-function MadeTest({ test: { files, stale }, isSaved }: { test: Wire<"TestFiles">; isSaved: boolean }): VNode {
+function MadeTest({ test: { files, stale }, isSaved }: { test: Json<"TestFiles">; isSaved: boolean }): VNode {
   return (
     <div class="notice completed made-test" role="status">
       <strong>{isSaved ? "Saved." : "Put the test and its recording at these paths in your workspace."}</strong>

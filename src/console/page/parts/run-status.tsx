@@ -2,7 +2,7 @@ import type { ComponentChildren, VNode } from "preact";
 import { useState } from "preact/hooks";
 import { isJsonObject, parseJson } from "../../../base/json.ts";
 import type { Message } from "../../../messages/messages.ts";
-import { path, request, type Wire } from "../api.ts";
+import { type Json, path, request } from "../api.ts";
 import { costText, spanText, usageText } from "../format.ts";
 import { useAction } from "../state/use-action.ts";
 import type { Streamed } from "../state/use-run.ts";
@@ -12,7 +12,7 @@ import { Notice, Pending } from "./notices.tsx";
 import { useWholeStep } from "./step-details.tsx";
 import { Value } from "./value.tsx";
 
-type Run = Wire<"Run">;
+type Run = Json<"Run">;
 
 /** The caller's message. A run's summary has only its start. */
 export function Input({ run }: { run: Run }): VNode | null {

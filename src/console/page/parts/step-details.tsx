@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import type { Message } from "../../../messages/messages.ts";
-import { path, type Wire } from "../api.ts";
+import { type Json, path } from "../api.ts";
 import { countText, jsonText, numberText } from "../format.ts";
 import { type Resource, useResource } from "../state/use-resource.ts";
 import { Content, LongText } from "./content.tsx";
@@ -8,7 +8,7 @@ import { Disclosure } from "./controls.tsx";
 import { Pending } from "./notices.tsx";
 import { Value } from "./value.tsx";
 
-type Step = Wire<"Step">;
+type Step = Json<"Step">;
 
 /** The input of a model's step. An agent's has only `messages`. */
 interface Sent {
@@ -18,7 +18,7 @@ interface Sent {
 }
 
 /** The state is in the route, so that a step is read again when it ends. */
-export function useWholeStep(runId: string | undefined, step: Step | undefined): Resource<Wire<"WholeStep">> {
+export function useWholeStep(runId: string | undefined, step: Step | undefined): Resource<Json<"WholeStep">> {
   return useResource(runId && step && path`/runs/${runId}/steps/${step.id}?state=${step.state}`);
 }
 
@@ -36,7 +36,7 @@ export function StepDetails({ runId, step, previous, note }: Props): VNode {
   const before = useWholeStep(runId, previous);
   if (runId && !whole.data && !whole.error) return <Pending of={whole} />;
   const { kind, name, agent, source, usage } = step;
-  const { input, output, content }: Wire<"WholeStep"> = whole.data ?? step;
+  const { input, output, content }: Json<"WholeStep"> = whole.data ?? step;
   const cached = usage?.cached_tokens ? `, ${numberText(usage.cached_tokens)} of them cached` : "";
   const tokens =
     usage && `${numberText(usage.input_tokens)} tokens in${cached}, ${numberText(usage.output_tokens)} out`;

@@ -1,12 +1,12 @@
 import type { VNode } from "preact";
 import { useRef, useState } from "preact/hooks";
-import type { Wire } from "../api.ts";
+import type { Json } from "../api.ts";
 import { costText, countText, spanText, usageText } from "../format.ts";
 import { Disclosure } from "./controls.tsx";
 import { Icon } from "./icon.tsx";
 import { StepDetails } from "./step-details.tsx";
 
-type Step = Wire<"Step">;
+type Step = Json<"Step">;
 
 const GROWTH = 1.25;
 
@@ -17,7 +17,7 @@ interface Row {
 }
 
 interface Props {
-  readonly run: Wire<"Run">;
+  readonly run: Json<"Run">;
   readonly notes?: Readonly<Record<string, string>> | undefined;
   /** Only so many of the latest steps are shown at first. */
   readonly most?: number;
@@ -112,7 +112,7 @@ function rowsOf(steps: readonly Step[]): Row[] {
   return steps[0] ? below(steps[0], 0) : [];
 }
 
-function isAsking({ questions }: Wire<"Run">, step: Step): boolean {
+function isAsking({ questions }: Json<"Run">, step: Step): boolean {
   return questions.some(({ id }) => id.startsWith(`${step.id}.`));
 }
 

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
-import type { Wire } from "../api.ts";
+import type { Json } from "../api.ts";
 
-type Member = Wire<"Member">;
+type Member = Json<"Member">;
 
 /** Members with these roles run side by side, or are chosen among. The others follow one another. */
 const SIDE_BY_SIDE = new Set(["fan_out", "worker", "agent", "source"]);
@@ -13,7 +13,7 @@ const CAPTIONS: Readonly<Record<string, string>> = {
 };
 
 /** The agent, then the stages that a call goes through. An agent with no members is drawn with its tools' sources. */
-export function Workflow({ details }: { details: Wire<"AgentDetails"> }): VNode {
+export function Workflow({ details }: { details: Json<"AgentDetails"> }): VNode {
   const sources = new Set(details.tools.map(({ source }) => source).filter((source) => source !== "agent"));
   const leaves = [...sources].map((source) => ({
     name: source.replace(/^upstream:/, ""),

@@ -1,7 +1,7 @@
-import { readEvents, type Wire } from "../api.ts";
+import { type Json, readEvents } from "../api.ts";
 
 /** What may outdate the page. After `gap`, anything may have changed unheard. `acted` is this tab's own doing. */
-export type News = Wire<"FeedEvent"> | { readonly type: "gap" | "acted" };
+export type News = Json<"FeedEvent"> | { readonly type: "gap" | "acted" };
 
 const RECONNECT_MS = 1000;
 

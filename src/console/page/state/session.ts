@@ -1,20 +1,20 @@
 import { createContext } from "preact";
 import { useContext } from "preact/hooks";
-import type { Wire } from "../api.ts";
+import type { Json } from "../api.ts";
 import type { News } from "./feed.ts";
 import { type Resource, useResource } from "./use-resource.ts";
 
 /** A run that waits for a person. Of another's run, an approver sees no more than this. */
-export interface WaitingRun extends Pick<Wire<"RunSummary">, "id" | "agent" | "principal" | "updated_at"> {
+export interface WaitingRun extends Pick<Json<"RunSummary">, "id" | "agent" | "principal" | "updated_at"> {
   readonly input?: string;
   readonly conversation_id?: string | undefined;
-  readonly questions: readonly Wire<"Question">[];
+  readonly questions: readonly Json<"Question">[];
 }
 
 /** What every view knows. */
 export interface Session {
-  readonly server: Wire<"Server">;
-  readonly agents: readonly Wire<"Agent">[];
+  readonly server: Json<"Server">;
+  readonly agents: readonly Json<"Agent">[];
   /** The one that has waited longest comes first. */
   readonly waiting: Resource<readonly WaitingRun[]> & { readonly hasMore: boolean };
 }
@@ -32,15 +32,15 @@ export function isReload({ type }: News): boolean {
 }
 
 /** They are asked for by their state, so no number of later runs can push one out of sight. */
-export function useWaiting({ principal, needs_token }: Wire<"Server">): Session["waiting"] {
-  const own = useResource<Wire<"RunList">>("/runs?state=waiting&limit=500", {
+export function useWaiting({ principal, needs_token }: Json<"Server">): Session["waiting"] {
+  const own = useResource<Json<"RunList">>("/runs?state=waiting&limit=500", {
     pollSeconds: () => POLL_SECONDS,
     isOutdatedBy: (news, list) =>
       news.type === "run"
         ? news.run.state === "waiting" || !list || list.runs.some(({ id }) => id === news.run.id)
         : news.type === "acted",
   });
-  const toApprove = useResource<Wire<"ApprovalList">>(needs_token ? "/approvals" : undefined, {
+  const toApprove = useResource<Json<"ApprovalList">>(needs_token ? "/approvals" : undefined, {
     pollSeconds: () => POLL_SECONDS,
     isOutdatedBy: ({ type }) => type === "acted",
   });

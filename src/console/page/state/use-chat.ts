@@ -1,10 +1,10 @@
 import { useEffect, useRef } from "preact/hooks";
-import { type ApiError, path, startRun, type Wire } from "../api.ts";
+import { type ApiError, type Json, path, startRun } from "../api.ts";
 import { useSession, type WaitingRun } from "./session.ts";
 import { useKept } from "./use-kept.ts";
 import { useResource } from "./use-resource.ts";
 
-type Said = Wire<"Conversation">["messages"][number];
+type Said = Json<"Conversation">["messages"][number];
 
 /** A conversation keeps the message and the answer for longer than the run may be kept. */
 export interface Turn {
@@ -20,7 +20,7 @@ export interface Chat {
   readonly isLoading: boolean;
   readonly error: ApiError | undefined;
   /** These two reject if the server refuses to begin. */
-  send(body: Pick<Wire<"RunRequest">, "prompt" | "input" | "attachments">): Promise<void>;
+  send(body: Pick<Json<"RunRequest">, "prompt" | "input" | "attachments">): Promise<void>;
   retry(runId: string): Promise<void>;
   startOver(): void;
 }
@@ -42,7 +42,7 @@ export function useChat(agent: string, reopened: string | undefined): Chat {
     location.replace(path`#/agents/${agent}`);
   }, [reopened]);
 
-  const { data, error } = useResource<Wire<"Conversation">>(id && path`/conversations/${id}`, {
+  const { data, error } = useResource<Json<"Conversation">>(id && path`/conversations/${id}`, {
     isOutdatedBy: (news) => news.type === "run" && news.run.conversation_id === id && news.run.state === "completed",
   });
   const isGone = error?.status === 404;

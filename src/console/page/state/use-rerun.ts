@@ -1,11 +1,11 @@
-import { type ApiError, path, request, startRun, type Wire } from "../api.ts";
+import { type ApiError, type Json, path, request, startRun } from "../api.ts";
 import { useSession } from "./session.ts";
 import { useKept } from "./use-kept.ts";
 import type { Resource } from "./use-resource.ts";
 
 export interface Rerun {
   /** Unset until one is asked for: opening a link must never cost money. */
-  readonly replay: Resource<Wire<"Replay">> | undefined;
+  readonly replay: Resource<Json<"Replay">> | undefined;
   /** A replay for whoever may have one, or else `startReal`. Each goes to the comparison. */
   start(): Promise<void>;
   /** An ordinary run of the same input, whose tools are called. */
@@ -25,7 +25,7 @@ export function useRerun(id: string): Rerun {
     if (replay && !replay.data && !replay.error) return;
     setReplay({});
     const ask = (): Promise<void> =>
-      request<Wire<"Replay">>(path`/evals/${id}/replay`, { body: {} }).then(
+      request<Json<"Replay">>(path`/evals/${id}/replay`, { body: {} }).then(
         (data) => setReplay({ data }),
         (error: ApiError) => setReplay({ error }),
       );

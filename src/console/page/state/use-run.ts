@@ -1,11 +1,11 @@
 import { useEffect, useState } from "preact/hooks";
-import { path, type Wire } from "../api.ts";
+import { type Json, path } from "../api.ts";
 import { onNews } from "./feed.ts";
 import { POLL_SECONDS } from "./session.ts";
 import { type Resource, useResource } from "./use-resource.ts";
 
-export function useRun(id: string | undefined): Resource<Wire<"Run">> {
-  return useResource<Wire<"Run">>(id && path`/runs/${id}`, {
+export function useRun(id: string | undefined): Resource<Json<"Run">> {
+  return useResource<Json<"Run">>(id && path`/runs/${id}`, {
     pollSeconds: (run) => (!run || run.result ? undefined : run.state === "waiting" ? POLL_SECONDS : 1),
     isOutdatedBy: (news, run) => (news.type === "run" ? news.run.id === id : news.type === "acted" && !run?.result),
   });
@@ -32,7 +32,7 @@ onNews((news) => {
   for (const oldest of streams.keys()) if (streams.size <= MOST_FOLLOWED || !streams.delete(oldest)) break;
 });
 
-function withDelta(known: Streamed | undefined, event: Wire<"RunEvent">): Streamed {
+function withDelta(known: Streamed | undefined, event: Json<"RunEvent">): Streamed {
   if (!("step_id" in event)) return known ?? { notes: {} };
   const { step_id: stepId } = event;
   // Each step's beginning is news of its run, so with none the start of this text was missed.

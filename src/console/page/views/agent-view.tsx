@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { Wire } from "../api.ts";
+import type { Json } from "../api.ts";
 import { CardPanel } from "../parts/card-panel.tsx";
 import { Composer } from "../parts/composer.tsx";
 import { Heading } from "../parts/controls.tsx";
@@ -21,7 +21,7 @@ export function AgentView({ route: { segments, query } }: { route: Route }): VNo
   );
 }
 
-function Playground({ agent, conversation }: { agent: Wire<"Agent">; conversation: string | undefined }): VNode {
+function Playground({ agent, conversation }: { agent: Json<"Agent">; conversation: string | undefined }): VNode {
   const chat = useChat(agent.name, conversation);
   return (
     <div class="agent-view">

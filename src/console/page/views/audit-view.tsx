@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { path, type Wire, withQuery } from "../api.ts";
+import { type Json, path, withQuery } from "../api.ts";
 import { timeText } from "../format.ts";
 import { Disclosure, Heading, Pager, SelectFilter, TextFilter } from "../parts/controls.tsx";
 import { DataTable } from "../parts/data-table.tsx";
@@ -9,7 +9,7 @@ import type { Route } from "../state/route.ts";
 import { useSession } from "../state/session.ts";
 import { useResource } from "../state/use-resource.ts";
 
-type Entry = Wire<"AuditPage">["entries"][number];
+type Entry = Json<"AuditPage">["entries"][number];
 
 const KINDS: readonly Entry["kind"][] = ["run", "tool", "approval", "refusal", "reload", "admin"];
 /** The fields that say most about an entry. The others are a click away. */
@@ -18,7 +18,7 @@ const GIST = ["tool", "action", "outcome", "code", "subject", "approver"];
 export function AuditView({ route }: { route: Route }): VNode {
   const { server, agents } = useSession();
   const { kind, agent, principal, cursor } = route.query;
-  const page = useResource<Wire<"AuditPage">>(
+  const page = useResource<Json<"AuditPage">>(
     server.admin ? withQuery("/audit", { kind, agent, principal, cursor }) : undefined,
   );
   const entries = page.data?.entries;

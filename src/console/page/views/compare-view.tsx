@@ -1,5 +1,5 @@
 import type { ComponentChildren, VNode } from "preact";
-import { path, type Wire } from "../api.ts";
+import { type Json, path } from "../api.ts";
 import { Heading } from "../parts/controls.tsx";
 import { Notice, Pending } from "../parts/notices.tsx";
 import { Questions } from "../parts/question.tsx";
@@ -13,7 +13,7 @@ import { useAction } from "../state/use-action.ts";
 import { useRerun } from "../state/use-rerun.ts";
 import { useRun, useStreamed } from "../state/use-run.ts";
 
-type Run = Wire<"Run">;
+type Run = Json<"Run">;
 
 /** A stored run beside its replay, or beside a second stored run. */
 export function CompareView({ route }: { route: Route }): VNode {
@@ -102,7 +102,7 @@ function Side({ title, run, other, isStored, children }: SideProps): VNode {
   );
 }
 
-function gistOf({ kind, agent, name, input, state }: Wire<"Step">): string {
+function gistOf({ kind, agent, name, input, state }: Json<"Step">): string {
   return JSON.stringify([kind, agent, name, input, state]);
 }
 

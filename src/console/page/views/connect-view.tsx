@@ -1,17 +1,17 @@
 import type { VNode } from "preact";
 import { useRef, useState } from "preact/hooks";
-import type { Wire } from "../api.ts";
+import type { Json } from "../api.ts";
 import { Heading } from "../parts/controls.tsx";
 import { Pending } from "../parts/notices.tsx";
 import { useSession } from "../state/session.ts";
 import { useResource } from "../state/use-resource.ts";
 
-type ClientSetup = Wire<"ClientList">["clients"][number];
+type ClientSetup = Json<"ClientList">["clients"][number];
 
 export function ConnectView(): VNode {
   const { server } = useSession();
   const platform = /Windows/.test(navigator.userAgent) ? "win32" : /Mac/.test(navigator.userAgent) ? "darwin" : "linux";
-  const list = useResource<Wire<"ClientList">>(`/clients?platform=${platform}`);
+  const list = useResource<Json<"ClientList">>(`/clients?platform=${platform}`);
   const about = (
     <>
       Each agent is an MCP tool at <code>{server.url}/mcp</code>. Add an entry beside those that a file already has.
@@ -33,7 +33,7 @@ export function ConnectView(): VNode {
   );
 }
 
-function curlSetup({ url, needs_token }: Wire<"Server">): ClientSetup {
+function curlSetup({ url, needs_token }: Json<"Server">): ClientSetup {
   const words = [
     `curl ${url}/ask`,
     ...(needs_token ? ['--header "Authorization: Bearer YOUR_TOKEN"'] : []),

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { path, request, type Wire, withQuery } from "../api.ts";
+import { type Json, path, request, withQuery } from "../api.ts";
 import { timeText } from "../format.ts";
 import { ConfirmButton, Heading, Pager } from "../parts/controls.tsx";
 import { Empty, Pending } from "../parts/notices.tsx";
@@ -8,7 +8,7 @@ import { useResource } from "../state/use-resource.ts";
 
 export function ConversationsView({ route }: { route: Route }): VNode {
   const { cursor } = route.query;
-  const list = useResource<Wire<"ConversationList">>(withQuery("/conversations", { cursor }), {
+  const list = useResource<Json<"ConversationList">>(withQuery("/conversations", { cursor }), {
     isOutdatedBy: (news) => (news.type === "run" ? news.run.conversation_id !== undefined : news.type === "acted"),
   });
   const conversations = list.data?.conversations;

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
 import { RUN_STATES } from "../../../run/view.ts";
-import { path, type Wire, withQuery } from "../api.ts";
+import { type Json, path, withQuery } from "../api.ts";
 import { costText, timeText, usageText } from "../format.ts";
 import { Heading, Pager, SelectFilter, TextFilter } from "../parts/controls.tsx";
 import { Empty, Pending } from "../parts/notices.tsx";
@@ -23,7 +23,7 @@ export function RunsView({ route }: { route: Route }): VNode {
   const opened = useRef(Date.now()).current;
   const since = Number(hours) > 0 ? new Date(Math.max(0, opened - Number(hours) * 3600_000)).toISOString() : undefined;
   const filters = { q, agent, state, principal, since };
-  const list = useResource<Wire<"RunList">>(withQuery("/runs", { ...filters, cursor }), {
+  const list = useResource<Json<"RunList">>(withQuery("/runs", { ...filters, cursor }), {
     pollSeconds: () => POLL_SECONDS,
     isOutdatedBy: ({ type }) => (type === "run" && !cursor) || type === "acted",
   });
@@ -86,7 +86,7 @@ export function RunsView({ route }: { route: Route }): VNode {
   );
 }
 
-function factsOf({ front, principal, created_at, usage }: Wire<"RunSummary">, namesPrincipal: boolean): string {
+function factsOf({ front, principal, created_at, usage }: Json<"RunSummary">, namesPrincipal: boolean): string {
   const spent = usage.cost_usd === undefined ? usageText(usage) : costText(usage.cost_usd);
   return [namesPrincipal && principal, front, timeText(created_at), spent].filter(Boolean).join(" · ");
 }

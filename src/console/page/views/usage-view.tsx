@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { type Wire, withQuery } from "../api.ts";
+import { type Json, withQuery } from "../api.ts";
 import { costText, countText, durationText, numberText, timeText } from "../format.ts";
 import { BarChart } from "../parts/bar-chart.tsx";
 import { Heading, SelectFilter, TextFilter } from "../parts/controls.tsx";
@@ -9,7 +9,7 @@ import type { Route } from "../state/route.ts";
 import { useSession } from "../state/session.ts";
 import { useResource } from "../state/use-resource.ts";
 
-type Report = Wire<"UsageReport">;
+type Report = Json<"UsageReport">;
 type Row = Report["usage"][number];
 type Limit = Report["limits"][number];
 

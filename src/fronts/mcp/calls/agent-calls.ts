@@ -5,14 +5,14 @@ import type { AgentInfo, Caller, Harness, Principal, RunHandle, RunRequest } fro
 import { textBlocks } from "../../../messages/messages.ts";
 import { needsApprover, type RunResult } from "../../../run/record.ts";
 import type { RunEvent, RunView } from "../../../run/view.ts";
-import { type AttendedRun, Attention, dismiss, type Outcome } from "./attention.ts";
-import { type Call, type CallResult, isToolResult } from "./call.ts";
+import { type CallResult, isToolResult, type McpCall } from "./call.ts";
 import { answerElicitation, canAsk } from "./questions.ts";
 import { finishedResult, type Vocabulary, viewResult } from "./results.ts";
+import { dismiss, type RelayEnd, type RelayedRun, RunRelay } from "./run-relay.ts";
 import { CLIENT_PATIENCE_MS, Samples } from "./samples.ts";
 
-interface StartedRun extends AttendedRun, RunHandle {
-  listener?: Attention | undefined;
+interface StartedRun extends RelayedRun, RunHandle {
+  listener?: RunRelay | undefined;
   /** What a model last missed in the client, and the words in which it failed. */
   lack?: { readonly capabilities: JsonObject; readonly reason: string };
 }
@@ -36,10 +36,10 @@ export class AgentCalls {
   }
 
   /** Text in the place of arguments is the user's message as it is. */
-  async call(agent: AgentInfo, args: JsonObject | string, call: Call, words: Vocabulary): Promise<CallResult> {
+  async call(agent: AgentInfo, args: JsonObject | string, call: McpCall, words: Vocabulary): Promise<CallResult> {
     const seconds = this.#detachAfterSeconds;
     let run: RunIdentity;
-    let outcome: Outcome;
+    let outcome: RelayEnd;
     if (call.retry) {
       run = await this.#harness.runs.peek(call.retry.runId, call.principal);
       if (run.agent !== agent.name) throw new AgentServeError("unknown_run", "That run belongs to another tool.");
@@ -47,7 +47,7 @@ export class AgentCalls {
     } else {
       const started = await this.#start(agent, args, call, words, call.origin);
       run = { id: started.id, agent: agent.name, conversationId: started.conversationId };
-      started.listener = new Attention(this.#harness.runs, started, call, { seconds, canLeave: !!words.runTools });
+      started.listener = new RunRelay(this.#harness.runs, started, call, { seconds, canLeave: !!words.runTools });
       // If that fails, the call only stays tied to this replica.
       const storing = call.origin && setTimeout(() => started.tryDetach(), STORE_AFTER_MS);
       outcome = await started.listener.outcome;
@@ -65,14 +65,14 @@ export class AgentCalls {
   }
 
   /** Starts a run that outlives the call, and gives its id once it is stored. */
-  async detach(agent: AgentInfo, args: JsonObject, call: Call, words: Vocabulary): Promise<string> {
+  async detach(agent: AgentInfo, args: JsonObject, call: McpCall, words: Vocabulary): Promise<string> {
     const run = await this.#start(agent, args, call, words, { data: { client: call.client } });
     await run.detach();
     return run.id;
   }
 
   /** Waits for a run that an earlier call left. `answered` is a question that the caller has just answered. */
-  async revisit(id: string, call: Call, words: Vocabulary, seconds: number, answered?: string): Promise<CallResult> {
+  async revisit(id: string, call: McpCall, words: Vocabulary, seconds: number, answered?: string): Promise<CallResult> {
     return this.#leave(id, await this.#follow(id, call, words, seconds, answered), call, words);
   }
 
@@ -105,7 +105,7 @@ export class AgentCalls {
   async #start(
     agent: AgentInfo,
     args: JsonObject | string,
-    call: Call,
+    call: McpCall,
     words: Vocabulary,
     origin: Pick<RunRequest, "key" | "data"> | undefined,
   ): Promise<StartedRun> {
@@ -147,23 +147,23 @@ export class AgentCalls {
     return started;
   }
 
-  async #follow(id: string, call: Call, words: Vocabulary, seconds?: number, replied?: string): Promise<Outcome> {
+  async #follow(id: string, call: McpCall, words: Vocabulary, seconds?: number, replied?: string): Promise<RelayEnd> {
     const { runs } = this.#harness;
     const answered = await this.respond(id, call.principal, call.retry?.responses ?? {});
     if (replied !== undefined) answered.add(replied);
     const run = this.#started.get(id) ?? { id };
-    const attention = new Attention(runs, run, call, { seconds, answered, canLeave: !!words.runTools });
+    const relay = new RunRelay(runs, run, call, { seconds, answered, canLeave: !!words.runTools });
     const left = new AbortController();
-    const followed = runs.follow(id, call.principal, (event) => attention.onEvent(event), left.signal);
+    const followed = runs.follow(id, call.principal, (event) => relay.onEvent(event), left.signal);
     try {
-      return await Promise.race([attention.outcome, followed.then(() => attention.outcome)]);
+      return await Promise.race([relay.outcome, followed.then(() => relay.outcome)]);
     } finally {
-      attention.end({ type: "abandoned" });
+      relay.end({ type: "abandoned" });
       left.abort();
     }
   }
 
-  async #leave(id: string, outcome: Outcome, { principal, origin }: Call, words: Vocabulary): Promise<CallResult> {
+  async #leave(id: string, outcome: RelayEnd, { principal, origin }: McpCall, words: Vocabulary): Promise<CallResult> {
     // The harness itself stores a run that waits for a person.
     const mayOutliveCall = this.#detachAfterSeconds !== undefined || origin !== undefined;
     if (mayOutliveCall && outcome.type !== "abandoned") await this.#started.get(id)?.detach();

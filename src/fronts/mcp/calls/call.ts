@@ -19,7 +19,7 @@ export interface ClientRequest {
 }
 
 /** One `tools/call`, in terms that belong to no SDK and no transport. */
-export interface Call {
+export interface McpCall {
   readonly principal: Principal;
   readonly instance: InstanceRef;
   /** The client started this process. */

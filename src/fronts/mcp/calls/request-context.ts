@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../../base/json.ts";
-import type { Call } from "./call.ts";
+import type { McpCall } from "./call.ts";
 
 /** What is read alike from a request's context, whether the server is ours or the user's own. */
 export interface RequestContext {
@@ -9,7 +9,7 @@ export interface RequestContext {
   notify(notification: { method: string; params: JsonObject }): Promise<void>;
 }
 
-export function progressOf(request: RequestContext): Call["progress"] {
+export function progressOf(request: RequestContext): McpCall["progress"] {
   const progressToken = request._meta?.progressToken;
   if (progressToken === undefined) return undefined;
   return (progress, message) => {
@@ -18,7 +18,7 @@ export function progressOf(request: RequestContext): Call["progress"] {
   };
 }
 
-export function retryOf(request: RequestContext): Call["retry"] {
+export function retryOf(request: RequestContext): McpCall["retry"] {
   const runId = request.requestState?.();
   return typeof runId === "string" ? { runId, responses: request.inputResponses ?? {} } : undefined;
 }

@@ -20,7 +20,7 @@ import { Exchange, questionOf } from "./exchange.ts";
 import { Exchanges } from "./exchanges.ts";
 import { Listeners } from "./listeners.ts";
 import { type McpResponse, requireAccept, TransportRefusal } from "./refusal.ts";
-import { type Outlet, Reply } from "./reply.ts";
+import { type Outlet, ResponseStream } from "./reply.ts";
 import { placeOf, ResumableStreams } from "./resumable-streams.ts";
 import { findSession, openSession, requireSession, type Session } from "./session.ts";
 import { cancelStoredCall, findStoredCall, originOf } from "./stored-calls.ts";
@@ -80,11 +80,11 @@ export class LegacyHttp {
     if (!lastEventId) return this.listeners.open(session, response);
     const { stream, after } = placeOf(lastEventId);
     const kept = this.#streams.find(session.id, stream);
-    if (kept) return kept.resume(after, new Reply(response));
+    if (kept) return kept.resume(after, new ResponseStream(response));
     const { runs, replicated } = this.#harness;
     const stored = replicated && (await findStoredCall(runs, response.locals.principal, session.id, stream));
     if (!stored) throw new TransportRefusal(400, "The stream of that Last-Event-ID is no longer kept.");
-    const outlet = this.#streams.open(session.id, { stream, after }, new Reply(response), request);
+    const outlet = this.#streams.open(session.id, { stream, after }, new ResponseStream(response), request);
     const resumed = { runId: stored.runId, progress: after };
     return this.#serve([stored.request], outlet, { request, response, session }, { resumed });
   }
@@ -110,7 +110,7 @@ export class LegacyHttp {
   async #answer(requests: readonly JSONRPCRequest[], visit: Visit): Promise<void> {
     const { request, response, session } = visit;
     if (response.destroyed) return;
-    const reply = new Reply(response);
+    const reply = new ResponseStream(response);
     const call = requests.find(isToolCall);
     if (!session || !call) return this.#serve(requests, reply, visit);
     const stream = randomUUID();

@@ -1,11 +1,11 @@
 import type { Principal } from "../../../harness/harness.ts";
 import type { Servers } from "../servers.ts";
 import type { McpResponse } from "./refusal.ts";
-import { Reply } from "./reply.ts";
+import { ResponseStream } from "./reply.ts";
 import type { Session } from "./session.ts";
 
 interface Listener {
-  readonly reply: Reply;
+  readonly reply: ResponseStream;
   readonly principal: Principal;
 }
 
@@ -25,7 +25,7 @@ export class Listeners {
     if (response.destroyed) return;
     // The newer stream wins, because the older may be a connection that died unnoticed.
     this.end(id);
-    const listener = { reply: new Reply(response), principal: response.locals.principal };
+    const listener = { reply: new ResponseStream(response), principal: response.locals.principal };
     this.#bySession.set(id, listener);
     response.once("close", () => {
       if (this.#bySession.get(id) === listener) this.#bySession.delete(id);

@@ -13,15 +13,15 @@ import { isResponse } from "../json-rpc.ts";
 import type { Peer } from "../peer.ts";
 import { MODERN_VERSION, type Servers } from "../servers.ts";
 import type { McpResponse } from "./refusal.ts";
-import { Reply } from "./reply.ts";
+import { ResponseStream } from "./reply.ts";
 
 const MOST_UNREAD_NEWS_BYTES = 64 * 1024;
 
 /** Binds a server to the 2026 protocol as its parent does, but writes straight to the socket. */
 class CallTransport extends PerRequestHTTPServerTransport {
-  readonly #reply: Reply;
+  readonly #reply: ResponseStream;
 
-  constructor(classification: MessageClassification, reply: Reply) {
+  constructor(classification: MessageClassification, reply: ResponseStream) {
     super({ classification });
     this.#reply = reply;
   }
@@ -52,7 +52,7 @@ export class ModernHttp {
   async post(request: HttpRequest, response: McpResponse): Promise<void> {
     if (response.destroyed) return;
     const { principal, caller } = response.locals;
-    const reply = new Reply(response);
+    const reply = new ResponseStream(response);
     const backlog = (): number => reply.backlog();
     const peer: Peer = { era: "modern", principal, caller, headers: request.headers, instance: {}, backlog };
     const classification = this.#classifyPlainCall(request, peer);
@@ -92,7 +92,12 @@ export class ModernHttp {
   }
 
   /** The SDK's Node adapter would encode the parsed body again, and stay silent while a slow call has no progress. */
-  async #useHandler({ headers, body }: HttpRequest, response: McpResponse, reply: Reply, peer: Peer): Promise<void> {
+  async #useHandler(
+    { headers, body }: HttpRequest,
+    response: McpResponse,
+    reply: ResponseStream,
+    peer: Peer,
+  ): Promise<void> {
     const gone = new AbortController();
     response.once("close", () => response.writableEnded || gone.abort());
     const request = new Request("http://localhost/mcp", {

@@ -19,7 +19,7 @@ export interface Outlet {
 }
 
 /** An HTTP response: plain JSON if its one message comes soon, and otherwise a stream of events. */
-export class Reply implements Outlet {
+export class ResponseStream implements Outlet {
   readonly #response: ServerResponse;
   readonly #keepAlive: NodeJS.Timeout;
 

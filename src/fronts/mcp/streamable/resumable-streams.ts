@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import type { JSONRPCMessage } from "@modelcontextprotocol/server";
 import { LRUCache } from "lru-cache";
-import { eventOf, type Outlet, type Reply } from "./reply.ts";
+import { eventOf, type Outlet, type ResponseStream } from "./reply.ts";
 
 const MIB = 1024 * 1024;
 const KEPT_MS = 300_000;
@@ -21,13 +21,13 @@ class ResumableStream implements Outlet {
   readonly session: string;
   #events: { readonly number: number; readonly text: string; readonly isProgress: boolean }[] = [];
   #count: number;
-  #reply: Reply | undefined;
+  #reply: ResponseStream | undefined;
   #onEnd: ((written: boolean, size: number) => void) | undefined;
 
   constructor(
     session: string,
     { stream, after }: Place,
-    reply: Reply,
+    reply: ResponseStream,
     onEnd: (written: boolean, size: number) => void,
   ) {
     this.id = stream;
@@ -66,7 +66,7 @@ class ResumableStream implements Outlet {
     this.#onEnd = undefined;
   }
 
-  resume(after: number, reply: Reply): void {
+  resume(after: number, reply: ResponseStream): void {
     const missed = this.#events.flatMap(({ number, text }) => (number > after ? [text] : [])).join("");
     if (this.#onEnd) {
       this.#reply?.end();
@@ -87,7 +87,7 @@ export class ResumableStreams {
   readonly #written = new LRUCache<string, ResumableStream>({ max: 256, maxSize: 2 * MIB, ttl: KEPT_MS });
   readonly #missed = new LRUCache<string, ResumableStream>({ max: 4096, maxSize: 64 * MIB, ttl: KEPT_MS });
 
-  open(session: string, place: Place, reply: Reply, { headers }: IncomingMessage): Outlet {
+  open(session: string, place: Place, reply: ResponseStream, { headers }: IncomingMessage): Outlet {
     const stream: ResumableStream = new ResumableStream(session, place, reply, (written, size) => {
       this.#live.delete(stream.id);
       (written ? this.#written : this.#missed).set(stream.id, stream, { size });

@@ -5,11 +5,11 @@ import type { JsonObject } from "../../../base/json.ts";
 import type { Principal, Runs } from "../../../harness/harness.ts";
 import type { RunSummary } from "../../../run/view.ts";
 import { STORE_AFTER_MS } from "../calls/agent-calls.ts";
-import type { Call } from "../calls/call.ts";
+import type { McpCall } from "../calls/call.ts";
 
 // With replicas, a session's cancel or reconnection may arrive anywhere. It finds its run among the session's.
 
-export function originOf(session: string, stream: string, { id, params }: JSONRPCRequest): Call["origin"] {
+export function originOf(session: string, stream: string, { id, params }: JSONRPCRequest): McpCall["origin"] {
   return { key: digestOf(session), data: { stream, requestId: id, progressToken: params?._meta?.progressToken } };
 }
 

@@ -1,13 +1,17 @@
 import { timerDelay } from "../../../base/abort.ts";
+import { clip } from "../../../base/text.ts";
 import type { Runs } from "../../../harness/harness.ts";
 import type { Question, RunResult } from "../../../run/record.ts";
 import { describeEvent, type RunEvent } from "../../../run/view.ts";
-import type { Call, ClientFeatures, ClientRequest } from "./call.ts";
-import { Progress } from "./progress.ts";
+import type { ClientFeatures, ClientRequest, McpCall } from "./call.ts";
 import { answerElicitation, canAsk, elicitationOf } from "./questions.ts";
 import type { Samples } from "./samples.ts";
 
-export type Outcome =
+/** Well inside the shortest time-outs that clients reset on progress. */
+const HEARTBEAT_MS = 1000;
+const LONGEST_MESSAGE = 500;
+
+export type RelayEnd =
   | { readonly type: "finished"; readonly result: RunResult }
   /** A 2026 client must answer these and call again. */
   | { readonly type: "input"; readonly requests: Record<string, ClientRequest> }
@@ -15,12 +19,12 @@ export type Outcome =
   | { readonly type: "unfinished" }
   | { readonly type: "abandoned" };
 
-export interface AttendedRun {
+export interface RelayedRun {
   readonly id: string;
   readonly samples?: Samples | undefined;
 }
 
-export interface AttentionOptions {
+export interface RelayOptions {
   readonly seconds: number | undefined;
   /** Whether the client has the tools to come back to a run that waits. */
   readonly canLeave: boolean;
@@ -29,21 +33,21 @@ export interface AttentionOptions {
 }
 
 /** One call's time with a run: it reports progress and puts the run's requests to the client. */
-export class Attention {
-  readonly outcome: Promise<Outcome>;
+export class RunRelay {
+  readonly outcome: Promise<RelayEnd>;
   readonly #runs: Runs;
-  readonly #run: AttendedRun;
-  readonly #call: Call;
-  readonly #options: AttentionOptions;
+  readonly #run: RelayedRun;
+  readonly #call: McpCall;
+  readonly #options: RelayOptions;
   readonly #progress: Progress | undefined;
   readonly #deadline: NodeJS.Timeout | undefined;
   readonly #questions = new Map<string, Question>();
   /** The way to withdraw each request that a 2025 client has been sent. */
   readonly #sent = new Map<string, AbortController>();
-  #resolve: ((outcome: Outcome) => void) | undefined;
+  #resolve: ((outcome: RelayEnd) => void) | undefined;
   #overdue = false;
 
-  constructor(runs: Runs, run: AttendedRun, call: Call, options: AttentionOptions) {
+  constructor(runs: Runs, run: RelayedRun, call: McpCall, options: RelayOptions) {
     this.#runs = runs;
     this.#run = run;
     this.#call = call;
@@ -77,7 +81,7 @@ export class Attention {
     return true;
   }
 
-  end(outcome: Outcome): void {
+  end(outcome: RelayEnd): void {
     this.#resolve?.(outcome);
     this.#resolve = undefined;
     this.#progress?.close();
@@ -109,7 +113,7 @@ export class Attention {
     else if (Object.keys(requests).length > 0) this.end({ type: "input", requests });
   }
 
-  async #send(ask: NonNullable<Call["ask"]>, key: string, request: ClientRequest): Promise<void> {
+  async #send(ask: NonNullable<McpCall["ask"]>, key: string, request: ClientRequest): Promise<void> {
     if (this.#sent.has(key)) return;
     const withdrawal = new AbortController();
     const { signal } = withdrawal;
@@ -127,7 +131,12 @@ export class Attention {
     if (this.#overdue) this.#timeUp();
   }
 
-  async #elicit(ask: NonNullable<Call["ask"]>, id: string, request: ClientRequest, signal: AbortSignal): Promise<void> {
+  async #elicit(
+    ask: NonNullable<McpCall["ask"]>,
+    id: string,
+    request: ClientRequest,
+    signal: AbortSignal,
+  ): Promise<void> {
     const about = { runId: this.#run.id, questionId: id, principal: this.#call.principal };
     const params = {
       ...request.params,
@@ -150,7 +159,32 @@ export function requestsOf(
 }
 
 /** Closes a question that nobody will answer. It approves nothing. */
-export function dismiss(runs: Runs, runId: string, questionId: string, { principal }: Call): void {
+export function dismiss(runs: Runs, runId: string, questionId: string, { principal }: McpCall): void {
   // It fails only if the question is closed already.
   runs.answer(runId, principal, { questionId, answer: { action: "cancel" }, by: "model" }).catch(() => {});
+}
+
+/** Rising progress for one call, with a heartbeat while nothing else happens. */
+class Progress {
+  readonly #send: (progress: number, message: string) => void;
+  readonly #heartbeat: NodeJS.Timeout;
+  #count = 0;
+
+  constructor(send: (progress: number, message: string) => void) {
+    const startedAt = Date.now();
+    this.#send = send;
+    this.#heartbeat = setInterval(() => {
+      send(++this.#count, `still working (${Math.round((Date.now() - startedAt) / 1000)} s)`);
+    }, HEARTBEAT_MS);
+  }
+
+  report(message: string | undefined): void {
+    if (message === undefined) return;
+    this.#send(++this.#count, clip(message, LONGEST_MESSAGE));
+    this.#heartbeat.refresh();
+  }
+
+  close(): void {
+    clearInterval(this.#heartbeat);
+  }
 }

@@ -8,9 +8,9 @@ import { tokensJson, usageJson } from "../usage-json.ts";
 import type * as schemas from "./schemas.ts";
 
 /** The JSON that the schema of this name describes. */
-export type Wire<Name extends keyof typeof schemas> = z.output<(typeof schemas)[Name]>;
+export type Json<Name extends keyof typeof schemas> = z.output<(typeof schemas)[Name]>;
 
-export function agentJson(agent: AgentInfo): Wire<"Agent"> {
+export function agentJson(agent: AgentInfo): Json<"Agent"> {
   const { name, title, description, type, isDefault, inputSchema, outputSchema } = agent;
   return {
     ...{ name, title, description, type, default: isDefault },
@@ -18,7 +18,7 @@ export function agentJson(agent: AgentInfo): Wire<"Agent"> {
   };
 }
 
-export function detailsJson(agent: AgentInfo, details: AgentDetails): Wire<"AgentDetails"> {
+export function detailsJson(agent: AgentInfo, details: AgentDetails): Json<"AgentDetails"> {
   const source = shownSource(details.source);
   const { instruction, model, members, problems } = details;
   const tools = details.tools.map(({ name, description, source, tokens, inputSchema }) => ({
@@ -31,7 +31,7 @@ export function detailsJson(agent: AgentInfo, details: AgentDetails): Wire<"Agen
   return { ...agentJson(agent), source, instruction, model, tools, members, problems };
 }
 
-export function summaryJson(run: RunSummary): Wire<"RunSummary"> {
+export function summaryJson(run: RunSummary): Json<"RunSummary"> {
   return {
     id: run.id,
     agent: run.agent,
@@ -46,7 +46,7 @@ export function summaryJson(run: RunSummary): Wire<"RunSummary"> {
   };
 }
 
-export function runJson(run: RunView): Wire<"Run"> {
+export function runJson(run: RunView): Json<"Run"> {
   const { steps, questions, plan, result } = run;
   return {
     ...summaryJson(run),
@@ -57,7 +57,7 @@ export function runJson(run: RunView): Wire<"Run"> {
   };
 }
 
-export function resultJson({ content, structured, sources, files, error }: RunResult): Wire<"Result"> {
+export function resultJson({ content, structured, sources, files, error }: RunResult): Json<"Result"> {
   const listed = files?.map(({ name, mimeType, size, uri }) => ({
     ...{ name, mime_type: mimeType, size },
     url: uri.replace("agent-serve://", "/api/"),
@@ -72,7 +72,7 @@ export function resultJson({ content, structured, sources, files, error }: RunRe
   };
 }
 
-export function eventJson(event: RunEvent): Wire<"RunEvent"> {
+export function eventJson(event: RunEvent): Json<"RunEvent"> {
   switch (event.type) {
     case "step":
       return { type: "step", step: stepJson(event.step) };
@@ -95,7 +95,7 @@ export function eventJson(event: RunEvent): Wire<"RunEvent"> {
   }
 }
 
-export function wholeStepJson({ output, content, ...step }: WholeStep): Wire<"WholeStep"> {
+export function wholeStepJson({ output, content, ...step }: WholeStep): Json<"WholeStep"> {
   return {
     ...stepJson(step),
     output: typeof output === "object" ? { ...output } : output,
@@ -103,7 +103,7 @@ export function wholeStepJson({ output, content, ...step }: WholeStep): Wire<"Wh
   };
 }
 
-function stepJson(step: Step): Wire<"Step"> {
+function stepJson(step: Step): Json<"Step"> {
   const { id, kind, agent, name, state, source, input, output, usage } = step;
   const times = {
     started_at: timeJson(step.startedAt),

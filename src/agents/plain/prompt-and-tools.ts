@@ -22,19 +22,19 @@ const THEIR_NAMES = new Map(
   }),
 );
 
-interface Equipment {
+interface PromptAndTools {
   readonly toolset: Toolset;
   system(run: Parameters<typeof workspaceOf>[0]): Promise<string>;
 }
 
-type Equip = (
+type Gather = (
   profile: Profile,
   context: UpstreamContext,
   request?: Pick<RunRequest, "host" | "interceptor">,
-) => Promise<Equipment>;
+) => Promise<PromptAndTools>;
 
 /** Gathers what a card's model is given. The toolset is built again only when an upstream's list has changed. */
-export async function equipmentOf(card: PlainCard, roster: Roster): Promise<Equip> {
+export async function promptAndToolsOf(card: PlainCard, roster: Roster): Promise<Gather> {
   const local = await roster.localTools(card);
   // A card's own tool of the same name wins.
   const web = WEB_TOOLS.filter(
@@ -84,7 +84,7 @@ export async function equipmentOf(card: PlainCard, roster: Roster): Promise<Equi
       });
     };
     const { toolset } = last;
-    const system: Equipment["system"] = async (run) => {
+    const system: PromptAndTools["system"] = async (run) => {
       const workspace = workspaceOf(run, roster.project);
       const text = await renderInstruction(
         card.instruction,

@@ -19,7 +19,7 @@ const CONVERSATION_PROPERTY = {
 const CONVERSATION_RESULT = { type: "string", description: "Pass it to continue this conversation." };
 
 /** The tools that one principal sees. It lasts until a reload. */
-export class Catalog implements Vocabulary {
+export class PublishedTools implements Vocabulary {
   readonly agents: ReadonlyMap<string, AgentInfo>;
   readonly ownTools: ReadonlyMap<string, OwnTool>;
   readonly runTools: Vocabulary["runTools"];
@@ -135,7 +135,7 @@ export class Catalog implements Vocabulary {
 
 /** The list as a client with every scope gets it. */
 export function publishedTools(options: FrontOptions): Tool[] {
-  return new Catalog(options.harness.agents(ANONYMOUS), options).tools(options.conversations === true);
+  return new PublishedTools(options.harness.agents(ANONYMOUS), options).tools(options.conversations === true);
 }
 
 const MOST_AGENTS_NAMED = 30;
