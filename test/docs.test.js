@@ -164,7 +164,9 @@ test("the README's table has every page", () => {
 test("the troubleshooting page quotes only messages that the source has", () => {
   const names = readdirSync(join(ROOT, "src"), { recursive: true }).filter((name) => name.endsWith(".ts"));
   const source = names.map((name) => readFileSync(join(ROOT, "src", name), "utf8")).join("\n");
-  const quoted = tokensOf("docs/troubleshooting.md", "table")[0].rows.map(([cell]) => cell.text.replaceAll("`", ""));
+  const quoted = tokensOf("docs/troubleshooting.md", "table")[0].rows.flatMap(([cell]) =>
+    cell.text.slice(1, -1).split("`, `"),
+  );
   expect(quoted.filter((text) => !source.includes(text))).toEqual([]);
 });
 
