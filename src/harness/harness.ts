@@ -135,7 +135,7 @@ export interface RunHandle {
   tryDetach(): Promise<void>;
 }
 
-export interface RunQuery extends Omit<RunFilter, "before" | "limit"> {
+interface RunQuery extends Omit<RunFilter, "before" | "limit"> {
   readonly limit?: number | undefined;
   /** The `nextCursor` of the page before. */
   readonly cursor?: string | undefined;

@@ -94,7 +94,10 @@ test("an HTTP tool names the caller, and an argument can only if input_schema de
     script: callThenRelay("t", { caller: { name: "eve", claims } }),
   });
   await call("a", "go", ann);
-  expect((await call("a", "go", bob)).text).toContain('no claim "email"');
+  expect((await call("a", "go", bob)).error).toMatchObject({
+    code: "forbidden",
+    message: expect.stringContaining('no claim "email"'),
+  });
   await call("old", "go", ann);
   expect(seen).toEqual([
     { url: `/${encodeURIComponent(claims.email)}`, who: "ann", body: '{"org":7}' },

@@ -261,7 +261,7 @@ describe("the schemas for editors", () => {
     ["config", { mcp: { servers: { s: { command: "x" } } } }, { mcp: { servers: { s: { comand: "x" } } } }],
   ])("take the %s %j and mark %j", async (kind, good, bad) => {
     const check = await compileSchema(editorSchemas()[`${kind}.schema.json`]);
-    expect([check(good), check(bad)]).toEqual([undefined, expect.any(String)]);
+    expect([await check(good), await check(bad)]).toEqual([undefined, expect.any(String)]);
   });
 });
 

@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import { setImmediate as yieldToOthers } from "node:timers/promises";
 import { untilAborted } from "../../base/abort.ts";
 import { digest } from "../../base/digest.ts";
-import { AgentServeError, choiceHint, messageOf } from "../../base/errors.ts";
+import { AgentServeError, choiceHint, hasCode, messageOf } from "../../base/errors.ts";
 import { holdsBigInt } from "../../base/exact-json.ts";
 import { clip } from "../../base/text.ts";
 import { exactArguments, lostDigits } from "../../messages/call-arguments.ts";
@@ -124,7 +124,11 @@ async function callOnce(vetted: Vetted, conversation: readonly Message[], turn: 
     // The tool gets its own copy, so that it cannot change the record.
     const calling = async (): Promise<ToolResult> =>
       vetted.tool.call(structuredClone(exactArguments(request)), contextFor(id, conversation, turn));
-    const result = await untilAborted(calling(), signal).catch((error) => failure(messageOf(error)));
+    const result = await untilAborted(calling(), signal).catch((error) => {
+      // The caller lacks a claim that the tool needs. No model can mend that, and it must not answer around it.
+      if (vetted.tool.source === "http" && hasCode(error, "forbidden")) run.abort(error);
+      return failure(messageOf(error));
+    });
     signal.throwIfAborted();
     return outputOf(result);
   };
