@@ -76,8 +76,9 @@ describe.each(["shared", "connection", "request"])("in %s scope", (scope) => {
     });
 
     test("gets structured content, and the same as text", async () => {
-      const { structuredContent, content } = await mcp.call("sum", { message: 'say {"total": 12}' });
-      expect(structuredContent).toEqual({ total: 12 });
+      const { structuredContent, content, _meta } = await mcp.call("sum", { message: 'say {"total": 12}' });
+      expect(_meta.conversation_id !== undefined).toBe(hasHandles);
+      expect(structuredContent).toEqual({ total: 12, conversation_id: _meta.conversation_id });
       expect(JSON.parse(content[0].text)).toEqual({ total: 12 });
     });
 
