@@ -19,7 +19,7 @@ const countOf = async (url, rows) => (await sql(url, `SELECT count(*)::int AS co
 const countLocks = (url) => countOf(url, "agent_serve.locks");
 const STORE_FAILED = { code: "store_failed" };
 
-/** A network between a store and the database. It can fall silent, or break just as a COMMIT has gone through. */
+/** A network between a store and the database. It can fall silent, or break just as a commit has gone through. */
 async function unreliableLink(url) {
   const link = { silent: false, losesCommitReplies: 0 };
   const sockets = [];
@@ -31,7 +31,8 @@ async function unreliableLink(url) {
     near.on("close", () => far.destroy());
     far.on("close", () => near.destroy());
     near.on("data", (data) => {
-      committing = data.includes("COMMIT\0");
+      // A chain of writes is one statement, which commits by itself.
+      committing = data.includes("COMMIT\0") || data.includes("\0WITH ");
       if (!link.silent) far.write(data);
     });
     far.on("data", (data) => {
