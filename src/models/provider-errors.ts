@@ -23,6 +23,8 @@ const OVERFLOW = new RegExp(
     /(prompt|input|conversation|messages?|history)( is| are| was)? too (long|large)|too large for model/,
     /(prompt|input)[ _](token count|tokens?|length).{0,60}(exceed|(long|larg|great)er than)/,
     /maximum (prompt|(allowed )?input) (length|tokens)|too many (input |prompt )?tokens|reduce the length/,
+    /\b(input|prompt|request|total tokens)( \d+)? exceeds.{0,40}(tokens|max(imum)? length)|more than max tokens/,
+    /(token limit|(sequence|prompt|input) length) exceeded|message you submitted was too long|too many total text bytes/,
     /exceeded model token limit|range of input length|tokens_limit_reached|max_num_tokens/,
     /`inputs`( tokens \+ `max_new_tokens`)? must (be <=|have less than)/,
   ]
@@ -30,8 +32,8 @@ const OVERFLOW = new RegExp(
     .join("|"),
   "i",
 );
-/** A limit on tokens in a minute can be worded like an overflow, and come under any status. */
-const THROTTLED = /throttl|please wait before/i;
+/** A limit on tokens in a minute or a day can be worded like an overflow, and come under any status. */
+const THROTTLED = /throttl|please wait before|rate limit|per (minute|hour|day|month)|daily|monthly/i;
 const OUT_OF_CREDIT = /insufficient_quota|insufficient balance/i;
 /** Gemini's answer to this asks for a wait of seconds, though nothing will change until the next day. */
 const DAILY_QUOTA = /PerDay|per[ _-]day|daily|per 86400s/i;

@@ -64,6 +64,10 @@ describe("a call that a server leaves in the text", () => {
     "<tool_call>up__save\n<arg_key>text</arg_key>\n<arg_value>milk</arg_value>\n</tool_call>",
     '<|tool_call_start|>[up__save(text="milk")]<|tool_call_end|>',
     "[up__save(text='milk')]",
+    '<｜DSML｜function_calls>\n<｜DSML｜invoke name="up__save">\n<｜DSML｜parameter name="text" string="true">milk</｜DSML｜parameter>\n</｜DSML｜invoke>\n</｜DSML｜function_calls>',
+    '<|START_ACTION|>[{"tool_call_id":"0","tool_name":"up__save","parameters":{"text":"milk"}}]<|END_ACTION|>',
+    '{"recipient_name":"functions.up__save","parameters":{"text":"milk"}}',
+    '{"functionCall":{"name":"up__save","args":{"text":"milk"}}}',
     fenced('up__save(text="milk")', "tool_code"),
     `<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>function<｜tool▁sep｜>up__save\n${fenced('{"text":"milk"}', "json")}<｜tool▁call▁end｜><｜tool▁calls▁end｜>`,
     '<|tool_calls_section_begin|><|tool_call_begin|>functions.up__save:0<|tool_call_argument_begin|>{"text":"milk"}<|tool_call_end|><|tool_calls_section_end|>',
@@ -108,6 +112,11 @@ describe("a call that a server leaves in the text", () => {
     `Models write \`<tool_call>${JSON_CALL}</tool_call>\` for that.`,
     "Qwen puts each call in a <tool_call> element.",
     "I used up__save (twice).",
+    '{"name":"up__save","calls":3}',
+    "<up__save>It went well.</up__save>",
+    "Tool: up__save is the one to use.",
+    'up__save("milk") is how it would look.',
+    `Write:\n${fenced('up__save("milk")', "python")}`,
     fenced("print(total=3)", "python"),
     "[1, 2] and a < b",
   ])("is not seen in an answer: %s", async (written) => {
@@ -129,6 +138,20 @@ describe("a call that a server leaves in the text", () => {
     [`<tool_call>${JSON_CALL}</tool_call><tool_call>{"name":"up__erase",</tool_call>`, "stray_call"],
     ["<function=up__save><parameter=text>milk<parameter=count>2</parameter></function>", "stray_call"],
     ["<tool_call>save the milk</tool_call>", "stray_call"],
+    ...[
+      '{"name":"up__erase"}',
+      '{"tool":"up__save","text":"milk"}',
+      '{"up__save":{"text":"milk"}}',
+      '{"thought":"Save it.","tool":"up__save","arguments":{"text":"milk"}}',
+      `${JSON_CALL}\n{"name":"other","arguments":{}}`,
+      "<up__save>\n<text>milk</text>\n</up__save>",
+      '<tool name="up__save">{"text":"milk"}</tool>',
+      'Thought: Save it.\nAction: up__save\nAction Input: {"text":"milk"}',
+      '[Calling tool: up__save({"text":"milk"})]',
+      'print(default_api.up__save(text="milk"))',
+      'I will save it.\nup__save("milk")',
+      "<start_function_call>call:up__save{text:<escape>milk<escape>}<end_function_call>",
+    ].map((written) => [written, "stray_call"]),
     [`I will save it:\n${fenced(JSON_CALL, "json")}`, "stray_call"],
     [`${fenced(JSON_CALL, "json")}\nI have saved it.`, "possible_call"],
     [`For example:\n${fenced(`<tool_call>${JSON_CALL}</tool_call>`)}\nThat is the format.`, "possible_call"],
@@ -145,6 +168,9 @@ describe("thoughts in the text", () => {
     "Is it `</think>`? No. </think> Four.",
     "\n<think>\nHm.\n</think>\n\nFour.",
     "[THINK]Hm.[/THINK]Four.",
+    "<think>Hm.</think>\n<think>Yes.</think>Four.",
+    "Hm.\n</think>\nOr five?\n</think>\nFour.",
+    "<|channel|>final<|message|>Four.",
     "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>Four.",
   ])("are left out of the answer and its stream: %j", async (written) => {
     expect(await saying(written, {})).toMatchObject({ text: "Four.", streamed: "Four." });
@@ -341,6 +367,9 @@ test.each([
   "Trying to keep the first 5000 tokens when context the overflows. n_keep: 5000 >= n_ctx: 4096",
   "The decoder prompt (length 5000) is longer than the maximum model length of 4096.",
   "Input validation error: `inputs` tokens + `max_new_tokens` must be <= 4096. Given: 5000 `inputs` tokens",
+  "Your input exceeds the limit of 4096 tokens",
+  "Token limit exceeded: 5000 > 4096",
+  "Prompt exceeds max length",
   "prompt token count of 5000 exceeds the limit of 4096",
   "Prompt contains 5000 tokens, too large for model with 4096 maximum",
   "Input length 5000 exceeds the maximum allowed input length of 4096 tokens",
@@ -349,13 +378,15 @@ test.each([
   await expect(ask()).rejects.toMatchObject({ code: "context_length" });
 });
 
-test.each(["Timeout exceeded: context deadline exceeded", "Too many tokens, please wait before trying again."])(
-  "%j is no overflow",
-  async (words) => {
-    const ask = await generic(() => refusal(words));
-    await expect(ask()).rejects.toMatchObject({ code: "model_failed" });
-  },
-);
+test.each([
+  "Timeout exceeded: context deadline exceeded",
+  "Too many tokens, please wait before trying again.",
+  "Daily token limit exceeded",
+  "max_tokens exceeds the limit of 4096 tokens",
+])("%j is no overflow", async (words) => {
+  const ask = await generic(() => refusal(words));
+  await expect(ask()).rejects.toMatchObject({ code: "model_failed" });
+});
 
 describe("a request that a server refuses", () => {
   test.each([

@@ -1,6 +1,6 @@
 import type { Delta, ModelRequest } from "../model.ts";
 import { CALL_MARK } from "./text-calls.ts";
-import { THOUGHT_TAGS } from "./thoughts.ts";
+import { MOST_THOUGHTS, THOUGHT_TAGS } from "./thoughts.ts";
 
 const CLOSING_TAGS = THOUGHT_TAGS.map(([, close]) => close);
 /** The end of a piece, if the next one could make a tag of it. */
@@ -10,7 +10,6 @@ const CALL_KEY = /["'](name|function|tool\w*)["']\s*:|^\s*\[\w+\(/;
 /** Enough of a reply's start to tell a call from other data. */
 const OPENING_CHARACTERS = 48;
 const LONGEST_TAG = 32;
-const MOST_THOUGHTS = 20;
 
 /**
  * Keeps thoughts and calls that are written as text out of the stream of the answer. Plain text passes at once. What

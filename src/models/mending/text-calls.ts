@@ -10,7 +10,7 @@ import { mendName } from "./tool-name.ts";
 
 /** With which the model families begin a call. */
 export const CALL_MARK =
-  /<[|｜]?(\w{1,12}:)?(tool[_▁-]?(calls?|use|code)|function_?calls?|python_(tag|start))(?![^<>]{0,12}(end|argument))[^<>]{0,30}>|<function[= ]|<invoke name=|\[TOOL_(CALLS|REQUEST)\]|\bfunctools(?=\[)|```tool_(call|code)s?|(<\|start\|>assistant)?(<\|channel\|>\w{1,12} )?to=(?=functions\.)/i;
+  /<[|｜]?(\w{1,12}:|DSML｜)?(tool[_▁-]?(calls?|use|code)|(start_)?function_?calls?|start_action|python_(tag|start))(?![^<>]{0,12}(end|argument))[^<>]{0,30}>|<function[= ]|<invoke name=|\[TOOL_(CALLS|REQUEST)\]|\bfunctools(?=\[)|```tool_(call|code)s?|(<\|start\|>assistant)?(<\|channel\|>\w{1,12} )?to=(?=functions\.)/i;
 
 /** What stands between the parts of calls, and between calls. It stops at a tag that holds a name or a result. */
 const FILLER =
@@ -18,10 +18,13 @@ const FILLER =
 const NAME = /<(?:function|invoke)(?:=| name=)["']?([^<>"']{1,100})["']?>|([A-Za-z_][\w.:-]{0,100})/y;
 const XML_ARGUMENT =
   /\s*(?:<parameter(?:=| name=)["']?([^<>"']{1,100})["']?[^<>]{0,40}>(.*?)<\/parameter>|<arg_key>([^<>]{1,100})<\/arg_key>\s*<arg_value>(.*?)<\/arg_value>)/sy;
-const NAME_KEYS = ["name", "tool", "tool_name", "function", "function_name", "action"];
+const NAME_KEYS = ["name", "tool", "tool_name", "function", "function_name", "recipient_name", "action"];
 const MAY_BE_CALL = /\{\s*["'](name|tool|tool_name|tool_calls|function|type|id|action|arguments|parameters)["']\s*:/g;
 /** A model that is not stopped after a call goes on to make up its result. */
 const INVENTED_RESULT = /<\|?tool_(response|result)/;
+/** At the start of a line: `name(`, `<name>`, `<tool name="name">`, or a label such as `Action:` and then the name. */
+const NAME_ON_A_LINE =
+  /^[ \t]{0,8}(?:(<(?:\w{1,12} name=["'])?)|(\[?(?:action|tool(?: call)?|call(?:ing)?(?: tool)?): ?)|print\()?([A-Za-z_][\w.-]{0,100})(?=["'>( \r\n])/gim;
 const MOST_PLACES = 64;
 
 type Found = { readonly calls: ToolCall[]; readonly text: string } | { readonly slip: Slip };
@@ -31,19 +34,63 @@ type Read = { readonly calls: ToolCall[]; readonly end: number };
  * The calls that a server left in the text of a reply, and the text before them. A call counts if the reply is nothing
  * else, or if it has its model's own mark. One that is unreadable, or may be an example, is a slip.
  */
-export function callsInText(whole: string, request: ModelRequest): Found | undefined {
+export function callsInText(written: string, request: ModelRequest): Found | undefined {
   if (request.tools.length === 0) return undefined;
+  // DeepSeek writes `<invoke>` and `<parameter>` with a prefix.
+  const whole = written.replaceAll("｜DSML｜", "");
   const text = whole.slice(0, MOST_CHARACTERS);
   const alone = readCalls(text, 0, request.tools);
   const isMarked = text.trimStart().search(CALL_MARK) === 0;
   if (alone && skip(text, alone.end) === whole.length && !isMarked) {
-    const isCall = alone.calls.every(({ name }) => isOffered(name, request.tools)) && !isAskedFor(text, request);
-    if (isCall) return { calls: alone.calls, text: "" };
-    if (!CALL_MARK.test(text)) return undefined;
+    const offered = alone.calls.filter(({ name }) => isOffered(name, request.tools));
+    if (offered.length > 0 && !isAskedFor(text, request)) {
+      return offered.length === alone.calls.length ? { calls: offered, text: "" } : { slip: "stray_call" };
+    }
   }
   // A mark within JSON is data.
-  if (readLooseJson(text)?.end === text.trimEnd().length) return unmarkedCall(text, request);
-  return markedCalls(text, request) ?? unmarkedCall(text, request);
+  const isJson = readLooseJson(text)?.end === text.trimEnd().length;
+  const marked = isJson ? undefined : markedCalls(text, request);
+  if (marked || isAskedFor(text, request)) return marked;
+  if (isImprovisedJson(text, request.tools) || isImprovisedLine(text, request.tools)) return { slip: "stray_call" };
+  return unmarkedCall(text, request);
+}
+
+/** The reply is one object that names an offered tool and has arguments that fit it, in no format that we know. */
+function isImprovisedJson(text: string, tools: readonly ToolSpec[]): boolean {
+  const read = readLooseJson(text, skip(text, 0));
+  const value: unknown = read && skip(text, read.end) === text.length && JSON.parse(read.json);
+  if (!isJsonObject(value)) return false;
+  return Object.entries(value).some(([key, member]) => {
+    if (!NAME_KEYS.includes(key)) return Object.keys(value).length === 1 && areArguments(member, key, tools);
+    const { [key]: _, ...rest } = value;
+    return [rest, ...ARGUMENT_KEYS.map((one) => rest[one])].some((given) => areArguments(given, member, tools));
+  });
+}
+
+function areArguments(given: unknown, name: unknown, tools: readonly ToolSpec[]): boolean {
+  const schema = typeof name === "string" ? mendName(name, tools).tool?.inputSchema : undefined;
+  if (!schema || !isJsonObject(given)) return false;
+  const required = Array.isArray(schema.required) ? schema.required : [];
+  return Object.keys(given).every((key) => key in propertiesOf(schema)) && required.every((key) => key in given);
+}
+
+/** A line outside code begins a call of an offered tool, in no format that we know. */
+function isImprovisedLine(text: string, tools: readonly ToolSpec[]): boolean {
+  const byName = new Map(tools.map((tool) => [tool.name, tool]));
+  let seen = 0;
+  for (const { 0: start, 1: tag, 2: label, 3: name = "", index } of text.matchAll(NAME_ON_A_LINE)) {
+    const tool = byName.get(name.replace(/^.*\./, ""));
+    if (!tool) continue;
+    if (++seen > MOST_PLACES) break;
+    const after = text.slice(index + start.length, index + start.length + 200);
+    const firstField = /^["']?>?\s*(?:<|\{\s*["'])?([\w-]+)[>="']/.exec(after)?.[1] ?? "";
+    const isCall = tag
+      ? firstField in propertiesOf(tool.inputSchema)
+      : (label && /^\s*(\(|\{|(action input|arguments):)/i.test(after)) ||
+        (/^\((["'{]|\w+ ?[=:])/.test(after) && /^[^\n]*\)\s*$/.test(text.slice(index)));
+    if (isCall && !quotingAt(text, index)) return true;
+  }
+  return false;
 }
 
 function markedCalls(text: string, { tools, messages }: ModelRequest): Found | undefined {
@@ -84,7 +131,6 @@ function markedCalls(text: string, { tools, messages }: ModelRequest): Found | u
 
 /** JSON among other words, or broken JSON, that has the look of a call of an offered tool. */
 function unmarkedCall(text: string, request: ModelRequest): Found | undefined {
-  if (isAskedFor(text, request)) return undefined;
   let seen = 0;
   for (const { index } of text.matchAll(MAY_BE_CALL)) {
     if (++seen > MOST_PLACES) break;
@@ -146,9 +192,9 @@ function callsOf(value: unknown): ToolCall[] | undefined {
     return calls.length > 0 && calls.every((call) => call !== undefined) ? calls.flat() : undefined;
   }
   if (!isJsonObject(value)) return undefined;
-  const { id, type, ...fields } = value;
+  const { id, tool_call_id, index, type, ...fields } = value;
   const keys = Object.keys(fields);
-  if (keys.length === 1 && /^(function|(tool|function)_calls?)$/.test(keys[0] ?? "")) {
+  if (keys.length === 1 && /^(function|(tool|function)_?calls?)$/i.test(keys[0] ?? "")) {
     return callsOf(Object.values(fields)[0]);
   }
   const name = fields[keys.find((key) => NAME_KEYS.includes(key)) ?? ""];

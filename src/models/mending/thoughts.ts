@@ -11,17 +11,28 @@ export const THOUGHT_TAGS: readonly (readonly [open: string, close: string])[] =
   ["<|channel|>analysis<|message|>", "<|end|>"],
 ];
 
+export const MOST_THOUGHTS = 20;
+
 /** In OpenAI's Harmony format, the answer is a message of its own. */
 const FINAL_CHANNEL = /^(<\|start\|>assistant)?<\|channel\|>final<\|message\|>/;
 
 /** The text without its leading thoughts. `unopened` if the chat template wrote their opening tag, not the model. */
 export function splitThoughts(text: string): { answer: string; unopened: boolean } {
+  const first = splitFirstThought(text);
+  let { answer } = first;
+  for (let before = text, round = 1; answer !== before && round < MOST_THOUGHTS; round++) {
+    before = answer;
+    answer = splitFirstThought(before).answer;
+  }
+  return { answer: answer.replace(FINAL_CHANNEL, ""), unopened: first.unopened };
+}
+
+function splitFirstThought(text: string): { answer: string; unopened: boolean } {
   const start = text.trimStart();
   for (const [open, close] of THOUGHT_TAGS) {
     if (!start.startsWith(open)) continue;
     const end = start.indexOf(close);
-    const answer = end < 0 ? "" : start.slice(end + close.length).trimStart();
-    return { answer: answer.replace(FINAL_CHANNEL, ""), unopened: false };
+    return { answer: end < 0 ? "" : start.slice(end + close.length).trimStart(), unopened: false };
   }
   for (const [open, close] of THOUGHT_TAGS) {
     const end = close.includes("/") ? boundary(text, open, close) : -1;
