@@ -37,7 +37,10 @@ function approverWarnings({ cards }: Project): Problem[] {
   const asks = (card: AgentCard | undefined): boolean =>
     card !== undefined &&
     ((card.type === "agent" &&
-      (card.approve.length > 0 || card.toolRules.flat().some(({ effect }) => effect === "ask"))) ||
+      (card.approve.length > 0 ||
+        [card, ...card.servers.map(({ server }) => server)]
+          .flatMap(({ toolRules = [] }) => toolRules.flat())
+          .some(({ effect }) => effect === "ask"))) ||
       membersOf(card).some((name) => asks(cards.find((member) => member.name === name))));
   return cards
     .filter((card) => card.approvers && !asks(card))

@@ -96,7 +96,7 @@ async function buildUntrusted(input: NamedInput, context: CardContext): Promise<
 
 function isRestricted(data: JsonObject): boolean {
   const isAgent = /^(agent|smart)$/i.test(asText(fieldOf(data, "type") ?? "agent"));
-  return isAgent && RESTRICTING_FIELDS.some((field) => fieldOf(data, field) !== undefined);
+  return isAgent && [...RESTRICTING_FIELDS, "hooks"].some((field) => fieldOf(data, field) !== undefined);
 }
 
 /** By now, those that are spelt right have been taken out of an agent's fields. */

@@ -69,6 +69,12 @@ describe("under --allow-write --shell", () => {
     [".codex/agents/a.toml", toml(""), ALL],
     [".codex/agents/a.toml", toml('sandbox_mode = "read-only"'), READ],
     [".codex/agents/a.toml", toml('sandbox_mode = "workspace-write"'), "ls read_file write_file edit_file glob grep"],
+    [".codex/agents/a.toml", toml('default_permissions = ":read-only"'), READ],
+    [".codex/agents/a.toml", toml("features.shell_tool = false"), "ls read_file write_file edit_file glob grep"],
+    [".codex/agents/a.toml", toml("tools.view_image = true"), ALL],
+    [claude, { "allowed-tools": "Read, Grep" }, "read_file grep"],
+    [kiro, { allowedTools: ["read"] }, ALL],
+    ["anywhere/a.md", { type: "agent", isolation: "worktree", builtin_tools: ["ls", "write_file"] }, "ls"],
     [kiro, { tools: ["read", "write", "shell"], excludedTools: ["write", "shell"] }, READ],
     [kiro, { permissions: [rule("fs_write", "deny"), rule("shell", "deny"), rule("all", "allow")] }, READ],
     [kiro, { permissions: { rules: [rule("fs_write", "deny", ["*.lock"]), rule("shell", "deny")] } }, READ],
@@ -95,6 +101,16 @@ describe("under --allow-write --shell", () => {
     [{ disalowedTools: "Bash" }, 'Did you mean "disallowedTools"?'],
   ])("the unclear restriction %j stops the start", async (fields, cause) => {
     expect(wording((await read(opencode, fields)).errors)).toContain(cause);
+  });
+
+  test.each(['web_search = "disabled"', "tools.web_search = false"])("Codex's %s takes the web away", async (line) => {
+    const { cards } = await read(".codex/agents/a.toml", toml(line), { allowWeb: true });
+    expect(cards[0].builtinTools.join(" ")).toBe(READ);
+  });
+
+  test("a hook withholds the tool that it guards from a card of ours too", async () => {
+    const fields = { type: "agent", builtin_tools: ["ls"], hooks: { PreToolUse: [{ matcher: "Bash" }] } };
+    expect((await read("anywhere/a.md", fields)).cards[0].builtinTools).toEqual(["ls"]);
   });
 
   test("--subagents does not give a task tool that the file denies", async () => {
@@ -182,20 +198,56 @@ describe("an upstream's tools", () => {
     expect((await firstRequest(path, fields, { config, flags: { servers: "up" } })).tools.join(" ")).toBe(offered);
   });
 
-  test.each([{ excludeTools: ["erase"] }, { includeTools: ["save", "look"] }, { disabledTools: "erase" }])(
-    "that a config file hides with %j are neither offered nor run",
-    async (filter) => {
-      const upstream = await httpUpstream({ tools });
-      const { call, model } = await openHarness({
-        cards: { a: { servers: ["up"] } },
-        files: { ".mcp.json": JSON.stringify({ mcpServers: { up: { ...upstream.config, ...filter } } }) },
-        flags: { configPath: ".mcp.json" },
-        script: [calls("up__erase"), "ok"],
-      });
-      await call("a", "go");
-      expect([toolNames(model.requests[0]), upstream.events("tools/call")]).toEqual([["up__save", "up__look"], []]);
-    },
-  );
+  test.each([
+    [{ excludeTools: ["erase"] }, {}],
+    [{ includeTools: ["save", "look"] }, {}],
+    [{ disabledTools: "erase" }, {}],
+    [{ allowedTools: ["save", "look"] }, {}],
+    [{}, { tools: { exclude: ["erase"] } }],
+  ])("that a config file hides with %j and %j are neither offered nor run", async (filter, settings) => {
+    const upstream = await httpUpstream({ tools });
+    const { call, model } = await openHarness({
+      cards: { a: { servers: ["up"] } },
+      files: { ".mcp.json": JSON.stringify({ mcpServers: { up: { ...upstream.config, ...filter } }, ...settings }) },
+      flags: { configPath: ".mcp.json" },
+      script: [calls("up__erase"), "ok"],
+    });
+    await call("a", "go");
+    expect([toolNames(model.requests[0]), upstream.events("tools/call")]).toEqual([["up__save", "up__look"], []]);
+  });
+
+  test.each([
+    ["enabled = false", ""],
+    ['disabled_tools = ["erase"]', "up__save up__look"],
+    ['enabled_tools = ["save"]', "up__save"],
+  ])("of the config are narrowed by a Codex agent's %s", async (line, offered) => {
+    const config = { mcp: { servers: { up: (await httpUpstream({ tools })).config } } };
+    const text = toml(`mcp_servers.up.${line}`);
+    const request = await firstRequest(".codex/agents/a.toml", text, { config, flags: { servers: "up" } });
+    expect(request.tools.join(" ")).toBe(`${READ} ${offered}`.trim());
+  });
+
+  test.each([
+    ["opencode.json", (up) => JSON.stringify({ mcp: { up }, permission: { "*": "ask", "*_erase": "deny" } })],
+    [
+      ".claude/settings.json",
+      (up) => JSON.stringify({ mcpServers: { up }, permissions: { ask: ["mcp__up"], deny: ["mcp__up__erase"] } }),
+    ],
+    [
+      ".codex/config.toml",
+      ({ url }) =>
+        `[mcp_servers.up]\nurl = "${url}"\ndisabled_tools = ["up__erase"]\ntools.save.approval_mode = "prompt"`,
+    ],
+  ])("are hidden, or wait for a person, as the rules in %s say", async (configPath, write) => {
+    const { start, model } = await openHarness({
+      cards: { a: { servers: ["up"] } },
+      files: { [configPath]: write((await httpUpstream({ tools })).config) },
+      flags: { configPath },
+      script: [calls("up__save")],
+    });
+    expect(await (await start("a", "go")).question).toMatchObject({ kind: "approval", tool: "up__save" });
+    expect(toolNames(model.requests[0])).toEqual(["up__save", "up__look"]);
+  });
 
   test("and the skills of its plugin reach a plugin's agent", async () => {
     const files = {

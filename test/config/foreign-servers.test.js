@@ -57,11 +57,9 @@ test("variables and paths are filled in as the file's own product would", async 
   expect(await serverOf(".gemini/settings.json", gemini, env)).toMatchObject({ headers: { A: "Bearer secret" } });
   const opencode = {
     mcp: { up: { type: "local", command: ["x"], environment: { A: "{env:T}" } } },
-    tools: { up_erase: false },
   };
   expect(await serverOf("opencode.json", opencode, env)).toMatchObject({
     env: { A: "secret" },
-    excludeTools: ["erase"],
   });
   const codex = '[mcp_servers.up]\nurl = "http://up.test/mcp"\nbearer_token_env_var = "T"\ndisabled_tools = ["erase"]';
   expect(await serverOf("config.toml", codex, env)).toMatchObject({

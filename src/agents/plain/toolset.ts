@@ -71,9 +71,11 @@ function namesOf(tool: NamedTool): string[] {
 }
 
 /** What the restrictions of another product's file say of a tool. */
-function ruledEffect(tool: OfferedTool, { toolRules, builtinTools }: PlainCard): Effect {
-  if (toolRules.length === 0 || builtinTools.some((name) => name === tool.name)) return "allow";
-  return effectOnTool(toolRules, tool.name, tool.annotations.readOnlyHint === true || tool.source === LOOP_SOURCE);
+function ruledEffect(tool: OfferedTool, { toolRules, builtinTools, servers }: PlainCard): Effect {
+  const ofServer = servers.find(({ server }) => server.toolRules && tool.source === `upstream:${server.name}`);
+  const rules = [...toolRules, ...(ofServer?.server.toolRules ?? [])];
+  if (rules.length === 0 || builtinTools.some((name) => name === tool.name)) return "allow";
+  return effectOnTool(rules, tool.name, tool.annotations.readOnlyHint === true || tool.source === LOOP_SOURCE);
 }
 
 /** The entries of `approve` that match no tool. One for a tool that is withheld is no mistake. */

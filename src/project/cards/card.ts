@@ -2,6 +2,9 @@ import type { JsonObject, JsonSchema } from "../../base/json.ts";
 import type { Message } from "../../messages/messages.ts";
 import type { Budget, ModuleRef, ServerConfig } from "../config/config.ts";
 import type { Notice } from "./notices.ts";
+import type { Rule } from "./rules.ts";
+
+export type { Effect, Rule } from "./rules.ts";
 
 export type { ModuleRef };
 
@@ -87,16 +90,6 @@ export interface HttpToolSpec {
 }
 
 export const WEB_TOOLS = ["web_fetch", "web_search"] as const;
-export type Effect = "allow" | "ask" | "deny";
-
-/** `*` in a pattern is any text. Of the rules that match, the last decides; with none, the thing is allowed. */
-export interface Rule {
-  readonly pattern: string;
-  readonly effect: Effect;
-  /** It passes over a tool that is marked as read-only. */
-  readonly sparesReaders?: boolean;
-}
-
 /** The documents that an agent can search. */
 export interface Knowledge {
   /** Paths and globs from the workspace, with forward slashes. One that starts with `!` leaves out. */

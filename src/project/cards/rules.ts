@@ -1,4 +1,12 @@
-import type { Effect, Rule } from "./card.ts";
+export type Effect = "allow" | "ask" | "deny";
+
+/** `*` in a pattern is any text. Of the rules that match, the last decides; with none, the thing is allowed. */
+export interface Rule {
+  readonly pattern: string;
+  readonly effect: Effect;
+  /** It passes over a tool that is marked as read-only. */
+  readonly sparesReaders?: boolean;
+}
 
 /** From the mildest. */
 export const EFFECTS: readonly Effect[] = ["allow", "ask", "deny"];

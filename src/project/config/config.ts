@@ -1,5 +1,6 @@
 import type { JsonObject } from "../../base/json.ts";
 import type { SpendLimit } from "../../base/spend-limit.ts";
+import type { Rule } from "../cards/rules.ts";
 
 export type Env = Readonly<Record<string, string | undefined>>;
 
@@ -29,6 +30,8 @@ interface ServerBase {
   /** Globs. A card can get only the tools that match one of each of these lists, and none of `excludeTools`. */
   readonly includeTools?: readonly (readonly string[])[];
   readonly excludeTools?: readonly string[];
+  /** As `PlainCard.toolRules`, from the other product's file that defines it. */
+  readonly toolRules?: readonly (readonly Rule[])[];
   readonly protocolMode: "auto" | "modern" | "legacy";
   /** Seconds that one request may go without an answer or progress. */
   readonly readTimeoutSeconds?: number;

@@ -1,11 +1,12 @@
 import { resolve } from "node:path";
 import { isJsonObject } from "../../base/json.ts";
-import { fieldOf } from "../files/fields.ts";
+import { fieldOf, itemsOf } from "../files/fields.ts";
 import type { SourceFiles } from "../files/files.ts";
 import { noProblems, type Path, type Problems, type Report, reportTo, reportUnder } from "../files/problem.ts";
 import type { Config, Env, ServerConfig } from "./config.ts";
 import type { MergedConfig } from "./merged-config.ts";
 import { parseServer, type ServerDefaults } from "./server.ts";
+import { approvalRules, settingsRules } from "./server-rules.ts";
 import type { Settings } from "./settings.ts";
 import { expandVariables } from "./variables.ts";
 
@@ -34,11 +35,17 @@ export async function configuredServers(
     const origin = originOf(first.file, first.data, { workspace: defaults.workspace, env, files });
     // Claude Code keeps the servers of each project in one file. Those of this one come last, and win.
     const projects = Object.entries(Object(first.data.projects)).filter(([at]) => resolve(at) === defaults.workspace);
+    const off = projects.flatMap(([, one]) => itemsOf(Object(one).disabledMcpServers));
     const found = [
       ...serversIn(data.mcpServers, serversAt, first.data),
       ...projects.flatMap(([at, one]) => serversIn(Object(one).mcpServers, ["projects", at, "mcpServers"], {})),
-    ];
-    for (const { name, path, block } of found) await add(name, path, (to) => fromForeignServer(block, origin, to));
+    ].filter(({ name }) => !off.includes(name));
+    for (const { name, path, block } of found) {
+      await add(name, path, (to) => fromForeignServer(block, origin, to));
+      const server = servers.get(name);
+      const toolRules = [approvalRules(name, block), ...settingsRules(name, first.data)].filter(({ length }) => length);
+      if (server && toolRules.length > 0) servers.set(name, { ...server, toolRules });
+    }
   }
   const mcp = fieldOf(data, "mcp");
   const ours = isJsonObject(mcp) ? fieldOf(mcp, "servers") : undefined;

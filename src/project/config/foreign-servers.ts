@@ -55,33 +55,33 @@ export function originOf(
 
 /** The servers that are switched on in `blocks`, which lies at `at` in the file `data`. */
 export function serversIn(blocks: unknown, at: Path, data: JsonObject): ForeignServer[] {
-  // Gemini CLI lists servers under `mcp`, and OpenCode switches their tools off as `<server>_<tool>`.
-  const { allowed, excluded } = isJsonObject(data.mcp) ? data.mcp : {};
-  const switches = [data.tools, data.permission].filter(isJsonObject).flatMap((block) => Object.entries(block));
-  const off = switches.filter(([, value]) => [false, "deny", "ask"].includes(value as string)).map(([tool]) => tool);
-  return Object.entries(isJsonObject(blocks) ? blocks : {}).flatMap(([name, block]) => {
-    if (itemsOf(excluded).includes(name) || (Array.isArray(allowed) && !allowed.includes(name))) return [];
-    if (!isJsonObject(block)) return [{ name, path: [...at, name], block }];
-    if (asText(block.disabled) === "true" || asText(block.enabled) === "false") return [];
-    const hidden = off.flatMap((tool) =>
-      tool === `${name}*` ? "*" : tool.startsWith(`${name}_`) ? tool.slice(name.length + 1) : [],
-    );
-    const more = hidden.length > 0 && { disabled_tools: [...itemsOf(block.disabled_tools), ...hidden] };
-    return [{ name, path: [...at, name], block: { ...block, ...more } }];
-  });
+  // Gemini CLI's lists, which it once had at the top.
+  const { allowed = data.allowMCPServers, excluded = data.excludeMCPServers } = isJsonObject(data.mcp) ? data.mcp : {};
+  const isListed = (name: string): boolean =>
+    !itemsOf(excluded).includes(name) && (!Array.isArray(allowed) || allowed.includes(name));
+  return Object.entries(isJsonObject(blocks) ? blocks : {})
+    .filter(([name, block]) => isListed(name) && !isSwitchedOff(block))
+    .map(([name, block]) => ({ name, path: [...at, name], block }));
+}
+
+export function isSwitchedOff(block: unknown): boolean {
+  return isJsonObject(block) && (asText(block.disabled) === "true" || asText(block.enabled) === "false");
 }
 
 const TRANSPORTS = new Map<unknown, string | undefined>([
   ["streamable-http", "http"],
   ["streamableHttp", "http"],
+  ["streamable_http", "http"],
   ["local", "stdio"],
   // Copilot's goes with a URL, or with a command that bridges to one.
   ["remote", undefined],
 ]);
 
-/** These spare a person a question, or set up an editor. None restricts. */
+/** These spare a person a question, or set up an editor. None restricts, but those that `serversIn` and `approvalRules` read. */
 const PASSED_OVER =
-  "disabled enabled description autoApprove alwaysAllow trust dev gallery version source required".split(" ");
+  "disabled enabled default_tools_approval_mode description autoApprove alwaysAllow trust dev gallery version source required".split(
+    " ",
+  );
 
 const USUAL_READ_SECONDS = 300;
 
@@ -99,7 +99,7 @@ export async function fromForeignServer(block: unknown, origin: ServerOrigin, re
     ...(expandVariables(inOurSyntax, origin.env, report) as JsonObject),
     args: expandVariables(writtenArgs, { ...leftToIt, ...origin.env }, report, ["args"]),
   } as JsonObject;
-  const { startup_timeout_sec, tool_timeout_sec, ...rest } = expanded;
+  const { startup_timeout_sec, tool_timeout_sec, allowedTools, blockedTools, disallowedTools, ...rest } = expanded;
   const [command, ...args] = Array.isArray(rest.command) ? rest.command : [rest.command];
   const server = { ...rest, command, ...(args.length > 0 && { args }) };
   const fromFile = envFile ? await readEnvFile(asText(envFile), origin, report) : undefined;
@@ -109,7 +109,9 @@ export async function fromForeignServer(block: unknown, origin: ServerOrigin, re
   return withoutUnset({
     transport: TRANSPORTS.has(type) ? TRANSPORTS.get(type) : type,
     url: httpUrl ?? serverUrl,
-    enabled_tools: tools,
+    // Codex has each tool's settings there.
+    enabled_tools: isJsonObject(tools) ? allowedTools : (tools ?? allowedTools),
+    exclude_tools: blockedTools ?? disallowedTools,
     connect_timeout_seconds: startup_timeout_sec,
     read_timeout_seconds: tool_timeout_sec ?? patience,
     ...server,

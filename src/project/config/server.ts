@@ -112,12 +112,15 @@ function commonSettings(
   if (fields.roots.some(({ uri }) => !uri.startsWith("file://"))) refuse("The URI of a root must start with file://.");
   // Gemini CLI lets a name have arguments after it, and ignores them.
   const bare = (tool: string): string => tool.replace(/\(.*/s, "");
+  // A tool may be named as the model sees it.
+  const spellings = (tool: string): string[] =>
+    tool.startsWith(`${name}__`) ? [tool, tool.slice(name.length + 2)] : [tool];
   const samples = fields.sampling !== undefined || defaults.autoSampling;
   return {
     name,
     shared: fields.shared || defaults.shared,
     includeTools: [fields.include_tools, fields.enabled_tools].flatMap((list) => (list ? [list.map(bare)] : [])),
-    excludeTools: [...(fields.exclude_tools ?? []), ...(fields.disabled_tools ?? [])].map(bare),
+    excludeTools: [...(fields.exclude_tools ?? []), ...(fields.disabled_tools ?? [])].map(bare).flatMap(spellings),
     protocolMode: fields.protocol_mode ?? defaults.protocolMode,
     readTimeoutSeconds: fields.read_timeout_seconds,
     connectTimeoutSeconds: fields.connect_timeout_seconds ?? fields.http_timeout_seconds,

@@ -23,6 +23,8 @@ export interface AgentServer {
   readonly needs: readonly string[];
 }
 
+const NARROWING = /^(enabled|(en|dis)abled_tools|default_tools_approval_mode)$/;
+
 /** The servers that an agent's file defines or names, and those of the `shared` files that its product would read. */
 export async function agentServers(
   declared: unknown,
@@ -35,7 +37,15 @@ export async function agentServers(
   const surroundings = { workspace: settings.workspace, files, env: settings.env };
 
   const add = async ({ name, block }: ForeignServer, origin: ServerOrigin, isShared: boolean): Promise<void> => {
-    const { tools, ...fields } = isJsonObject(block) ? block : { tools: undefined, target: block };
+    const { tools: written, ...fields } = isJsonObject(block) ? block : { tools: undefined, target: block };
+    // Codex has each tool's settings there.
+    const tools = isJsonObject(written) ? undefined : written;
+    if (!isShared && settings.serverProblems.has(name) && Object.keys(fields).every((field) => NARROWING.test(field))) {
+      // Codex lays an agent's file over the config, so the file may only narrow a server that is defined there.
+      const enabled = listOf(fields.enabled_tools ?? tools, "mcpServers", report) ?? ["*"];
+      servers.set(name, { tools: enabled, isShared, isUsable: true, needs: [] });
+      return;
+    }
     const problems = noProblems();
     const filled = await fromForeignServer(
       fields,

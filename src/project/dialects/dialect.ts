@@ -60,7 +60,7 @@ const CURSOR: Dialect = {
   instructionFiles: ["AGENTS.md", ".cursorrules", ".cursor/rules/**/*.mdc"],
 };
 
-const CODEX: Dialect = {
+export const CODEX: Dialect = {
   product: "Codex",
   folder: /\/\.codex\/agents\//i,
   marks: ["developer_instructions", "sandbox_mode"],
@@ -79,13 +79,15 @@ export const KIRO: Dialect = {
 const DIALECTS = [CODEX, OPENCODE, KIRO, CURSOR, GEMINI_CLI, COPILOT, CLAUDE_CODE];
 
 /** Fields that take something away. They hold in any file, a card of ours included. */
-export const RESTRICTING_FIELDS =
-  "disallowedTools excludedTools permission permissions permissionMode readonly sandbox_mode toolsSettings".split(" ");
+export const RESTRICTING_FIELDS = (
+  "disallowedTools excludedTools permission permissions permissionMode readonly sandbox_mode toolsSettings " +
+  "approval_policy default_permissions isolation"
+).split(" ");
 
 /** Fields that say how an editor shows the agent, or what it need not ask about. */
 export const DISPLAY_FIELDS = (
   "color argument-hint user-invocable user-invokable target hidden mode metadata display_name nickname_candidates " +
-  "welcomeMessage keyboardShortcut allowedTools"
+  "welcomeMessage keyboardShortcut"
 ).split(" ");
 
 /** Fields that tune the product's own way of running an agent, and have no counterpart here. */
@@ -99,6 +101,7 @@ export const MISSED_FIELDS = ["hooks", "isolation", "disable-model-invocation", 
 
 export const FOREIGN_FIELDS = [
   ...[...RESTRICTING_FIELDS, ...DISPLAY_FIELDS, ...IDLE_FIELDS, ...MISSED_FIELDS],
+  ...["allowedTools", "web_search", "features"],
   ..."maxTurns maxSteps steps timeout_mins temperature top_p mcpServers includeMcpJson kind disable disabled".split(
     " ",
   ),

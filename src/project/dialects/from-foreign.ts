@@ -11,6 +11,7 @@ import { reportThrown } from "../files/problem.ts";
 import { fold } from "../files/yaml-document.ts";
 import { type AgentServer, agentServers } from "./agent-servers.ts";
 import {
+  CODEX,
   DISPLAY_FIELDS,
   type Dialect,
   IDLE_FIELDS,
@@ -49,13 +50,13 @@ export async function fromForeign(input: NamedInput, dialect: Dialect, context: 
     return values.find((value) => value !== undefined && value !== null);
   };
   const shownName = take("display_name") ?? fieldOf(data, "name");
-  take("name", "disable", "disabled", "approval_policy", ...DISPLAY_FIELDS, ...RESTRICTING_FIELDS);
   for (const item of IDLE_FIELDS) if (take(item)) notices.push({ code: "ignored_field", item });
   for (const item of MISSED_FIELDS) {
     const value = take(item);
     const isSet = item === "infer" ? value === false : isJsonObject(value) ? Object.keys(value).length > 0 : !!value;
     if (isSet) notices.push({ code: "missed_field", item });
   }
+  take("name", "disable", "disabled", "web_search", "features", ...DISPLAY_FIELDS, ...RESTRICTING_FIELDS);
   // Other products use the word for settings of their own.
   const memory = take("memory");
   const isOurMemory = /^(true|false|user|project|local|shared)$/i.test(asText(memory));
@@ -71,7 +72,9 @@ export async function fromForeign(input: NamedInput, dialect: Dialect, context: 
     take("includeMcpJson", "useLegacyMcpJson") === true && root ? [join(root, "settings", "mcp.json")] : [];
   const inPlugin = plugin ? [join(plugin, ".mcp.json"), join(plugin, ".claude-plugin", "plugin.json")] : [];
   const servers = await agentServers(take("mcpServers"), [...inKiro, ...inPlugin], plugin, context);
-  const listed = listedTools(take("tools"), dialect, context);
+  // Kiro's only spares a question. Elsewhere it is the name that skills and commands have for `tools`.
+  const allowed = take("allowedTools");
+  const listed = listedTools(take("tools") ?? (dialect === KIRO ? undefined : allowed), dialect, context);
   const resources = dialect === KIRO ? [take("resources") ?? []].flat().map(asText) : [];
 
   const named = take("skills");
@@ -137,7 +140,8 @@ export async function fromForeign(input: NamedInput, dialect: Dialect, context: 
 export function withRestrictions(input: NamedInput, context: CardContext): NamedInput {
   const isTheirs = ([key]: [string, unknown]): boolean => RESTRICTING_FIELDS.some((field) => fold(field) === fold(key));
   const entries = Object.entries(input.data);
-  const theirs = Object.fromEntries(entries.filter(isTheirs));
+  // `hooks` also stays, to be warned of: it may be a slip for `tool_hooks`.
+  const theirs = { ...Object.fromEntries(entries.filter(isTheirs)), hooks: fieldOf(input.data, "hooks") };
   return {
     ...input,
     data: Object.fromEntries(entries.filter((entry) => !isTheirs(entry))),
@@ -202,6 +206,8 @@ async function skillTexts(
 
 /** Unset for a file that has every tool. */
 function listedTools(tools: unknown, dialect: Dialect, { report }: CardContext): string[] | undefined {
+  // Codex's are the settings of a few, and it has all the others.
+  if (dialect === CODEX && isJsonObject(tools)) return undefined;
   if (!isSwitches(tools))
     return toolsIn(tools, "tools", report)?.map((name) => (dialect === KIRO ? kiroName(name) : name));
   const on = Object.keys(tools).filter((name) => tools[name]);

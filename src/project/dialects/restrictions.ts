@@ -3,10 +3,12 @@ import { isJsonObject, type JsonObject } from "../../base/json.ts";
 import { BUILTIN_TOOLS, type BuiltinTool, type Effect, type Rule } from "../cards/card.ts";
 import type { CardContext, Restrictions } from "../cards/draft.ts";
 import { EFFECTS, matchesPattern, strictest } from "../cards/rules.ts";
-import { asText, fieldOf } from "../files/fields.ts";
+import { isSwitchedOff } from "../config/foreign-servers.ts";
+import { approvalRules } from "../config/server-rules.ts";
+import { asText, fieldOf, itemsOf } from "../files/fields.ts";
 import type { Report } from "../files/problem.ts";
 import { fold } from "../files/yaml-document.ts";
-import { type Dialect, isSwitches, OPENCODE } from "./dialect.ts";
+import { CODEX, type Dialect, isSwitches, OPENCODE } from "./dialect.ts";
 import {
   ASKING_TOOLS,
   builtinToolsOf,
@@ -33,6 +35,8 @@ const deny = (...tools: string[]): Clause[] => tools.map((tool) => ({ tool, effe
 const ask = (...tools: string[]): Clause[] => tools.map((tool) => ({ tool, effect: "ask" }));
 const READ_ONLY = deny(CHANGES, UPSTREAM_CHANGES);
 
+const CODEX_FEATURES = { shell_tool: "execute", web_search_request: "web", multi_agent: "task" };
+
 /** Gives a field's clauses, of which the last that matches decides. */
 type Reader = (value: unknown, field: string, report: Report, dialect: Dialect | undefined) => Clause[];
 
@@ -58,6 +62,16 @@ const READERS: Readonly<Record<string, Reader>> = {
     ...{ default: [], acceptEdits: [], auto: [], dontAsk: [], bypassPermissions: [] },
   }),
   sandbox_mode: byChoice({ "read-only": deny(CHANGES), "workspace-write": deny(OUTSIDE), "danger-full-access": [] }),
+  // A profile of the user's own is in a file that we do not read.
+  default_permissions: byChoice({
+    ":read-only": deny(CHANGES),
+    ":workspace": deny(OUTSIDE),
+    ":danger-full-access": [],
+  }),
+  // Codex has one tool to search and to open a page.
+  web_search: byChoice({ disabled: deny("web"), cached: [], indexed: [], live: [], false: deny("web"), true: [] }),
+  features: (value) =>
+    Object.entries(CODEX_FEATURES).flatMap(([name, tool]) => (Object(value)[name] === false ? deny(tool) : [])),
   approval_policy: byChoice({ untrusted: ask("edit", "execute"), "on-request": [], "on-failure": [], never: [] }),
   // It is meant to change a copy, which we do not make.
   isolation: byChoice({ worktree: deny(CHANGES), none: [] }),
@@ -86,6 +100,7 @@ function effectIn(value: unknown, field: string, report: Report): Effect {
 const openCodeName = (tool: string): string => (/^(write|patch|multiedit|edit)$/i.test(tool) ? "edit" : tool);
 
 function readSwitches(value: unknown, _: string, __: Report, dialect: Dialect | undefined): Clause[] {
+  if (dialect === CODEX) return Object(value).web_search === false ? deny("web") : [];
   if (!isSwitches(value)) return [];
   const off = Object.keys(value).filter((tool) => !value[tool]);
   if (dialect !== OPENCODE) return deny(...off);
@@ -223,6 +238,15 @@ function patternsOf({ tool }: Clause, servers: readonly string[]): string[] {
   return [`${server}__${glob}`, tool, tool.replace(/^mcp_/, "")];
 }
 
+/** What an agent's file says beside its servers' names. It holds for a server that a flag adds, too. */
+function serverRules(servers: unknown): Rule[][] {
+  return Object.entries(isJsonObject(servers) ? servers : {}).flatMap(([name, block]) => {
+    const hidden = isSwitchedOff(block) ? ["*"] : itemsOf(Object(block).disabled_tools);
+    const denials = hidden.map((tool): Rule => ({ pattern: `${name}__${tool}`, effect: "deny" }));
+    return [approvalRules(name, block), denials].filter(({ length }) => length > 0);
+  });
+}
+
 /** All that a file takes away, in our terms. `servers` are the names of those that it may use. */
 export function restrictionsOf(
   data: JsonObject,
@@ -237,7 +261,7 @@ export function restrictionsOf(
   const denied = new Set<BuiltinTool>();
   const asked = new Set<string>();
   const commandRules: Rule[][] = [];
-  const toolRules: Rule[][] = [];
+  const toolRules = serverRules(fieldOf(data, "mcpServers"));
   const needingSandbox: string[] = [];
   let isReadOnly = false;
 
