@@ -1,16 +1,18 @@
 import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import picomatch from "picomatch";
 import * as z from "zod";
 import { AgentServeError, messageOf } from "../base/errors.ts";
 import { isJsonObject, type JsonObject, parseJson } from "../base/json.ts";
 import { compileSchema } from "../base/json-schema.ts";
 import { clip } from "../base/text.ts";
 import { withinTime } from "../base/time-limit.ts";
+import { readLooseJson } from "../models/mending/loose-json.ts";
 import { anyMap, text } from "../project/files/fields.ts";
 import { SourceFiles } from "../project/files/files.ts";
 import type { RunResult, RunUsage } from "../run/record.ts";
 import { FAILURE_STATUS } from "./failure-status.ts";
+import { SECRET_MARK } from "./portable.ts";
+import { named, nearestTool } from "./tool-names.ts";
 
 /** A test's conversation as far as it has come. The answer is the last turn's; the rest covers all turns. */
 export interface Outcome {
@@ -21,6 +23,8 @@ export interface Outcome {
   readonly files: Readonly<Record<string, string>>;
   /** Those that were made, by any agent, in order. */
   readonly calls: readonly { readonly name: string; readonly arguments: JsonObject; readonly result: string }[];
+  /** The names of the tools that any model was offered. */
+  readonly offered: readonly string[];
   readonly usage: RunUsage;
   /** Unset in a replay, which says nothing of speed. */
   readonly latencyMs: number | undefined;
@@ -52,15 +56,24 @@ export interface Assertion {
   readonly check: Check;
 }
 
+interface AssertionOptions {
+  readonly threshold: number | undefined;
+  /** The test file's. */
+  readonly folder: string;
+  readonly isNegated: boolean;
+}
+
 interface AssertionType<Value> {
   readonly value: z.ZodType<Value>;
-  /** Throws if the value will not do. `folder` is the test file's. */
-  prepare(value: Value, more: { threshold: number | undefined; folder: string }): Check | Promise<Check>;
+  /** Throws if the value will not do. */
+  prepare(value: Value, options: AssertionOptions): Check | Promise<Check>;
 }
 
 function type<Value>(value: z.ZodType<Value>, prepare: AssertionType<Value>["prepare"]): AssertionType<unknown> {
   return { value, prepare };
 }
+
+const NOT_MEASURED = "not measured in a replay";
 
 const phrase = z.string().min(1);
 const phrases = z.array(phrase).min(1);
@@ -101,31 +114,34 @@ export const ASSERTION_TYPES: Readonly<Record<string, AssertionType<unknown>>> =
   })),
   regex: type(phrase, (source) => {
     const pattern = new RegExp(source);
-    return ({ output }) => ({ holds: matchesInTime(pattern, output) });
+    return ({ output }) => ({ holds: inTime(() => pattern.test(output)) });
   }),
 
   "is-json": type(anyMap.optional(), (schema) => jsonCheck(schema, (output) => [output])),
-  "contains-json": type(anyMap.optional(), (schema) => jsonCheck(schema, jsonCandidates)),
+  "contains-json": type(anyMap.optional(), (schema) =>
+    jsonCheck(schema, (output) => inTime(() => jsonTextsIn(output))),
+  ),
   "json-subset": type(present, (wanted) => (outcome) => ({ holds: isSubset(wanted, jsonOf(outcome)) })),
 
   "trajectory:tool-used": type(
     z.union([z.array(text).min(1), toolRule.refine(...hasName)], {
       error: "must be a tool's name, a list of names, or { name, min, max }",
     }),
-    (wanted) =>
-      ({ calls }) => {
+    (wanted, { isNegated }) =>
+      ({ calls, offered }) => {
         const rules: ToolRule[] = Array.isArray(wanted) ? wanted.map((name) => ({ name })) : [wanted];
-        const holds = rules.every(({ name, pattern, max, min = max === undefined ? 1 : 0 }) =>
-          isWithin(calls.filter(named(name ?? pattern)).length, { min, max }),
+        const met = rules.map(({ name, pattern, max, min = max === undefined ? 1 : 0 }) =>
+          isWithin(calls.filter(callOf(name ?? pattern, offered)).length, { min, max }),
         );
-        return { holds, got: namesOf(calls) };
+        // With `not-`, a list forbids each of its tools, and not only all of them together.
+        return { holds: isNegated ? met.includes(true) : !met.includes(false), got: namesOf(calls) };
       },
   ),
   "trajectory:tool-args-match": type(
     z.strictObject({ ...toolChoice, args: anyMap, mode: z.enum(["partial", "exact"]).optional() }).refine(...hasName),
     ({ name, pattern, args, mode }) =>
-      ({ calls }) => {
-        const given = calls.filter(named(name ?? pattern)).map((call) => call.arguments);
+      ({ calls, offered }) => {
+        const given = calls.filter(callOf(name ?? pattern, offered)).map((call) => call.arguments);
         const fits = mode === "exact" ? isDeepStrictEqual : isSubset;
         const got = given.map((one) => JSON.stringify(one)).join(", ") || namesOf(calls);
         return { holds: given.some((one) => fits(args, one)), got };
@@ -142,9 +158,10 @@ export const ASSERTION_TYPES: Readonly<Record<string, AssertionType<unknown>>> =
       },
     ),
     (wanted) =>
-      ({ calls }) => {
+      ({ calls, offered }) => {
         const { steps, mode } = Array.isArray(wanted) ? { steps: wanted, mode: undefined } : wanted;
-        const found = calls.reduce((next, call) => next + Number(next < steps.length && named(steps[next])(call)), 0);
+        const fits = steps.map((step) => callOf(step, offered));
+        const found = calls.reduce((next, call) => next + Number(fits[next]?.(call) ?? false), 0);
         return { holds: found === steps.length && (mode !== "exact" || calls.length === found), got: namesOf(calls) };
       },
   ),
@@ -171,7 +188,7 @@ export const ASSERTION_TYPES: Readonly<Record<string, AssertionType<unknown>>> =
     const most = required(threshold, "milliseconds");
     return ({ latencyMs }) =>
       latencyMs === undefined
-        ? { holds: undefined, got: "not measured in a replay" }
+        ? { holds: undefined, got: NOT_MEASURED }
         : { holds: latencyMs <= most, got: `${Math.ceil(latencyMs)} ms` };
   }),
   "error-code": type(z.enum(Object.keys(FAILURE_STATUS)), (code) => ({ result: { error } }) => ({
@@ -199,11 +216,12 @@ function isWithin(
   return count >= min && count <= max;
 }
 
-/** A glob will do for a name, and an upstream's tool may go without its server's prefix. */
-export function named(glob = "*"): (tool: { readonly name: string }) => boolean {
-  if (!/[*?[{]/.test(glob)) return ({ name }) => name === glob || name.endsWith(`__${glob}`);
-  const matches = picomatch([glob, `*__${glob}`], { bash: true, dot: true });
-  return ({ name }) => matches(name);
+/** With a slip in its name, a tool that a test forbids would never be seen. */
+function callOf(glob = "*", offered: readonly string[]): ReturnType<typeof named> {
+  const fits = named(glob);
+  const meant = /^[\w.-]+$/.test(glob) && !offered.some((name) => fits({ name })) && nearestTool(glob, offered);
+  if (meant) throw new Error(`There is no tool "${glob}". Did you mean "${meant}"?`);
+  return fits;
 }
 
 function namesOf(calls: Outcome["calls"]): string {
@@ -238,34 +256,35 @@ async function jsonCheck(schema: JsonObject | undefined, candidates: (output: st
   };
 }
 
-/** The text of each code block, and the widest stretch between brackets that is JSON. */
-function jsonCandidates(output: string): string[] {
-  const fenced = output.split("```").flatMap((part, at) => (at % 2 === 1 ? part.replace(/^json/i, "") : []));
-  const stretches = ["{}", "[]"].map(([open = "", close = ""]) =>
-    output.slice(output.indexOf(open), output.lastIndexOf(close) + 1),
-  );
-  const widest = stretches.sort((a, b) => b.length - a.length).find((text) => parseJson(text) !== undefined);
-  return [...fenced, widest ?? ""];
+/** The outermost objects and lists in a text. */
+function jsonTextsIn(output: string): string[] {
+  const found: string[] = [];
+  const opening = /[[{]/g;
+  for (let open = opening.exec(output); open; open = opening.exec(output)) {
+    const text = output.slice(open.index, readLooseJson(output, open.index)?.end ?? open.index);
+    if (!text || parseJson(text) === undefined) continue;
+    found.push(text);
+    opening.lastIndex = open.index + text.length;
+  }
+  return found;
 }
 
-const MATCH_MS = 5000;
+const SEARCH_MS = 5000;
 
-/** A pattern may take for ever on what a model wrote. */
-function matchesInTime(pattern: RegExp, output: string): boolean {
-  const done = withinTime(MATCH_MS, () => pattern.test(output));
-  if (!done) throw new Error(`The pattern did not finish on this answer in ${MATCH_MS / 1000} s.`);
+/** A search may take for ever on what a model wrote. */
+function inTime<T>(search: () => T): T {
+  const done = withinTime(SEARCH_MS, search);
+  if (!done) throw new Error(`The search of this answer did not finish in ${SEARCH_MS / 1000} s.`);
   return done.result;
 }
 
 /** `file://check.ts:name`, or an expression. It gives true or false, a score, or `{ pass, score, reason }`. */
-function ownCheck(code: string, { threshold, folder }: { threshold: number | undefined; folder: string }): Check {
+function ownCheck(code: string, { threshold, folder }: AssertionOptions): Check {
   const [, file, exportName = "default"] =
     /^(?:file:\/\/|(?=[\w./-]+(?::\w+)?$))(.+\.[cm]?[jt]s)(?::([\w$]+))?$/.exec(code) ?? [];
   const path = file && resolve(folder, file);
   if (path && !new SourceFiles().isFile(path)) throw new Error(`There is no file "${file}"`);
-  const inline = path
-    ? undefined
-    : new Function("output", "context", /\breturn\b/.test(code) ? code : `return ${code}`);
+  const inline = path ? undefined : inlineFunction(code);
 
   return async ({ output, input, result: { structured, error }, files, calls, usage }) => {
     const run = path ? await (await import("../tools/load-export.ts")).loadExport({ path, exportName }) : inline;
@@ -292,6 +311,15 @@ function ownCheck(code: string, { threshold, folder }: { threshold: number | und
   };
 }
 
+/** An expression, or else the body of a function. */
+function inlineFunction(code: string): unknown {
+  try {
+    return new Function("output", "context", `return (${code.replace(/;$/, "")}\n)`);
+  } catch {
+    return new Function("output", "context", code);
+  }
+}
+
 /** One line of a report. */
 export interface AssertionResult extends Pick<Assertion, "type" | "expected" | "metric"> {
   readonly status: "passed" | "failed" | "error" | "skipped";
@@ -303,6 +331,8 @@ export interface AssertionResult extends Pick<Assertion, "type" | "expected" | "
   readonly weight: number;
 }
 
+const FORBIDS_TEXT = /^not-(i?contains(-a..)?|starts-with|regex)$/;
+
 export async function applyAssertion(assertion: Assertion, outcome: Outcome): Promise<AssertionResult> {
   const { type, expected, metric, weight } = assertion;
   const line = { type, expected, metric, weight };
@@ -311,7 +341,11 @@ export async function applyAssertion(assertion: Assertion, outcome: Outcome): Pr
     if (holds === undefined) return { ...line, status: "skipped", got, score: 1, weight: 0 };
     const isNegated = type.startsWith("not-");
     const passes = holds !== isNegated;
-    const points = isNegated || score === undefined ? Number(passes) : score;
+    if (passes && FORBIDS_TEXT.test(type) && outcome.output.includes(SECRET_MARK)) {
+      throw new Error("The recorded answer had a secret in it, which may be what this forbids.");
+    }
+    // A score off the scale, such as a length, would outweigh every other assertion.
+    const points = isNegated || score === undefined || score < 0 || score > 1 ? Number(passes) : score;
     return { ...line, status: passes ? "passed" : "failed", got, ...more, score: points };
   } catch (error) {
     return { ...line, status: "error", got: outcome.output, reason: messageOf(error), score: 0 };
@@ -320,7 +354,8 @@ export async function applyAssertion(assertion: Assertion, outcome: Outcome): Pr
 
 /** Every assertion must pass, unless there is a threshold: then their weighted mean decides. */
 export function passTogether(results: readonly AssertionResult[], threshold: number | undefined): boolean {
-  if (threshold === undefined) return results.every(({ status }) => status !== "failed");
+  if (threshold === undefined || !results.some(({ weight }) => weight > 0))
+    return results.every(({ status }) => status !== "failed");
   return meanScore(results) >= threshold - 1e-9;
 }
 
@@ -335,6 +370,7 @@ export function setCheck(members: readonly Assertion[], threshold: number | unde
     for (const member of members) results.push(await applyAssertion(member, outcome));
     const broken = results.find(({ status }) => status === "error");
     if (broken) throw new Error(broken.reason);
+    if (results.every(({ status }) => status === "skipped")) return { holds: undefined, got: NOT_MEASURED };
     const reason = results.map(({ type, expected, status }) => `${type} ${expected}: ${status}`).join("; ");
     const judge = results.find((result) => result.judge)?.judge;
     return { holds: passTogether(results, threshold), reason, ...(judge && { judge }) };

@@ -1,6 +1,5 @@
 import { randomUUID } from "node:crypto";
 import { posix } from "node:path";
-import { distance } from "fastest-levenshtein";
 import { cutResultsOf, shownContent } from "../agents/plain/tool-output.ts";
 import { digest } from "../base/digest.ts";
 import { AgentServeError, choiceHint } from "../base/errors.ts";
@@ -33,6 +32,7 @@ import {
 import { RECORD_AGAIN } from "./recording-file.ts";
 import type { Spend } from "./spend.ts";
 import type { Test } from "./test.ts";
+import { nearestTool, unprefixed } from "./tool-names.ts";
 
 type Work = (meter: Meter) => Promise<StepOutput>;
 
@@ -63,12 +63,13 @@ export class Player implements Interceptor {
   readonly records: (readonly Entry[])[] = [];
   /** The calls that `replay-tools` did not make. */
   readonly unrecorded: StepRequest[] = [];
+  /** The names of the tools that any model was offered. */
+  readonly offered = new Set<string>();
   fault: Fault | undefined;
   readonly #options: PlayerOptions;
   readonly #unplayed: Set<RecordedStep>;
   readonly #listings = new Map<string, Listing>();
   readonly #resources = new Map<string, Recording["resources"][number]>();
-  readonly #offered = new Set<string>();
   readonly #answers: unknown[];
   readonly #id = randomUUID();
   #run: InterceptedRun | undefined;
@@ -104,7 +105,7 @@ export class Player implements Interceptor {
     const asked = requestOf(began, run.record, this.#options);
     if (!asked) return work(meter);
     if (asked.kind === "model") {
-      for (const { name } of asked.request.tools ?? []) this.#offered.add(name);
+      for (const { name } of asked.request.tools ?? []) this.offered.add(name);
       this.#checkFixedNames(began);
     }
     if (mode === "replay") return this.#play(this.#sameStep(began, asked.request), began, work, meter, run);
@@ -221,15 +222,14 @@ export class Player implements Interceptor {
     const { test, cards } = this.#options;
     const card = cards.get(agent);
     const seesAll = parentId === ROOT_STEP && card?.type === "agent" && card.agents.length === 0 && !card.toolSearch;
-    const names = [...this.#offered].flatMap((name) => [name, unprefixed(name)]);
+    const names = [...this.offered].flatMap((name) => [name, unprefixed(name)]);
     for (const name of Object.keys(test.tools).filter((one) => !names.includes(one))) {
-      const hint = choiceHint(
-        name,
-        [...this.#offered].filter((one) => !Object.hasOwn(test.tools, one)),
+      const real = [...this.offered].filter(
+        (one) => ![one, unprefixed(one)].some((key) => Object.hasOwn(test.tools, key)),
       );
       // Elsewhere it may be the tool of another agent, which has not been asked yet.
-      const isSlip = names.some((one) => !Object.hasOwn(test.tools, one) && isOneEditFrom(name, one));
-      if (seesAll || isSlip) throw this.stop({ status: "error", message: `"${agent}" has no tool "${name}". ${hint}` });
+      if (seesAll || nearestTool(name, real))
+        throw this.stop({ status: "error", message: `"${agent}" has no tool "${name}". ${choiceHint(name, real)}` });
     }
   }
 
@@ -312,12 +312,4 @@ function comparable({ tools, ...request }: StepRequest): JsonObject {
 function describe({ model, tool, arguments: given }: StepRequest, agent: string): string {
   if (tool) return `a call of ${tool} ${clip(JSON.stringify(given), 200)}`;
   return model ? `a model request of "${agent}"` : `a message to "${agent}"`;
-}
-
-function unprefixed(tool: string): string {
-  return tool.slice(tool.includes("__", 1) ? tool.indexOf("__", 1) + 2 : 0);
-}
-
-function isOneEditFrom(a: string, b: string): boolean {
-  return distance(a.toLowerCase(), b.toLowerCase()) <= 1;
 }

@@ -6,6 +6,9 @@ import { realPathOf } from "../project/files/files.ts";
 import type { Project } from "../project/project.ts";
 import { isInside } from "../tools/files/real-path.ts";
 
+/** Not `[redacted]`, which an agent may well write by itself. */
+export const SECRET_MARK = "<<secret>>";
+
 const DATE = String.raw`\d\d [A-Z][a-z]{2,8} \d{4}`;
 const CONTEXT_CHARS = 16;
 /** A shorter one, such as `postgres`, may be a word of the prompt, which another machine would not blot out. */
@@ -57,12 +60,17 @@ export class Portable {
     ]);
     const keys = Object.fromEntries(Object.entries(env).filter(([name]) => /(_KEY|TOKENS?)$/i.test(name)));
     const known = secretsIn([keys, config.providers, config.servers, ofCards]);
-    this.redact = redactor([...known, ...secretsIn({ ...env }, SHORTEST_PASSWORD)]);
+    this.redact = redactor([...known, ...secretsIn({ ...env }, SHORTEST_PASSWORD)], SECRET_MARK);
   }
 
   /** With marks for this machine's folders, and with no secret. */
   text(text: string): string {
     return this.redact(text).replace(this.#pattern, (found) => this.#marks.get(found) ?? found);
+  }
+
+  /** A copy of JSON data, with no secret in its texts. */
+  withoutSecrets<T>(data: T): T {
+    return JSON.parse(JSON.stringify(data, (_, part) => (typeof part === "string" ? this.redact(part) : part)));
   }
 
   undated(instruction: string): string {

@@ -1,6 +1,5 @@
 import { basename, dirname, extname, join, relative, resolve } from "node:path";
 import * as z from "zod";
-import { inputSchemaOf } from "../agents/agent-input.ts";
 import { digest } from "../base/digest.ts";
 import { AgentServeError, choiceHint, messageOf } from "../base/errors.ts";
 import { clip } from "../base/text.ts";
@@ -149,7 +148,7 @@ async function readRows(file: string, text: string, suite: Suite, problems: Prob
   let line = 1;
   const report = reportTo(problems, () => ({ file, line }));
   const known = problems.errors.length;
-  const rows = readTable(file, text, card && inputSchemaOf(card), report);
+  const rows = readTable(file, text, card, report);
   if (rows.length === 0 && problems.errors.length === known)
     report.error([], "invalid_field", "The file has no tests.");
   const tests: Test[] = [];
@@ -273,7 +272,7 @@ async function readAssertions(list: readonly AssertionFields[] = [], source: Sou
         throw new Error('An assert-set has "assert", and no other type has');
       if (kind && !parsed) continue;
       const check = kind
-        ? await kind.prepare(parsed?.value, { threshold, folder: source.folder })
+        ? await kind.prepare(parsed?.value, { threshold, folder: source.folder, isNegated: type.startsWith("not-") })
         : setCheck(members, threshold);
       const shown = parsed?.value ?? threshold;
       assertions.push({ type, expected: JSON.stringify(shown) ?? "", weight, metric, members, check });

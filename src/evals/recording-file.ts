@@ -1,9 +1,11 @@
 import { readFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
 import { AgentServeError, messageOf, systemCodeOf } from "../base/errors.ts";
 import type { JsonObject } from "../base/json.ts";
-import { decodeText } from "../project/files/files.ts";
+import { decodeText, SourceFiles } from "../project/files/files.ts";
 import type { Portable } from "./portable.ts";
 import type { RecordedStep, Recording, Said } from "./recording.ts";
+import type { Test } from "./test.ts";
 
 // In the file, a text is a list of its lines, and a model request has only what differs from its agent's request
 // before: `null` is a field that has gone, and `earlier` counts the messages that stay. So an edit of a prompt changes
@@ -15,7 +17,8 @@ export const RECORD_AGAIN = "If the change is meant, record again with --mode re
 
 export function recordingText({ steps, ...rest }: Recording, portable: Portable): string {
   const before = new Map<string, RecordedStep>();
-  const written = steps.map((step) => {
+  // A secret of several lines cannot be found once they are apart.
+  const written = portable.withoutSecrets(steps).map((step) => {
     const { messages, ...fields } = step.request;
     const request: JsonObject = fields;
     let earlier = 0;
@@ -55,6 +58,16 @@ export function readRecording(path: string, shown: string, portable: Portable): 
       systemCodeOf(cause) === "ENOENT" ? "There is no such recording." : `It cannot be read (${messageOf(cause)}).`;
     throw new AgentServeError("not_recorded", reason, { place: shown, hint: "Make it with --mode record.", cause });
   }
+}
+
+/** The recordings beside those of `tests` whose own test has gone, or has another description now. */
+export function orphanedRecordings(tests: readonly Test[]): string[] {
+  const used = new Set(tests.map(({ recording }) => recording));
+  return [...new Set([...used].map((path) => dirname(path)))].flatMap((folder) =>
+    new SourceFiles()
+      .list(folder, /^[^.].*\.json$/)
+      .filter((path) => !used.has(join(folder, basename(path).replace(/\..*/, "")))),
+  );
 }
 
 function parseRecording(text: string, portable: Portable): Recording {

@@ -82,7 +82,7 @@ export async function runTests(
           for (const step of kept.runs.flatMap(({ steps }) => steps)) if (step.kind === "model") used.add(step.name);
           return kept;
         });
-        return { result: resultOf(test, model, attempts), attempts };
+        return { result: runner.setting.portable.withoutSecrets(resultOf(test, model, attempts)), attempts };
       }),
     ),
   );

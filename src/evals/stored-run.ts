@@ -83,7 +83,7 @@ async function withTest<T>(
   { record, project, log }: StoredRun,
   use: (made: { runner: TestRunner; test: Test; stored: Recording; path: string; text: string }) => Promise<T>,
 ): Promise<T> {
-  const { started, result } = new Fold(record);
+  const { started } = new Fold(record);
   const refusal = (reason: string, hint?: string): Error =>
     new AgentServeError("not_recorded", `Run ${started.id} ${reason}`, { hint });
   if (started.dropsText || record.some((entry) => entry.type === "ended" && entry.clipped)) {
@@ -94,14 +94,12 @@ async function withTest<T>(
 
   const runner = new TestRunner(project, log);
   try {
-    const fields = testFields(record, started, result, project);
+    const fields = testFields(runner.setting.portable.withoutSecrets(record), project);
     const stem = `${DEFAULT_FOLDER}/${started.agent}-${started.id.replace(/^run_/, "").slice(0, 8).toLowerCase()}`;
     let path = `${stem}.yaml`;
     for (let again = 2; existsSync(join(project.workspace, path)); again++) path = `${stem}-${again}.yaml`;
     const yaml = stringify({ agent: started.agent, tests: [fields] }, { lineWidth: 0, aliasDuplicateObjects: false });
-    const text = runner.setting.portable.redact(
-      `# From run ${started.id}. The assertions say what it did: change them to what it should do.\n${yaml}`,
-    );
+    const text = `# From run ${started.id}. The assertions say what it did: change them to what it should do.\n${yaml}`;
     const problems = noProblems();
     const [test] = await readFile(join(project.workspace, path), text, project, problems);
     if (!test || problems.errors.length > 0)
@@ -114,12 +112,8 @@ async function withTest<T>(
   }
 }
 
-function testFields(
-  record: readonly Entry[],
-  started: Started,
-  result: RunResult | undefined,
-  project: Project,
-): JsonObject {
+function testFields(record: readonly Entry[], project: Project): JsonObject {
+  const { started, result } = new Fold(record);
   const { content } = started.message;
   const text = textOf(content);
   const card = project.cards.find(({ name }) => name === started.agent);

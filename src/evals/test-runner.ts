@@ -1,5 +1,5 @@
 import { relative } from "node:path";
-import { AgentServeError, hasCode, messageOf } from "../base/errors.ts";
+import { AgentServeError, type ErrorCode, hasCode, messageOf } from "../base/errors.ts";
 import { isJsonObject, propertiesOf } from "../base/json.ts";
 import type { Log } from "../base/log.ts";
 import { once } from "../base/once.ts";
@@ -18,7 +18,6 @@ import {
   type AssertionResult,
   applyAssertion,
   meanScore,
-  named,
   type Outcome,
   passTogether,
 } from "./assertions.ts";
@@ -31,6 +30,7 @@ import type { RecordedVerdict, Recording, Setting, StepRequest } from "./recordi
 import { RECORD_AGAIN, readRecording, recordingText } from "./recording-file.ts";
 import type { Spend } from "./spend.ts";
 import type { Test } from "./test.ts";
+import { named } from "./tool-names.ts";
 
 export interface AttemptOptions {
   readonly mode: Mode;
@@ -61,6 +61,7 @@ export interface Attempt {
   recording(): Recording;
 }
 
+const OUTAGES: readonly ErrorCode[] = ["model_failed", "missing_key", "no_model"];
 const NO_USAGE: RunUsage = { inputTokens: 0, outputTokens: 0, costUsd: 0, modelCalls: 0, toolCalls: 0 };
 
 /** Runs tests on a project's cards, each in an instance of its own, with a store that is only in memory. */
@@ -167,10 +168,9 @@ export class TestRunner {
         elapsed += performance.now() - began;
         usage = sum(usage, result.usage);
         output = textOf(result.content);
-        const { error } = result;
-        if (error && !assert.flatMap(withMembers).some(({ type }) => type === "error-code")) {
-          const status = FAILURE_STATUS[error.code];
-          player.stop({ status, message: `The run failed with ${error.code}: ${error.message}` });
+        if (!assert.flatMap(withMembers).some(({ type }) => type === "error-code")) {
+          const fault = faultOf(result, mode === "replay" ? [] : (player.records[at] ?? []));
+          if (fault) player.stop(fault);
         }
         if (player.fault) break;
         const inputs = test.turns
@@ -185,6 +185,7 @@ export class TestRunner {
           usage,
           latencyMs,
           calls: player.records.flatMap(callsIn),
+          offered: [...player.offered],
         };
         const outcome: Outcome = { ...seen, judge: (rubric) => verdictOn(seen, rubric) };
         for (const assertion of assert) assertions.push(await applyAssertion(assertion, outcome));
@@ -286,6 +287,20 @@ function answerTo(question: Question, { approve }: Test, player: Player): Answer
   if (isJsonObject(given)) return { action: "accept", content: given };
   const [[field = "answer", schema] = []] = Object.entries(propertiesOf(question.schema));
   return { action: "accept", content: { [field]: Object(schema).type === "string" ? String(given) : given } };
+}
+
+/** A run may get over a child whose provider is down, but then the cards have had no fair try. */
+function faultOf({ error }: RunResult, record: readonly Entry[]): Fault | undefined {
+  const failure = error && {
+    status: FAILURE_STATUS[error.code],
+    message: `The run failed with ${error.code}: ${error.message}`,
+  };
+  if (failure?.status === "error") return failure;
+  for (const entry of record) {
+    if (entry.type !== "ended" || !entry.error || !OUTAGES.includes(entry.error.code)) continue;
+    return { status: "error", message: `Step ${entry.id} failed with ${entry.error.code}: ${entry.error.message}` };
+  }
+  return failure;
 }
 
 function callsIn(record: readonly Entry[]): Outcome["calls"] {

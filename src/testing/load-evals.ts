@@ -71,8 +71,10 @@ export async function loadEvals(options: EvalOptions = {}): Promise<Evals> {
     tests: tests.map((test) => ({
       name: `${test.file}: ${test.description}`,
       async run() {
-        const result = resultOf(test, undefined, [await runner.attempt(test, { mode, judge })]);
-        if (result.status !== "passed") throw new Error(`${test.file}:${test.line}: ${describeFailure(result)}`);
+        const attempt = await runner.attempt(test, { mode, judge });
+        if (attempt.status === "passed") return;
+        const result = runner.setting.portable.withoutSecrets(resultOf(test, undefined, [attempt]));
+        throw new Error(`${test.file}:${test.line}: ${describeFailure(result)}`);
       },
     })),
     close: () => runner.close(),

@@ -205,7 +205,11 @@ describe("a stored run", () => {
       },
     ]);
     const starts = upstream.pids().length;
-    expect(await agentServe(["eval", "--mode", "replay"], { cwd })).toMatchObject({ code: 0 });
+    writeFiles(cwd, { [`evals/${file.replace(".yaml", ".recordings")}/gone.json`]: "{}" });
+    expect(await agentServe(["eval", "--mode", "replay"], { cwd })).toMatchObject({
+      code: 0,
+      stderr: expect.stringMatching(/^[^\n]*gone\.json is the recording of no test[^\n]*\n$/),
+    });
     expect([upstream.pids().length, scripted.requests.length]).toEqual([starts, asked]);
 
     writeFiles(cwd, { "agents/a.md": card(fields, "Be loud.") });

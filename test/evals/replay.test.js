@@ -141,6 +141,18 @@ test("a failure that a test expects is replayed, and one that it does not leaves
   expect(await outcomes(cwd, { mode: "replay" })).toEqual(["passed", "passed"]);
 });
 
+test("a secret is in no recording and no report, and a replay does not take its absence for a pass", async () => {
+  const env = { SIGNING_KEY: "BEGIN KEY\nc2VjcmV0\nEND KEY" };
+  const cwd = workspace({
+    "agents/a.md": card(),
+    "evals/a.yaml": suite([{ message: "tell", assert: [{ type: "not-contains", value: "BEGIN" }] }]),
+  });
+  const [failure] = await outcomes(cwd, { mode: "record", scripted: await model(() => env.SIGNING_KEY), env });
+  expect(failure).toMatch(/got: +<<secret>>/);
+  expect(failure + recordingsIn(cwd)).not.toContain("c2VjcmV0");
+  expect(await outcomes(cwd, { mode: "replay" })).toEqual([expect.stringContaining("had a secret in it")]);
+});
+
 test("an HTTP tool and a remote agent replay where they cannot be reached, and their key is not set", async () => {
   const service = await listenWith((_request, response) => response.end("sunny"));
   onTestFinished(service.close);

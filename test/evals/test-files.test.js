@@ -27,8 +27,9 @@ test("each type of assertion passes and fails where it should, and its not- form
     ["regex", "8 C", "^\\d+ C$", "^C"],
     ["is-json", json, { required: ["city"] }, { properties: { city: { type: "number" } } }],
     ["contains-json", `Here: ${json}.`, { required: ["city"] }, { required: ["town"] }],
+    ["contains-json", 'For {name}: {"a": {"b": 1}} or {"c": 2}', { required: ["c"] }, { required: ["b"] }],
     ["json-subset", json, { days: [{ c: 1 }, { c: 2 }] }, { days: [{ c: 2 }, { c: 1 }] }],
-    ["trajectory:tool-used", sums, "add", "ad"],
+    ["trajectory:tool-used", sums, "add", "subtract"],
     ["trajectory:tool-used", sums, { pattern: "a*", min: 2 }, { name: "add", max: 1 }],
     ["trajectory:tool-args-match", sums, { name: "add", args: { a: 3 } }, { name: "add", args: { a: 3, b: 2 } }],
     ["trajectory:tool-sequence", sums, ["add", "add"], ["wipe", "wipe"]],
@@ -36,6 +37,7 @@ test("each type of assertion passes and fails where it should, and its not- form
     ["cost", "x", 1, 0],
     ["latency", "x", 600_000, 0],
     ["javascript", "abc", "output.length === 3", "context.calls.length"],
+    ["javascript", "no return", 'output.includes("return")', "output.trim(); return false;"],
     ["typescript", "abc", "file://checks.ts:short", "file://checks.ts"],
   ];
   const tests = rows.flatMap(([type, message, holds, fails]) =>
@@ -75,6 +77,29 @@ test("a run that fails is no pass, unless the test expects its code", async () =
   ]);
 });
 
+test("a forbidden tool fails the test though it is one of a list, and a slip in its name is no pass", async () => {
+  const tests = [
+    { type: "not-trajectory:tool-used", value: ["add", "wipe"] },
+    { type: "not-trajectory:tool-used", value: "wype" },
+    { type: "trajectory:tool-used", value: { name: "Wipe", max: 0 } },
+  ].map((assertion) => ({ message: calling(["wipe", {}]), assert: [assertion] }));
+  const slip = expect.stringContaining('Did you mean "wipe"?');
+  expect(await outcomes(project(tests), { scripted: await model() })).toEqual([
+    expect.stringMatching(/got: +wipe/),
+    slip,
+    slip,
+  ]);
+});
+
+test("a run that gets over a child whose provider is down is no pass", async () => {
+  const cwd = project([{ agent: "a", message: calling(["agent__b", { message: "down" }]), assert: ANY }], {
+    "agents/a.md": card({ agents: ["b"] }),
+    "agents/b.md": card(),
+  });
+  const scripted = await model((request) => (obedient(request) === "down" ? { status: 400 } : obedient(request)));
+  expect(await outcomes(cwd, { scripted })).toEqual([expect.stringMatching(/Step \S+ failed with model_failed/)]);
+});
+
 test("what cannot be checked is an error, also in its not- form", async () => {
   const tests = [
     { type: "not-cost", threshold: 1 },
@@ -97,8 +122,9 @@ test("a threshold lets the weighted mean decide, in a test and in a set", async 
     { message: "a", threshold, assert },
     { message: "a", assert: [{ type: "assert-set", threshold, assert }] },
   ]);
+  tests.push({ message: "long", threshold: 0.8, assert: [...assert, { type: "javascript", value: "output.length" }] });
   const got = await outcomes(project(tests), { scripted: await model() });
-  expect(got.map((one) => one === "passed")).toEqual([true, true, false, false]);
+  expect(got.map((one) => one === "passed")).toEqual([true, true, false, false, false]);
 });
 
 describe("llm-rubric", () => {
@@ -229,6 +255,7 @@ describe("a table of tests", () => {
       '\ufeffCity;Days;__expected;__expected2;\r\nÅ, N;2;icontains: å, n;is-json;\r\n;;;;\r\n\r\n7;1;not-contains: "7";;\r\n',
       5,
     ],
+    ["e.csv", 'sep=;\ncity; __metadata:note; __expected\n Å; coat; equals: {"city": "Å"}\n7; coat; contains: coat', 4],
     ["c.tsv", 'city\tdays\texpected\n"Å\nN"\t2\tregex: Å..N\n7\t1\tseven', 4],
     [
       "d.jsonl",
@@ -247,6 +274,11 @@ describe("a table of tests", () => {
     ["a.csv", "city,__expected\nOslo,x\nRome,", /a\.csv:3: This test has no assertion/],
     ["a.csv", "city,__expected\nOslo,x\nRome, Italy,x", /a\.csv:3: This row has a cell with no heading/],
     ["a.csv", 'city,__expected\nOslo,x\n"Rome,x', /a\.csv:3: This row cannot be read/],
+    ["a.csv", "city,__expected\nOslo,similar(0.8): x", /a\.csv:2: .*cannot be "similar"/],
+    ["a.csv", "city,Notes,__expected\nOslo,say x,x", /a\.csv:2: "Notes" is not an argument of "a"/],
+    ["a.csv", "city,City,__expected\nOslo,Rome,x", /a\.csv:2: This row has two columns for "city"/],
+    ["a.csv", "days,__expected\n1234567890123456789,x", /a\.csv:2: 1234567890123456789 has too many digits/],
+    ["a.jsonl", '{"message":"x","tools":{"wipe":"no"},"__expected":"x"}', /a\.jsonl:1: "__expected" is not a known/],
     ["a.csv", "city,__expected\n", /a\.csv:1: The file has no tests/],
     ["a.csv", Buffer.from("city,__expected\nÅ,x", "latin1"), /a\.yaml:2: .*not UTF-8/],
     ["a.jsonl", '{"city":"Oslo","expected":"x"}\n{"city"', /a\.jsonl:2: This line is not a JSON object/],

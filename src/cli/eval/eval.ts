@@ -1,6 +1,8 @@
+import { relative } from "node:path";
 import { writeFile } from "atomically";
 import { compareWith, readBaseline } from "../../evals/baseline.ts";
 import { chosenTests } from "../../evals/read-tests.ts";
+import { orphanedRecordings } from "../../evals/recording-file.ts";
 import { runTests } from "../../evals/run-tests.ts";
 import { TestRunner } from "../../evals/test-runner.ts";
 import { loadProject } from "../../project/load-project.ts";
@@ -23,6 +25,11 @@ export async function evaluate(invocation: Invocation): Promise<number> {
   const tests = await chosenTests(operands, project, flags.filter, describeProblem);
   const baseline = flags.baseline === undefined ? undefined : await readBaseline(flags.baseline);
   if (mode === "live" || mode === "record") warnOfShell(project, log, { remote: false });
+  for (const path of mode === "live" || flags.filter !== undefined ? [] : orphanedRecordings(tests)) {
+    log.warn(
+      `${relative(project.workspace, path)} is the recording of no test. Delete it, or give it its test's new name.`,
+    );
+  }
 
   const runners = new Map<string | undefined, TestRunner>();
   for (const model of compare ? new Set(compare) : [undefined]) {
