@@ -137,6 +137,12 @@ test("hostile HTML in an answer stays text, and no image is fetched", async () =
   expect(await answer.locator('a[href]:not([href^="http"])').count()).toBe(0);
 });
 
+test("an answer that is nested too deep to parse is shown as it is", async () => {
+  const page = await open();
+  await say(page, `see\n\n${">".repeat(20_000)} the end`);
+  await sees(page.locator(".markdown"), ">>> the end");
+});
+
 test("a page of another origin cannot start a run, by form or by fetch", async () => {
   const other = await listenWith((_request, response) => response.setHeader("content-type", "text/html").end("<body>"));
   const page = await newPage();

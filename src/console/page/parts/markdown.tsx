@@ -28,11 +28,20 @@ const ALLOWED = {
   RETURN_DOM_FRAGMENT: true,
 } as const satisfies Parameters<typeof DOMPurify.sanitize>[1];
 
+/** A model that repeats one mark, such as `>`, nests deeper than the parser's stack goes. */
+function htmlOf(text: string): string {
+  try {
+    return marked.parse(text, { async: false });
+  } catch {
+    return Object.assign(document.createElement("p"), { textContent: text }).outerHTML;
+  }
+}
+
 /** Untrusted markdown. */
 export function Markdown({ text }: { text: string }): VNode {
   const root = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
-    const fragment = DOMPurify.sanitize(marked.parse(text, { async: false }), ALLOWED);
+    const fragment = DOMPurify.sanitize(htmlOf(text), ALLOWED);
     if (!fragment) return;
     for (const link of fragment.querySelectorAll("a")) Object.assign(link, { target: "_blank", rel: "noreferrer" });
     // An answer's headings are parts of the page, whatever levels the model chose.
