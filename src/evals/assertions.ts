@@ -15,7 +15,7 @@ import { SECRET_MARK } from "./portable.ts";
 import { named, nearestTool } from "./tool-names.ts";
 
 /** A test's conversation as far as it has come. The answer is the last turn's; the rest covers all turns. */
-export interface Outcome {
+export interface TestOutcome {
   readonly input: unknown;
   readonly output: string;
   readonly result: RunResult;
@@ -43,7 +43,7 @@ interface Finding {
 }
 
 /** Throws when it cannot tell, which is neither a pass nor, with `not-`, the opposite. */
-type Check = (outcome: Outcome) => Finding | Promise<Finding>;
+type AssertionCheck = (outcome: TestOutcome) => Finding | Promise<Finding>;
 
 export interface Assertion {
   /** As written, with its `not-`. */
@@ -53,7 +53,7 @@ export interface Assertion {
   readonly metric: string | undefined;
   /** The assertions of a set. */
   readonly members: readonly Assertion[];
-  readonly check: Check;
+  readonly check: AssertionCheck;
 }
 
 interface AssertionOptions {
@@ -66,7 +66,7 @@ interface AssertionOptions {
 interface AssertionType<Value> {
   readonly value: z.ZodType<Value>;
   /** Throws if the value will not do. */
-  prepare(value: Value, options: AssertionOptions): Check | Promise<Check>;
+  prepare(value: Value, options: AssertionOptions): AssertionCheck | Promise<AssertionCheck>;
 }
 
 function type<Value>(value: z.ZodType<Value>, prepare: AssertionType<Value>["prepare"]): AssertionType<unknown> {
@@ -85,7 +85,10 @@ const toolRule = z.strictObject({ ...toolChoice, ...range });
 type ToolRule = z.output<typeof toolRule>;
 const hasName = [({ name, pattern }: JsonObject): boolean => Boolean(name ?? pattern), 'needs a "name"'] as const;
 
-function containing(fold: (text: string) => string, how: "some" | "every"): (wanted: string | string[]) => Check {
+function containing(
+  fold: (text: string) => string,
+  how: "some" | "every",
+): (wanted: string | string[]) => AssertionCheck {
   return (wanted) =>
     ({ output }) => ({ holds: [wanted].flat()[how]((one) => fold(output).includes(fold(one))) });
 }
@@ -224,11 +227,11 @@ function callOf(glob = "*", offered: readonly string[]): ReturnType<typeof named
   return fits;
 }
 
-function namesOf(calls: Outcome["calls"]): string {
+function namesOf(calls: TestOutcome["calls"]): string {
   return calls.map(({ name }) => name).join(", ") || "no tool call";
 }
 
-function jsonOf({ result, output }: Outcome): unknown {
+function jsonOf({ result, output }: TestOutcome): unknown {
   return result.structured ?? parseJson(output);
 }
 
@@ -245,7 +248,10 @@ function isSubset(wanted: unknown, found: unknown): boolean {
   return isJsonObject(found) && Object.entries(wanted).every(([key, value]) => isSubset(value, found[key]));
 }
 
-async function jsonCheck(schema: JsonObject | undefined, candidates: (output: string) => string[]): Promise<Check> {
+async function jsonCheck(
+  schema: JsonObject | undefined,
+  candidates: (output: string) => string[],
+): Promise<AssertionCheck> {
   const check = schema && (await compileSchema(schema));
   return async ({ output }) => {
     const values = candidates(output)
@@ -279,7 +285,7 @@ function inTime<T>(search: () => T): T {
 }
 
 /** `file://check.ts:name`, or an expression. It gives true or false, a score, or `{ pass, score, reason }`. */
-function ownCheck(code: string, { threshold, folder }: AssertionOptions): Check {
+function ownCheck(code: string, { threshold, folder }: AssertionOptions): AssertionCheck {
   const [, file, exportName = "default"] =
     /^(?:file:\/\/|(?=[\w./-]+(?::\w+)?$))(.+\.[cm]?[jt]s)(?::([\w$]+))?$/.exec(code) ?? [];
   const path = file && resolve(folder, file);
@@ -333,7 +339,7 @@ export interface AssertionResult extends Pick<Assertion, "type" | "expected" | "
 
 const FORBIDS_TEXT = /^not-(i?contains(-a..)?|starts-with|regex)$/;
 
-export async function applyAssertion(assertion: Assertion, outcome: Outcome): Promise<AssertionResult> {
+export async function applyAssertion(assertion: Assertion, outcome: TestOutcome): Promise<AssertionResult> {
   const { type, expected, metric, weight } = assertion;
   const line = { type, expected, metric, weight };
   try {
@@ -364,7 +370,7 @@ export function meanScore(results: readonly AssertionResult[]): number {
   return results.reduce((sum, { score, weight }) => sum + (score * weight) / (weights || 1), 0);
 }
 
-export function setCheck(members: readonly Assertion[], threshold: number | undefined): Check {
+export function setCheck(members: readonly Assertion[], threshold: number | undefined): AssertionCheck {
   return async (outcome) => {
     const results: AssertionResult[] = [];
     for (const member of members) results.push(await applyAssertion(member, outcome));

@@ -3,7 +3,7 @@ import { AgentServeError } from "../base/errors.ts";
 import { parseJson } from "../base/json.ts";
 import { SourceFiles } from "../project/files/files.ts";
 import type { TestResult } from "./run-tests.ts";
-import { isWithinNoise, type Tally } from "./statistics.ts";
+import { isWithinNoise, type PassCount } from "./statistics.ts";
 
 const LIMIT = { bytes: 256 * 2 ** 20 };
 
@@ -21,14 +21,14 @@ const baselineSchema = z.object({
 
 export type Baseline = z.output<typeof baselineSchema>["tests"];
 
-interface Change extends Pick<TestResult, "file" | "description" | "model"> {
-  readonly before: Tally;
-  readonly after: Tally;
+interface RateChange extends Pick<TestResult, "file" | "description" | "model"> {
+  readonly before: PassCount;
+  readonly after: PassCount;
 }
 
 export interface Comparison {
-  readonly better: readonly Change[];
-  readonly worse: readonly Change[];
+  readonly better: readonly RateChange[];
+  readonly worse: readonly RateChange[];
   /** How many tests are in both. */
   readonly compared: number;
   readonly withinNoise: boolean;
@@ -52,7 +52,7 @@ export function compareWith(baseline: Baseline, results: readonly TestResult[]):
   const earlier = new Map<string, Baseline>();
   for (const test of baseline) earlier.set(keyOf(test), [...(earlier.get(keyOf(test)) ?? []), test]);
   const seen = new Map<string, number>();
-  const changes = results.flatMap((test): Change[] => {
+  const changes = results.flatMap((test): RateChange[] => {
     const { file, description, model, passes, runs } = test;
     const place = `${keyOf(test)}${model}`;
     const nth = seen.get(place) ?? 0;
@@ -62,7 +62,7 @@ export function compareWith(baseline: Baseline, results: readonly TestResult[]):
       ? [{ file, description, model, before: { passes: old.passes, runs: old.runs }, after: { passes, runs } }]
       : [];
   });
-  const gain = ({ before, after }: Change): number => after.passes * before.runs - before.passes * after.runs;
+  const gain = ({ before, after }: RateChange): number => after.passes * before.runs - before.passes * after.runs;
   return {
     better: changes.filter((change) => gain(change) > 0),
     worse: changes.filter((change) => gain(change) < 0),

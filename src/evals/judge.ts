@@ -3,10 +3,10 @@ import { isJsonObject, parseJson } from "../base/json.ts";
 import { clip } from "../base/text.ts";
 import { textOf, userMessage } from "../messages/messages.ts";
 import type { Model } from "../models/model.ts";
-import type { Outcome } from "./assertions.ts";
+import type { TestOutcome } from "./assertions.ts";
 import type { Spend } from "./spend.ts";
 
-type Evidence = Pick<Outcome, "input" | "calls" | "output" | "files">;
+type Evidence = Pick<TestOutcome, "input" | "calls" | "output" | "files">;
 
 const RESULT_CHARS = 8000;
 

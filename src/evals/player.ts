@@ -24,9 +24,9 @@ import {
   PAGING_TOOL,
   type RecordedStep,
   type Recording,
+  type RecordingContext,
   recordedSteps,
   requestOf,
-  type Setting,
   type StepRequest,
 } from "./recording.ts";
 import { RECORD_AGAIN } from "./recording-file.ts";
@@ -34,9 +34,9 @@ import type { Spend } from "./spend.ts";
 import type { Test } from "./test.ts";
 import { nearestTool, unprefixed } from "./tool-names.ts";
 
-type Work = (meter: Meter) => Promise<StepOutput>;
+type StepWork = (meter: Meter) => Promise<StepOutput>;
 
-export interface PlayerOptions extends Setting {
+export interface PlayerOptions extends RecordingContext {
   readonly test: Test;
   readonly mode: Mode;
   /** What is replayed. */
@@ -48,7 +48,7 @@ export interface PlayerOptions extends Setting {
 }
 
 /** Why a test cannot pass, whatever its assertions say. */
-export interface Fault {
+export interface TestFault {
   readonly status: "failed" | "error";
   readonly message: string;
   readonly difference?: Difference | undefined;
@@ -65,7 +65,7 @@ export class Player implements Interceptor {
   readonly unrecorded: StepRequest[] = [];
   /** The names of the tools that any model was offered. */
   readonly offered = new Set<string>();
-  fault: Fault | undefined;
+  fault: TestFault | undefined;
   readonly #options: PlayerOptions;
   readonly #unplayed: Set<RecordedStep>;
   readonly #listings = new Map<string, Listing>();
@@ -85,7 +85,7 @@ export class Player implements Interceptor {
     return this.#answers.shift();
   }
 
-  async step(began: Began, work: Work, meter: Meter, run: InterceptedRun): Promise<StepOutput> {
+  async step(began: Began, work: StepWork, meter: Meter, run: InterceptedRun): Promise<StepOutput> {
     const { mode, test, spend, project } = this.#options;
     if (began.id === ROOT_STEP) await this.#beginTurn(run);
     if (mode === "replay-tools" && began.kind === "code" && began.id.endsWith(".engine")) {
@@ -171,7 +171,7 @@ export class Player implements Interceptor {
   }
 
   /** Ends the test. The first fault is the one that counts. */
-  stop(fault: Fault): AgentServeError {
+  stop(fault: TestFault): AgentServeError {
     this.fault ??= fault;
     const error = new AgentServeError("cancelled", fault.message);
     this.#run?.abort(error);
@@ -270,7 +270,13 @@ export class Player implements Interceptor {
     return step;
   }
 
-  async #play(step: RecordedStep, began: Began, work: Work, meter: Meter, run: InterceptedRun): Promise<StepOutput> {
+  async #play(
+    step: RecordedStep,
+    began: Began,
+    work: StepWork,
+    meter: Meter,
+    run: InterceptedRun,
+  ): Promise<StepOutput> {
     if (step.usage) meter.used(step.usage);
     this.#answers.splice(0, step.questions ?? 0);
     if (step.error) throw new AgentServeError(step.error.code, step.error.message);

@@ -29,7 +29,7 @@ const TEST_FILE = /^[^.].*\.ya?ml$/i;
 const LIMIT = { bytes: 32 * 2 ** 20 };
 
 /** A place in a file. */
-interface Source {
+interface FilePlace {
   readonly report: Report;
   readonly folder: string;
   written(path: Path): string | undefined;
@@ -112,7 +112,7 @@ export async function readFile(path: string, text: string, project: Project, pro
     return [];
   }
   const report = reportTo(problems, (at) => ({ file: path, line: document.lineOf(at) }));
-  const source: Source = { report, folder: dirname(path), written: document.written };
+  const source: FilePlace = { report, folder: dirname(path), written: document.written };
   const fields = parseFields(fileSchema, document.data, source);
   if (!fields) return [];
   checkAgent(fields.agent, project, reportUnder(report, "agent"));
@@ -169,7 +169,7 @@ async function readRows(file: string, text: string, suite: Suite, problems: Prob
 async function readTest(
   data: unknown,
   at: { file: string; line: number },
-  source: Source,
+  source: FilePlace,
   suite: Suite,
 ): Promise<Test[]> {
   const { report } = source;
@@ -260,7 +260,7 @@ function describeInput(input: Test["turns"][number]["input"]): string {
     .join(", ");
 }
 
-async function readAssertions(list: readonly AssertionFields[] = [], source: Source): Promise<Assertion[]> {
+async function readAssertions(list: readonly AssertionFields[] = [], source: FilePlace): Promise<Assertion[]> {
   const assertions: Assertion[] = [];
   for (const [at, { type, value, threshold, weight = 1, metric, assert }] of list.entries()) {
     const place = under(source, at);
@@ -321,7 +321,7 @@ export function recordingName(description: string, hash: string, taken = new Map
   return uses > 1 ? `${name}_${uses}` : name;
 }
 
-function under(source: Source, ...prefix: Path): Source {
+function under(source: FilePlace, ...prefix: Path): FilePlace {
   return {
     ...source,
     report: reportUnder(source.report, ...prefix),

@@ -4,7 +4,7 @@ import { AgentServeError, messageOf, systemCodeOf } from "../base/errors.ts";
 import type { JsonObject } from "../base/json.ts";
 import { decodeText, SourceFiles } from "../project/files/files.ts";
 import type { Portable } from "./portable.ts";
-import type { RecordedStep, Recording, Said } from "./recording.ts";
+import type { RecordedMessage, RecordedStep, Recording } from "./recording.ts";
 import type { Test } from "./test.ts";
 
 // In the file, a text is a list of its lines, and a model request has only what differs from its agent's request
@@ -93,7 +93,7 @@ function parseRecording(text: string, portable: Portable): Recording {
   return { listings: [], resources: [], answers: [], verdicts: [], ...rest, steps: read };
 }
 
-function conversationAfter(step: RecordedStep | undefined): Said[] {
+function conversationAfter(step: RecordedStep | undefined): RecordedMessage[] {
   if (!step) return [];
   const { text, content, calls } = step.reply ?? {};
   return [...(step.request.messages ?? []), { role: "assistant", text, content, calls }];

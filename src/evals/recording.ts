@@ -34,7 +34,7 @@ export interface RecordedStep {
   readonly kind: "model" | "tool" | "agent";
   readonly agent: string;
   readonly request: StepRequest;
-  readonly reply?: (Said & JsonObject) | undefined;
+  readonly reply?: (RecordedMessage & JsonObject) | undefined;
   readonly error?: Ended["error"];
   /** The run ended without it, so a replay may never come to it. */
   readonly unfinished?: true | undefined;
@@ -48,7 +48,7 @@ export interface StepRequest extends JsonObject {
   readonly tool?: string;
   readonly instruction?: string;
   readonly tools?: readonly ToolSpec[];
-  readonly messages?: readonly Said[];
+  readonly messages?: readonly RecordedMessage[];
 }
 
 export interface RecordedVerdict {
@@ -61,7 +61,7 @@ export interface RecordedVerdict {
 }
 
 /** A message or a result as a person would read it. Only what is more than one text has `content`. */
-export interface Said {
+export interface RecordedMessage {
   readonly role?: Message["role"] | undefined;
   readonly name?: string | undefined;
   readonly text?: string | undefined;
@@ -70,7 +70,7 @@ export interface Said {
   readonly isError?: true | undefined;
 }
 
-export interface Setting {
+export interface RecordingContext {
   readonly cards: ReadonlyMap<string, AgentCard>;
   readonly portable: Portable;
 }
@@ -83,7 +83,7 @@ export const PAGING_TOOL = "read_tool_result";
 export function requestOf(
   began: Began,
   record: readonly Entry[],
-  { cards, portable }: Setting,
+  { cards, portable }: RecordingContext,
 ): Pick<RecordedStep, "kind" | "request"> | undefined {
   const { kind, name, input = {} } = began;
   if (kind === "tool") {
@@ -119,7 +119,7 @@ export function requestOf(
 /** The steps of these records, one for each turn, that a replay cannot do by itself. */
 export function recordedSteps(
   records: readonly (readonly Entry[])[],
-  setting: Setting,
+  setting: RecordingContext,
   isFixed: (began: Began) => boolean = () => false,
 ): RecordedStep[] {
   return records.flatMap((record, at) => {
@@ -154,7 +154,7 @@ export function recordedSteps(
   });
 }
 
-function replyOf(output: StepOutput): Said & JsonObject {
+function replyOf(output: StepOutput): RecordedMessage & JsonObject {
   const { content: _, message, messages: __, whole, isError, usage: ___, ...rest } = output as StepOutput & JsonObject;
   const said = message ? saidOf(message) : { ...textOrContent(contentOf(output)), isError: isError || undefined };
   return { ...said, role: undefined, whole, ...rest };
@@ -170,7 +170,7 @@ export function outputOf({ id, turn, kind, request, reply = {}, usage }: Recorde
   return { ...rest, content, messages: [...messagesOf(request.messages ?? []), message] };
 }
 
-export function saidOf(message: Message): Said {
+export function saidOf(message: Message): RecordedMessage {
   const { role, content } = message;
   if (role === "tool")
     return { role, name: message.name, ...textOrContent(content), isError: message.isError || undefined };
@@ -179,12 +179,12 @@ export function saidOf(message: Message): Said {
 }
 
 /** Results are paired with calls by their order. */
-export function messagesOf(said: readonly Said[]): Message[] {
+export function messagesOf(said: readonly RecordedMessage[]): Message[] {
   let [calls, results] = [0, 0];
   return said.map((one) => messageOf(one, () => `call_earlier_${one.role === "tool" ? results++ : calls++}`));
 }
 
-function messageOf(said: Said, idOf: (at: number) => string): Message {
+function messageOf(said: RecordedMessage, idOf: (at: number) => string): Message {
   const { role = "user", name = "", calls, isError } = said;
   const content = blocksOf(said);
   if (role === "tool") return { role, callId: idOf(0), name, content, ...(isError && { isError }) };
@@ -193,7 +193,7 @@ function messageOf(said: Said, idOf: (at: number) => string): Message {
 }
 
 /** A request is only compared, so a hash will do for the bytes of a file. */
-function sentOf(message: Message): Said {
+function sentOf(message: Message): RecordedMessage {
   const said = saidOf(message);
   const hashed = (block: Block): Block => {
     if ("data" in block) return { ...block, data: digest(block.data) };
@@ -203,12 +203,12 @@ function sentOf(message: Message): Said {
   return said.content ? { ...said, content: said.content.map(hashed) } : said;
 }
 
-function textOrContent(content: readonly Block[]): Said {
+function textOrContent(content: readonly Block[]): RecordedMessage {
   const [first] = content;
   if (!first) return {};
   return content.length === 1 && first.type === "text" ? { text: first.text } : { content };
 }
 
-function blocksOf({ text, content = [] }: Said): Block[] {
+function blocksOf({ text, content = [] }: RecordedMessage): Block[] {
   return text === undefined ? [...content] : textBlocks(text);
 }

@@ -3,9 +3,9 @@ import { unpricedError } from "../run/budget.ts";
 import type { Step } from "../run/view.ts";
 import type { Mode } from "./modes.ts";
 import { Spend } from "./spend.ts";
-import { median, type Tally, wilsonInterval } from "./statistics.ts";
+import { median, type PassCount, wilsonInterval } from "./statistics.ts";
 import type { Test } from "./test.ts";
-import type { Attempt, TestRunner } from "./test-runner.ts";
+import type { TestAttempt, TestRunner } from "./test-runner.ts";
 
 export interface SuiteOptions {
   readonly mode: Mode;
@@ -19,7 +19,7 @@ export interface SuiteOptions {
 }
 
 /** How some runs went. The cost is their total, and the latency their median. */
-export interface Figures extends Tally {
+export interface Figures extends PassCount {
   readonly passRate: number;
   /** Wilson's, at 95%. */
   readonly interval: readonly [number, number];
@@ -28,7 +28,7 @@ export interface Figures extends Tally {
 }
 
 /** It has passed only if every run has. The details are those of the first run that has not. */
-export interface TestResult extends Figures, Pick<Attempt, "status" | "assertions" | "output" | "unrecorded"> {
+export interface TestResult extends Figures, Pick<TestAttempt, "status" | "assertions" | "output" | "unrecorded"> {
   readonly description: string;
   readonly file: string;
   readonly line: number;
@@ -37,7 +37,7 @@ export interface TestResult extends Figures, Pick<Attempt, "status" | "assertion
   readonly model: string | undefined;
   readonly flaky: boolean;
   readonly error: string | undefined;
-  readonly difference: NonNullable<Attempt["fault"]>["difference"];
+  readonly difference: NonNullable<TestAttempt["fault"]>["difference"];
   readonly steps: readonly Pick<Step, "id" | "kind" | "name" | "state" | "input" | "output">[];
 }
 
@@ -88,7 +88,8 @@ export async function runTests(
   );
   signal?.throwIfAborted();
   const results = tried.map(({ result }) => result);
-  const counted = (status: Attempt["status"]): number => results.filter((result) => result.status === status).length;
+  const counted = (status: TestAttempt["status"]): number =>
+    results.filter((result) => result.status === status).length;
   const models = [...runners.keys()].map((model) => ({
     model: model ?? [...used].sort().join(", "),
     ...figuresOf(tried.flatMap(({ result, attempts }) => (result.model === model ? attempts : []))),
@@ -106,9 +107,9 @@ export async function runTests(
 export function resultOf(
   test: Test,
   model: string | undefined,
-  attempts: readonly Omit<Attempt, "recording">[],
+  attempts: readonly Omit<TestAttempt, "recording">[],
 ): TestResult {
-  const shown = (attempts.find(({ status }) => status !== "passed") ?? attempts[0]) as Attempt;
+  const shown = (attempts.find(({ status }) => status !== "passed") ?? attempts[0]) as TestAttempt;
   const { status, assertions, output, fault, runs } = shown;
   const figures = figuresOf(attempts);
   return {
@@ -133,7 +134,7 @@ export function resultOf(
   };
 }
 
-function figuresOf(attempts: readonly Pick<Attempt, "status" | "usage" | "latencyMs">[]): Figures {
+function figuresOf(attempts: readonly Pick<TestAttempt, "status" | "usage" | "latencyMs">[]): Figures {
   const tally = { runs: attempts.length, passes: attempts.filter(({ status }) => status === "passed").length };
   const cost = attempts.reduce((sum, { usage }) => sum + (usage.costUsd ?? Number.NaN), 0);
   const latency = median(attempts.flatMap(({ latencyMs }) => latencyMs ?? []));

@@ -1,13 +1,13 @@
 /** For 95% confidence. */
 const Z = 1.959964;
 
-export interface Tally {
+export interface PassCount {
   readonly passes: number;
   readonly runs: number;
 }
 
 /** Wilson's score interval, which holds also for few runs and for rates near 0 or 1. */
-export function wilsonInterval({ passes, runs }: Tally): [low: number, high: number] {
+export function wilsonInterval({ passes, runs }: PassCount): [low: number, high: number] {
   if (runs === 0) return [0, 1];
   const centre = passes + Z ** 2 / 2;
   const reach = Z * Math.sqrt((passes * (runs - passes)) / runs + Z ** 2 / 4);
@@ -19,7 +19,7 @@ export function wilsonInterval({ passes, runs }: Tally): [low: number, high: num
  * Whether chance would explain how the same tests did before and after. This is the Cochran-Mantel-Haenszel test with
  * a continuity correction, which for one run of each test is McNemar's.
  */
-export function isWithinNoise(pairs: readonly (readonly [before: Tally, after: Tally])[]): boolean {
+export function isWithinNoise(pairs: readonly (readonly [before: PassCount, after: PassCount])[]): boolean {
   let [surplus, variance] = [0, 0];
   for (const [before, after] of pairs) {
     const [runs, passes] = [before.runs + after.runs, before.passes + after.passes];

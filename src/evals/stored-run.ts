@@ -15,7 +15,7 @@ import type { Project } from "../project/project.ts";
 import type { Began, Entry, RunResult, Started } from "../run/record.ts";
 import { Fold, type RunView } from "../run/view.ts";
 import { DEFAULT_FOLDER, readFile } from "./read-tests.ts";
-import { type Recording, recordedSteps, type Said, type StepRequest, saidOf } from "./recording.ts";
+import { type RecordedMessage, type Recording, recordedSteps, type StepRequest, saidOf } from "./recording.ts";
 import { recordingText } from "./recording-file.ts";
 import type { Test } from "./test.ts";
 import { TestRunner } from "./test-runner.ts";
@@ -185,7 +185,11 @@ function answerAssertion({ error, structured, content = [] }: Partial<RunResult>
 }
 
 /** What each agent's first request held of earlier turns. */
-function historyIn(steps: readonly Began[], { cards }: Project, inConversation = false): Record<string, Said[]> {
+function historyIn(
+  steps: readonly Began[],
+  { cards }: Project,
+  inConversation = false,
+): Record<string, RecordedMessage[]> {
   const messagesIn = (step: Began | undefined): Message[] => (step?.input?.messages ?? []) as Message[];
   const entries = cards.flatMap((card) => {
     if (!("seedMessages" in card && usesHistory(card, inConversation))) return [];

@@ -18,15 +18,15 @@ import {
   type AssertionResult,
   applyAssertion,
   meanScore,
-  type Outcome,
   passTogether,
+  type TestOutcome,
 } from "./assertions.ts";
 import { FAILURE_STATUS } from "./failure-status.ts";
 import { askJudge, evidenceHash, evidenceOf } from "./judge.ts";
 import type { Mode } from "./modes.ts";
-import { type Fault, Player } from "./player.ts";
+import { Player, type TestFault } from "./player.ts";
 import { Portable } from "./portable.ts";
-import type { RecordedVerdict, Recording, Setting, StepRequest } from "./recording.ts";
+import type { RecordedVerdict, Recording, RecordingContext, StepRequest } from "./recording.ts";
 import { RECORD_AGAIN, readRecording, recordingText } from "./recording-file.ts";
 import type { Spend } from "./spend.ts";
 import type { Test } from "./test.ts";
@@ -47,10 +47,10 @@ export interface AttemptOptions {
 }
 
 /** One try of one test. */
-export interface Attempt {
+export interface TestAttempt {
   readonly status: "passed" | "failed" | "error";
   /** Why it did not pass, if that is not in the assertions. */
-  readonly fault: Omit<Fault, "status"> | undefined;
+  readonly fault: Omit<TestFault, "status"> | undefined;
   readonly assertions: readonly AssertionResult[];
   readonly output: string;
   /** One for each turn that began. */
@@ -66,12 +66,15 @@ const NO_USAGE: RunUsage = { inputTokens: 0, outputTokens: 0, costUsd: 0, modelC
 
 /** Runs tests on a project's cards, each in an instance of its own, with a store that is only in memory. */
 export class TestRunner {
-  readonly setting: Setting;
+  readonly setting: RecordingContext;
   readonly #project: Project;
   readonly #log: Log;
   readonly #models: Models;
   /** By the model that is given to cards which name none. */
-  readonly #harnesses = new Map<string | undefined, { harness: Harness; setting: Setting; start(): Promise<void> }>();
+  readonly #harnesses = new Map<
+    string | undefined,
+    { harness: Harness; setting: RecordingContext; start(): Promise<void> }
+  >();
 
   constructor(project: Project, log: Log) {
     this.#project = project;
@@ -81,7 +84,7 @@ export class TestRunner {
   }
 
   /** Never rejects. */
-  async attempt(test: Test, options: AttemptOptions): Promise<Attempt> {
+  async attempt(test: Test, options: AttemptOptions): Promise<TestAttempt> {
     try {
       return await this.#attempt(test, options);
     } catch (error) {
@@ -112,7 +115,7 @@ export class TestRunner {
     await Promise.all([this.#models.close(), ...[...this.#harnesses.values()].map(({ harness }) => harness.close())]);
   }
 
-  async #attempt(test: Test, options: AttemptOptions): Promise<Attempt> {
+  async #attempt(test: Test, options: AttemptOptions): Promise<TestAttempt> {
     const { mode, spend, stored, signal = new AbortController().signal } = options;
     const { portable } = this.setting;
     const judge = options.judge ?? test.judge;
@@ -137,7 +140,7 @@ export class TestRunner {
       asksUpstreams: Boolean(stored),
     });
     const verdicts: RecordedVerdict[] = [];
-    const verdictOn = async (outcome: Omit<Outcome, "judge">, rubric: string): Promise<RecordedVerdict> => {
+    const verdictOn = async (outcome: Omit<TestOutcome, "judge">, rubric: string): Promise<RecordedVerdict> => {
       const of = evidenceHash(outcome, (text) => portable.text(text));
       const model = judge === undefined ? undefined : await this.#model(judge);
       const name = model && `${model.provider}.${model.name}`;
@@ -187,7 +190,7 @@ export class TestRunner {
           calls: player.records.flatMap(callsIn),
           offered: [...player.offered],
         };
-        const outcome: Outcome = { ...seen, judge: (rubric) => verdictOn(seen, rubric) };
+        const outcome: TestOutcome = { ...seen, judge: (rubric) => verdictOn(seen, rubric) };
         for (const assertion of assert) assertions.push(await applyAssertion(assertion, outcome));
       }
     } finally {
@@ -217,7 +220,11 @@ export class TestRunner {
   }
 
   /** In a replay, a card that names no model has the recorded one: choosing needs a key, or the network. */
-  #harnessFor(replayed: Recording | undefined): { harness: Harness; setting: Setting; start(): Promise<void> } {
+  #harnessFor(replayed: Recording | undefined): {
+    harness: Harness;
+    setting: RecordingContext;
+    start(): Promise<void>;
+  } {
     const lacksModel = (card: AgentCard | undefined): boolean =>
       card !== undefined && "fallbackModels" in card && !card.model;
     const step = replayed?.steps.find(
@@ -290,7 +297,7 @@ function answerTo(question: Question, { approve }: Test, player: Player): Answer
 }
 
 /** A run may get over a child whose provider is down, but then the cards have had no fair try. */
-function faultOf({ error }: RunResult, record: readonly Entry[]): Fault | undefined {
+function faultOf({ error }: RunResult, record: readonly Entry[]): TestFault | undefined {
   const failure = error && {
     status: FAILURE_STATUS[error.code],
     message: `The run failed with ${error.code}: ${error.message}`,
@@ -303,7 +310,7 @@ function faultOf({ error }: RunResult, record: readonly Entry[]): Fault | undefi
   return failure;
 }
 
-function callsIn(record: readonly Entry[]): Outcome["calls"] {
+function callsIn(record: readonly Entry[]): TestOutcome["calls"] {
   const outputs = new Map(
     record.flatMap((entry) => (entry.type === "ended" ? [[entry.id, entry.output] as const] : [])),
   );
@@ -316,7 +323,7 @@ function callsIn(record: readonly Entry[]): Outcome["calls"] {
     }));
 }
 
-function shortfallOf(assertions: readonly AssertionResult[], threshold: number | undefined): Fault | undefined {
+function shortfallOf(assertions: readonly AssertionResult[], threshold: number | undefined): TestFault | undefined {
   if (threshold === undefined || passTogether(assertions, threshold)) return undefined;
   const mean = Number(meanScore(assertions).toFixed(3));
   return {
@@ -325,7 +332,7 @@ function shortfallOf(assertions: readonly AssertionResult[], threshold: number |
   };
 }
 
-function filesOf(result: RunResult): Outcome["files"] {
+function filesOf(result: RunResult): TestOutcome["files"] {
   const files = (result.files ?? []).flatMap(({ name }) => embeddedFile(result, name) ?? []);
   return Object.fromEntries(files.map((file) => [file.name, "text" in file ? file.text : `(${file.mimeType})`]));
 }

@@ -1,7 +1,7 @@
 import type { JsonObject } from "../base/json.ts";
 import type { Principal, RunRequest } from "../run/request.ts";
 import type { Assertion } from "./assertions.ts";
-import type { Said } from "./recording.ts";
+import type { RecordedMessage } from "./recording.ts";
 
 export interface Test {
   readonly description: string;
@@ -22,7 +22,7 @@ export interface Test {
   readonly approve: readonly string[];
   readonly answers: readonly unknown[];
   /** What came before the first turn, for each agent. */
-  readonly history: Readonly<Record<string, readonly Said[]>>;
+  readonly history: Readonly<Record<string, readonly RecordedMessage[]>>;
   /** The files that each agent remembers at the start. */
   readonly memory: Readonly<Record<string, Readonly<Record<string, string>>>>;
   readonly caller: Principal;

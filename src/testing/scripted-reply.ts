@@ -18,23 +18,23 @@ interface RawAnswer {
 
 export type ScriptedReply = string | Answer | RawAnswer;
 
-interface Asked {
+interface RequestFacts {
   readonly number: number;
   readonly stream: boolean;
   readonly sent: unknown;
 }
 
 export function sendReply(response: ServerResponse, reply: RawAnswer): void;
-export function sendReply(response: ServerResponse, reply: ScriptedReply, asked: Asked): void;
-export function sendReply(response: ServerResponse, reply: ScriptedReply, asked?: Asked): void {
+export function sendReply(response: ServerResponse, reply: ScriptedReply, asked: RequestFacts): void;
+export function sendReply(response: ServerResponse, reply: ScriptedReply, asked?: RequestFacts): void {
   const given = typeof reply === "string" ? { text: reply } : reply;
-  const { status, body, headers } = "status" in given ? given : completion(given, asked as Asked);
+  const { status, body, headers } = "status" in given ? given : completion(given, asked as RequestFacts);
   const content = body ?? { error: { message: STATUS_CODES[status] } };
   response.setHeader("content-type", "application/json");
   response.writeHead(status, headers).end(typeof content === "string" ? content : JSON.stringify(content));
 }
 
-function completion(answer: Answer, { number, stream, sent }: Asked): RawAnswer {
+function completion(answer: Answer, { number, stream, sent }: RequestFacts): RawAnswer {
   const calls = (answer.toolCalls ?? []).map(({ id, name, arguments: given = {} }, index) => ({
     id: id ?? `call_${number}_${index}`,
     type: "function",

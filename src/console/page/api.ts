@@ -39,7 +39,7 @@ export function withQuery(start: string, query: Readonly<Record<string, string |
   return given.length > 0 ? `${start}?${new URLSearchParams(given)}` : start;
 }
 
-interface Options {
+interface ApiOptions {
   /** GET if unset, or POST with a body. */
   readonly method?: "DELETE";
   readonly body?: object;
@@ -47,7 +47,7 @@ interface Options {
 }
 
 /** Routes are relative, so that the page works under a proxy's prefix. */
-async function send(route: string, accept: string, { body, method, signal }: Options = {}): Promise<Response> {
+async function send(route: string, accept: string, { body, method, signal }: ApiOptions = {}): Promise<Response> {
   const token = sessionStorage.getItem(TOKEN_KEY);
   const response = await fetch(`api${route}`, {
     method: method ?? (body ? "POST" : "GET"),
@@ -66,7 +66,7 @@ function unreachable(): never {
 }
 
 /** Rejects with an `ApiError`. */
-export async function request<T = void>(route: string, options?: Options): Promise<T> {
+export async function request<T = void>(route: string, options?: ApiOptions): Promise<T> {
   const response = await send(route, "application/json", options);
   return response.status === 204 ? (undefined as T) : response.json().catch(unreachable);
 }
@@ -75,7 +75,7 @@ export async function request<T = void>(route: string, options?: Options): Promi
 export async function readEvents<T>(
   route: string,
   onEvent: (event: T) => void,
-  options: Options & { readonly onOpen?: () => void },
+  options: ApiOptions & { readonly onOpen?: () => void },
 ): Promise<void> {
   const response = await send(route, "text/event-stream", options);
   options.onOpen?.();
@@ -86,10 +86,10 @@ export async function readEvents<T>(
     .catch(unreachable);
 }
 
-type Started = Extract<Json<"RunEvent">, { type: "started" }>;
+type StartedEvent = Extract<Json<"RunEvent">, { type: "started" }>;
 
 /** Asking for events makes the model stream. They also come by the feed, so the connection is given back at once. */
-export function startRun(route: string, body: object): Promise<Started> {
+export function startRun(route: string, body: object): Promise<StartedEvent> {
   const begun = new AbortController();
   return new Promise((resolve, reject) => {
     const onEvent = (event: Json<"RunEvent">): void => {

@@ -6,7 +6,7 @@ import { Empty, Notice } from "./parts/notices.tsx";
 import { Sidebar } from "./parts/sidebar.tsx";
 import { joinFeed } from "./state/feed.ts";
 import { type Route, useRoute } from "./state/route.ts";
-import { isReload, POLL_SECONDS, type Session, SessionContext, useWaiting } from "./state/session.ts";
+import { type ConsoleSession, isReload, POLL_SECONDS, SessionContext, useWaiting } from "./state/session.ts";
 import { useResource } from "./state/use-resource.ts";
 import { AgentView } from "./views/agent-view.tsx";
 import { AuditView } from "./views/audit-view.tsx";
@@ -49,7 +49,7 @@ const VIEWS = new Map<string, (props: { route: Route }) => VNode>([
   ["connect", ConnectView],
 ]);
 
-function Console({ server, agents, outage }: Omit<Session, "waiting"> & { outage: string | undefined }): VNode {
+function Console({ server, agents, outage }: Omit<ConsoleSession, "waiting"> & { outage: string | undefined }): VNode {
   const main = useRef<HTMLElement>(null);
   const waiting = useWaiting(server);
   const asked = useRoute();

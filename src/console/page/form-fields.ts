@@ -1,7 +1,7 @@
 import { isSafeNumber, parse } from "lossless-json";
 import { isJsonObject, type JsonObject, type JsonSchema, propertiesOf } from "../../base/json.ts";
 
-export interface Field {
+export interface FormField {
   readonly name: string;
   readonly schema: JsonSchema;
   readonly required: boolean;
@@ -16,7 +16,7 @@ const YES_OR_NO = [
 ];
 
 /** A control for each property. What no simple control can hold is typed as JSON. */
-export function fieldsOf(schema: JsonSchema): Field[] {
+export function fieldsOf(schema: JsonSchema): FormField[] {
   const required = Array.isArray(schema.required) ? schema.required : [];
   return Object.entries(propertiesOf(schema)).map(([name, written]) => {
     const given = isJsonObject(written) ? written : {};
@@ -32,7 +32,7 @@ export function fieldsOf(schema: JsonSchema): Field[] {
 export type FormTexts = Readonly<Record<string, string>>;
 
 /** The text of the field's control. Until it is touched, that is its default. */
-export function textOf({ name, kind, schema: { default: value } }: Field, texts: FormTexts): string {
+export function textOf({ name, kind, schema: { default: value } }: FormField, texts: FormTexts): string {
   if (Object.hasOwn(texts, name)) return texts[name] ?? "";
   if (value === undefined || value === null) return "";
   if (kind === "lines" && Array.isArray(value)) return value.join("\n");
@@ -40,7 +40,7 @@ export function textOf({ name, kind, schema: { default: value } }: Field, texts:
 }
 
 /** Each throws what is wrong with the text. */
-const READERS: Record<Field["kind"], (text: string, field: Field) => unknown> = {
+const READERS: Record<FormField["kind"], (text: string, field: FormField) => unknown> = {
   choice(text, { choices }) {
     const choice = choices.find(({ value }) => JSON.stringify(value) === text);
     if (!choice) throw new Error(`${text} is no longer one of the choices.`);
@@ -68,7 +68,7 @@ function exactNumber(digits: string): number {
 
 /** The values to send, and what is wrong with each field that has none. */
 export function readFields(
-  fields: readonly Field[],
+  fields: readonly FormField[],
   texts: FormTexts,
 ): { values: JsonObject; faults: Map<string, string> } {
   const faults = new Map<string, string>();
@@ -85,7 +85,7 @@ export function readFields(
 }
 
 /** A field that is left out gets its default, so one that was emptied has to say so. */
-function valueIn(field: Field, text: string): unknown {
+function valueIn(field: FormField, text: string): unknown {
   const { kind, required, takesNull, schema } = field;
   const hasDefault = schema.default !== undefined && schema.default !== null;
   const isText = kind === "text" || kind === "lines";
@@ -97,7 +97,7 @@ function valueIn(field: Field, text: string): unknown {
 }
 
 /** Sorts the server's refusal, such as `…: "days" must be <= 7; "tags.0" must be string.`, by the fields that it names. */
-export function faultsIn(refusal: string, fields: readonly Field[]): { faults: Map<string, string>; rest: string } {
+export function faultsIn(refusal: string, fields: readonly FormField[]): { faults: Map<string, string>; rest: string } {
   const faults = new Map<string, string>();
   const others = refusal
     .replace(/^[^"]*: (?=")/, "")
@@ -126,7 +126,7 @@ function resolved(property: JsonSchema, root: JsonSchema): JsonSchema {
   return section && name ? { ...Object(root[section])[name], title: undefined, ...property } : property;
 }
 
-function choicesOf({ enum: values, oneOf, anyOf, type }: JsonSchema): Field["choices"] {
+function choicesOf({ enum: values, oneOf, anyOf, type }: JsonSchema): FormField["choices"] {
   const options = oneOf ?? anyOf;
   if (Array.isArray(values)) return values.map((value) => ({ value, label: String(value) }));
   if (Array.isArray(options) && options.every((option) => option?.const !== undefined)) {
@@ -138,7 +138,7 @@ function choicesOf({ enum: values, oneOf, anyOf, type }: JsonSchema): Field["cho
 /** A property that has none of these takes any value, and a person who fills it in means text. */
 const SHAPES = ["type", "properties", "items", "const", "anyOf", "oneOf", "allOf", "$ref"];
 
-function kindOf(property: JsonSchema): Field["kind"] {
+function kindOf(property: JsonSchema): FormField["kind"] {
   const { type, items, default: value = "" } = property;
   if (type === "string" || (typeof value === "string" && !SHAPES.some((shape) => shape in property))) return "text";
   if (type === "number" || type === "integer") return "number";

@@ -1,6 +1,6 @@
 import type { Json } from "./api.ts";
 
-type Tokens = NonNullable<Json<"Step">["usage"]>;
+type StepUsage = NonNullable<Json<"Step">["usage"]>;
 
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 const WHOLE = new Intl.NumberFormat("en");
@@ -21,7 +21,7 @@ export function tokensText(count: number): string {
   return `${COMPACT.format(count).replace("K", "k")} ${count === 1 ? "token" : "tokens"}`;
 }
 
-export function usageText(usage: Pick<Tokens, "input_tokens" | "output_tokens">): string {
+export function usageText(usage: Pick<StepUsage, "input_tokens" | "output_tokens">): string {
   return tokensText(usage.input_tokens + usage.output_tokens);
 }
 

@@ -11,11 +11,10 @@ import { Markdown } from "./markdown.tsx";
 import { Notice } from "./notices.tsx";
 import { Value } from "./value.tsx";
 
-type Run = Json<"Run">;
-type Source = NonNullable<Json<"Result">["sources"]>[number];
+type CitedPlace = NonNullable<Json<"Result">["sources"]>[number];
 
 /** How a run ended: its answer, files and sources, or the cause of its failure. */
-export function Result({ run, isStored = true }: { run: Run; isStored?: boolean }): VNode | null {
+export function Result({ run, isStored = true }: { run: Json<"Run">; isStored?: boolean }): VNode | null {
   const { result, state } = run;
   if (!result || state === "cancelled") return null;
   if (state === "failed") return <Notice>{result.answer}</Notice>;
@@ -75,19 +74,19 @@ function Files({ runId, files }: { runId: string; files: NonNullable<Json<"Resul
   );
 }
 
-function placeOf({ file, page, line }: Source): string {
+function placeOf({ file, page, line }: CitedPlace): string {
   return `${file}, ${page ? `page ${page}` : `line ${line}`}`;
 }
 
 /** As the model was shown it, whatever has become of the file since. */
-function Passage({ run, source }: { run: Run; source: Source }): VNode {
+function Passage({ run, source }: { run: Json<"Run">; source: CitedPlace }): VNode {
   const [text, setText] = useState("Loading…");
   useEffect(() => void findPassage(run, placeOf(source)).catch(messageOf).then(setText), []);
   return <blockquote class="text">{text}</blockquote>;
 }
 
 /** The knowledge tools head each passage with its place in brackets. */
-async function findPassage({ id, steps }: Run, place: string): Promise<string> {
+async function findPassage({ id, steps }: Json<"Run">, place: string): Promise<string> {
   for (const step of steps.filter(({ kind, name }) => kind === "tool" && /^(search|read)_knowledge$/.test(name))) {
     const { output } = await request<Json<"WholeStep">>(path`/runs/${id}/steps/${step.id}`);
     const found = String(output)

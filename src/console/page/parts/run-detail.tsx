@@ -13,8 +13,6 @@ import { Result } from "./result.tsx";
 import { Input, Outcome, Progress } from "./run-status.tsx";
 import { Timeline } from "./timeline.tsx";
 
-type Run = Json<"Run">;
-
 export function RunDetail({ id }: { id: string }): VNode {
   const loaded = useRun(id);
   const run = loaded.data;
@@ -34,7 +32,7 @@ export function RunDetail({ id }: { id: string }): VNode {
 }
 
 /** Questions come first, so that nothing which grows can move them. */
-function WholeRun({ run }: { run: Run }): VNode {
+function WholeRun({ run }: { run: Json<"Run"> }): VNode {
   const { id, agent, principal, front, conversation_id, usage, state } = run;
   const { server, agents } = useSession();
   const streamed = useStreamed(id);

@@ -12,10 +12,8 @@ import { Notice, Pending } from "./notices.tsx";
 import { useWholeStep } from "./step-details.tsx";
 import { Value } from "./value.tsx";
 
-type Run = Json<"Run">;
-
 /** The caller's message. A run's summary has only its start. */
-export function Input({ run }: { run: Run }): VNode | null {
+export function Input({ run }: { run: Json<"Run"> }): VNode | null {
   const [wantsWhole, setWantsWhole] = useState(false);
   const [root] = run.steps;
   const whole = useWholeStep(run.id, wantsWhole ? root : undefined);
@@ -43,7 +41,7 @@ export function Input({ run }: { run: Run }): VNode | null {
 }
 
 /** What an unfinished run has to show: its plan, what it is queued behind, and its answer so far. */
-export function Progress({ run, streamed }: { run: Run; streamed: Streamed | undefined }): VNode {
+export function Progress({ run, streamed }: { run: Json<"Run">; streamed: Streamed | undefined }): VNode {
   const { plan = [], queue, result } = run;
   return (
     <>
@@ -67,7 +65,7 @@ export function Progress({ run, streamed }: { run: Run; streamed: Streamed | und
 }
 
 /** The state and the totals in one line, then whatever can be done with the run. */
-export function Outcome({ run, children }: { run: Run; children?: ComponentChildren }): VNode {
+export function Outcome({ run, children }: { run: Json<"Run">; children?: ComponentChildren }): VNode {
   const { id, state, result, usage } = run;
   const { attempt, problem } = useAction();
   return (

@@ -2,7 +2,7 @@ import type { ComponentChildren, TargetedKeyboardEvent, TargetedSubmitEvent, VNo
 import { useEffect, useId, useRef, useState } from "preact/hooks";
 import type { JsonObject } from "../../../base/json.ts";
 import { messageOf } from "../api.ts";
-import { type Field, type FormTexts, faultsIn, readFields, textOf } from "../form-fields.ts";
+import { type FormField, type FormTexts, faultsIn, readFields, textOf } from "../form-fields.ts";
 import { useAction } from "../state/use-action.ts";
 import { useKept } from "../state/use-kept.ts";
 import { Notice } from "./notices.tsx";
@@ -10,7 +10,7 @@ import { Notice } from "./notices.tsx";
 interface Props {
   /** What has been typed is kept under this. */
   readonly name: string;
-  readonly fields: readonly Field[];
+  readonly fields: readonly FormField[];
   /** A refusal is shown at the fields that it names. */
   readonly onSubmit: (values: JsonObject) => Promise<void>;
   readonly submit: string;
@@ -47,7 +47,7 @@ export function SchemaForm({ name, fields, onSubmit, submit, isInert, children }
     });
   }
 
-  function change(field: Field, text: string): void {
+  function change(field: FormField, text: string): void {
     setTexts({ ...texts, [field.name]: text });
     setFaults(new Map([...faults].filter(([name]) => name !== field.name)));
   }
@@ -81,10 +81,10 @@ export function submitOnEnter(event: TargetedKeyboardEvent<HTMLTextAreaElement>)
   if (!event.repeat) event.currentTarget.form?.requestSubmit();
 }
 
-const PLACEHOLDERS: Partial<Record<Field["kind"], string>> = { lines: "One on each line", json: "JSON" };
+const PLACEHOLDERS: Partial<Record<FormField["kind"], string>> = { lines: "One on each line", json: "JSON" };
 
 interface RowProps {
-  readonly field: Field;
+  readonly field: FormField;
   readonly text: string;
   readonly fault: string | undefined;
   readonly onText: (text: string) => void;

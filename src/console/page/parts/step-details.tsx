@@ -8,8 +8,6 @@ import { Disclosure } from "./controls.tsx";
 import { Pending } from "./notices.tsx";
 import { Value } from "./value.tsx";
 
-type Step = Json<"Step">;
-
 /** The input of a model's step. An agent's has only `messages`. */
 interface Sent {
   readonly instruction?: string;
@@ -18,16 +16,16 @@ interface Sent {
 }
 
 /** The state is in the route, so that a step is read again when it ends. */
-export function useWholeStep(runId: string | undefined, step: Step | undefined): Resource<Json<"WholeStep">> {
+export function useWholeStep(runId: string | undefined, step: Json<"Step"> | undefined): Resource<Json<"WholeStep">> {
   return useResource(runId && step && path`/runs/${runId}/steps/${step.id}?state=${step.state}`);
 }
 
 interface Props {
   /** Unset for a run that is not stored. */
   readonly runId: string | undefined;
-  readonly step: Step;
+  readonly step: Json<"Step">;
   /** The model call that the same agent made before this one. */
-  readonly previous: Step | undefined;
+  readonly previous: Json<"Step"> | undefined;
   readonly note: string | undefined;
 }
 

@@ -6,14 +6,12 @@ import { Disclosure } from "./controls.tsx";
 import { Icon } from "./icon.tsx";
 import { StepDetails } from "./step-details.tsx";
 
-type Step = Json<"Step">;
-
 const GROWTH = 1.25;
 
-interface Row {
-  readonly step: Step;
+interface TimelineRow {
+  readonly step: Json<"Step">;
   readonly depth: number;
-  readonly previous: Step | undefined;
+  readonly previous: Json<"Step"> | undefined;
 }
 
 interface Props {
@@ -22,7 +20,7 @@ interface Props {
   /** Only so many of the latest steps are shown at first. */
   readonly most?: number;
   readonly isStored?: boolean;
-  readonly isChanged?: (step: Step) => boolean;
+  readonly isChanged?: (step: Json<"Step">) => boolean;
 }
 
 /** Each step under the one that began it, with a bar for its place in the run's time. */
@@ -40,7 +38,7 @@ export function Timeline({ run, notes, most = Infinity, isStored = true, isChang
   const isPriced = rows.some(({ step }) => step.usage?.cost_usd !== undefined);
 
   /** Preact skips a node that it has rendered before, so a long run pays only for the steps that change. */
-  function row(of: Row): VNode {
+  function row(of: TimelineRow): VNode {
     const { step, previous } = of;
     const own = [step.state, step.ended_at, notes?.[step.id], isAsking(run, step), isChanged?.(step), previous?.state];
     const look = [...own, run.id, run.result && run.state, isPriced].join();
@@ -50,7 +48,7 @@ export function Timeline({ run, notes, most = Infinity, isStored = true, isChang
     return node;
   }
 
-  function draw({ step, depth, previous }: Row): VNode {
+  function draw({ step, depth, previous }: TimelineRow): VNode {
     const { id, kind, name, input, output, usage, started_at, ended_at } = step;
     const note = notes?.[id];
     const state = step.state === "running" && isAsking(run, step) ? "waiting" : step.state;
@@ -94,14 +92,14 @@ export function Timeline({ run, notes, most = Infinity, isStored = true, isChang
   );
 }
 
-function rowsOf(steps: readonly Step[]): Row[] {
-  const children = new Map<string | undefined, Step[]>();
+function rowsOf(steps: readonly Json<"Step">[]): TimelineRow[] {
+  const children = new Map<string | undefined, Json<"Step">[]>();
   for (const step of steps) {
     if (!children.has(step.parent_id)) children.set(step.parent_id, []);
     children.get(step.parent_id)?.push(step);
   }
-  const lastAsked = new Map<string, Step>();
-  const below = (parent: Step, depth: number): Row[] =>
+  const lastAsked = new Map<string, Json<"Step">>();
+  const below = (parent: Json<"Step">, depth: number): TimelineRow[] =>
     (children.get(parent.id) ?? []).flatMap((step) => {
       // The row of the tool already names this agent.
       if (step.kind === "agent" && parent.name === `agent__${step.name}`) return below(step, depth);
@@ -112,7 +110,7 @@ function rowsOf(steps: readonly Step[]): Row[] {
   return steps[0] ? below(steps[0], 0) : [];
 }
 
-function isAsking({ questions }: Json<"Run">, step: Step): boolean {
+function isAsking({ questions }: Json<"Run">, step: Json<"Step">): boolean {
   return questions.some(({ id }) => id.startsWith(`${step.id}.`));
 }
 

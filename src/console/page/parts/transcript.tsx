@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { path } from "../api.ts";
 import { useAction } from "../state/use-action.ts";
-import type { Chat, Turn } from "../state/use-chat.ts";
+import type { Chat, Exchange } from "../state/use-chat.ts";
 import { useRun, useStreamed } from "../state/use-run.ts";
 import { Content } from "./content.tsx";
 import { Markdown } from "./markdown.tsx";
@@ -46,7 +46,7 @@ export function Transcript({ chat }: { chat: Chat }): VNode {
     <section class="transcript" aria-label="Conversation" ref={box} tabIndex={0}>
       <div>
         {turns.map((turn, at) => (
-          <TurnView key={turn.key} turn={turn} chat={chat} isRecent={at >= turns.length - TURNS_WITH_STEPS} />
+          <ExchangeView key={turn.key} turn={turn} chat={chat} isRecent={at >= turns.length - TURNS_WITH_STEPS} />
         ))}
         {isGone && (
           <p class="notice queued">This conversation was deleted or has expired. Your next message begins a new one.</p>
@@ -60,7 +60,7 @@ export function Transcript({ chat }: { chat: Chat }): VNode {
   );
 }
 
-function TurnView({ turn, chat, isRecent }: { turn: Turn; chat: Chat; isRecent: boolean }): VNode {
+function ExchangeView({ turn, chat, isRecent }: { turn: Exchange; chat: Chat; isRecent: boolean }): VNode {
   const { runId = "", message, answer } = turn;
   const loaded = useRun(isRecent || !answer ? turn.runId : undefined);
   const streamed = useStreamed(runId);

@@ -1,8 +1,6 @@
 import type { VNode } from "preact";
 import type { Json } from "../api.ts";
 
-type Member = Json<"Member">;
-
 /** Members with these roles run side by side, or are chosen among. The others follow one another. */
 const SIDE_BY_SIDE = new Set(["fan_out", "worker", "agent", "source"]);
 
@@ -28,7 +26,7 @@ export function Workflow({ details }: { details: Json<"AgentDetails"> }): VNode 
   );
 }
 
-function Flow({ member: { name, type, role, members } }: { member: Member }): VNode {
+function Flow({ member: { name, type, role, members } }: { member: Json<"Member"> }): VNode {
   return (
     <div class={members.length > 0 && role !== "root" ? "flow nested" : "flow"}>
       <div class={`node role-${role}`}>
@@ -50,8 +48,8 @@ function Flow({ member: { name, type, role, members } }: { member: Member }): VN
   );
 }
 
-function stagesOf(members: readonly Member[]): [Member, ...Member[]][] {
-  const stages: [Member, ...Member[]][] = [];
+function stagesOf(members: readonly Json<"Member">[]): [Json<"Member">, ...Json<"Member">[]][] {
+  const stages: [Json<"Member">, ...Json<"Member">[]][] = [];
   for (const member of members) {
     const last = stages.at(-1);
     if (last && SIDE_BY_SIDE.has(member.role) && SIDE_BY_SIDE.has(last[0].role)) last.push(member);

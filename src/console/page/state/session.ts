@@ -12,16 +12,16 @@ export interface WaitingRun extends Pick<Json<"RunSummary">, "id" | "agent" | "p
 }
 
 /** What every view knows. */
-export interface Session {
+export interface ConsoleSession {
   readonly server: Json<"Server">;
   readonly agents: readonly Json<"Agent">[];
   /** The one that has waited longest comes first. */
   readonly waiting: Resource<readonly WaitingRun[]> & { readonly hasMore: boolean };
 }
 
-export const SessionContext = createContext<Session>(undefined as never);
+export const SessionContext = createContext<ConsoleSession>(undefined as never);
 
-export function useSession(): Session {
+export function useSession(): ConsoleSession {
   return useContext(SessionContext);
 }
 
@@ -32,7 +32,7 @@ export function isReload({ type }: News): boolean {
 }
 
 /** They are asked for by their state, so no number of later runs can push one out of sight. */
-export function useWaiting({ principal, needs_token }: Json<"Server">): Session["waiting"] {
+export function useWaiting({ principal, needs_token }: Json<"Server">): ConsoleSession["waiting"] {
   const own = useResource<Json<"RunList">>("/runs?state=waiting&limit=500", {
     pollSeconds: () => POLL_SECONDS,
     isOutdatedBy: (news, list) =>

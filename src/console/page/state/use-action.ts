@@ -2,7 +2,7 @@ import { useRef, useState } from "preact/hooks";
 import { messageOf } from "../api.ts";
 import { announce } from "./feed.ts";
 
-export interface Action {
+export interface ActionState {
   readonly isBusy: boolean;
   /** Why the last try failed. */
   readonly problem: string | undefined;
@@ -11,7 +11,7 @@ export interface Action {
 }
 
 /** Something that a person asks of the server. */
-export function useAction(): Action {
+export function useAction(): ActionState {
   const [state, setState] = useState<{ isBusy: boolean; problem?: string }>({ isBusy: false });
   // A second click can come before the next render.
   const isBusy = useRef(false);

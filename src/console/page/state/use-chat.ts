@@ -4,18 +4,18 @@ import { useSession, type WaitingRun } from "./session.ts";
 import { useKept } from "./use-kept.ts";
 import { useResource } from "./use-resource.ts";
 
-type Said = Json<"Conversation">["messages"][number];
+type ConversationMessage = Json<"Conversation">["messages"][number];
 
-/** A conversation keeps the message and the answer for longer than the run may be kept. */
-export interface Turn {
+/** A message and what came of it, be that a turn or a failure. A turn may outlast its run. */
+export interface Exchange {
   readonly key: string;
   readonly runId: string | undefined;
-  readonly message?: Said;
-  answer?: Said;
+  readonly message?: ConversationMessage;
+  answer?: ConversationMessage;
 }
 
 export interface Chat {
-  readonly turns: readonly Turn[];
+  readonly turns: readonly Exchange[];
   readonly waiting: readonly WaitingRun[];
   readonly isLoading: boolean;
   readonly error: ApiError | undefined;
@@ -51,7 +51,7 @@ export function useChat(agent: string, reopened: string | undefined): Chat {
   const met = useRef(new Map<string, string | undefined>()).current;
   for (const run of waiting) met.set(run.id, id);
 
-  const turns = turnsIn(data?.messages ?? []);
+  const turns = exchangesIn(data?.messages ?? []);
   const placeOf = (runId: string | undefined): number => turns.findIndex((turn) => runId && turn.runId === runId);
   for (const { id: runId, after } of begun?.runs ?? []) {
     if (placeOf(runId) < 0) turns.splice(placeOf(after) + 1, 0, { key: runId, runId });
@@ -73,8 +73,8 @@ export function useChat(agent: string, reopened: string | undefined): Chat {
   };
 }
 
-function turnsIn(messages: readonly Said[]): Turn[] {
-  const turns: Turn[] = [];
+function exchangesIn(messages: readonly ConversationMessage[]): Exchange[] {
+  const turns: Exchange[] = [];
   for (const message of messages) {
     const { role, run_id: runId } = message;
     const last = turns.at(-1);

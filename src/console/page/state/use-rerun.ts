@@ -3,7 +3,7 @@ import { useSession } from "./session.ts";
 import { useKept } from "./use-kept.ts";
 import type { Resource } from "./use-resource.ts";
 
-export interface Rerun {
+export interface RerunControls {
   /** Unset until one is asked for: opening a link must never cost money. */
   readonly replay: Resource<Json<"Replay">> | undefined;
   /** A replay for whoever may have one, or else `startReal`. Each goes to the comparison. */
@@ -12,9 +12,9 @@ export interface Rerun {
   startReal(): Promise<void>;
 }
 
-export function useRerun(id: string): Rerun {
+export function useRerun(id: string): RerunControls {
   const { server } = useSession();
-  const [replay, setReplay] = useKept<Rerun["replay"]>(`replay ${id}`, undefined, { inMemory: true });
+  const [replay, setReplay] = useKept<RerunControls["replay"]>(`replay ${id}`, undefined, { inMemory: true });
 
   async function startReal(): Promise<void> {
     const { run_id } = await startRun(path`/runs/${id}/retry`, { conversation_id: "new" });

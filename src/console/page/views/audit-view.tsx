@@ -9,9 +9,9 @@ import type { Route } from "../state/route.ts";
 import { useSession } from "../state/session.ts";
 import { useResource } from "../state/use-resource.ts";
 
-type Entry = Json<"AuditPage">["entries"][number];
+type AuditEntry = Json<"AuditPage">["entries"][number];
 
-const KINDS: readonly Entry["kind"][] = ["run", "tool", "approval", "refusal", "reload", "admin"];
+const KINDS: readonly AuditEntry["kind"][] = ["run", "tool", "approval", "refusal", "reload", "admin"];
 /** The fields that say most about an entry. The others are a click away. */
 const GIST = ["tool", "action", "outcome", "code", "subject", "approver"];
 
@@ -70,7 +70,7 @@ export function AuditView({ route }: { route: Route }): VNode {
   );
 }
 
-function detailsOf(entry: Entry): VNode {
+function detailsOf(entry: AuditEntry): VNode {
   return (
     <Disclosure summary={GIST.flatMap((field) => entry[field] ?? []).join(" · ") || "Details"}>
       <Value value={entry} />

@@ -13,8 +13,6 @@ import { useAction } from "../state/use-action.ts";
 import { useRerun } from "../state/use-rerun.ts";
 import { useRun, useStreamed } from "../state/use-run.ts";
 
-type Run = Json<"Run">;
-
 /** A stored run beside its replay, or beside a second stored run. */
 export function CompareView({ route }: { route: Route }): VNode {
   const [, id = "", otherId] = route.segments;
@@ -76,8 +74,8 @@ export function CompareView({ route }: { route: Route }): VNode {
 
 interface SideProps {
   readonly title: string;
-  readonly run: Run | undefined;
-  readonly other: Run | undefined;
+  readonly run: Json<"Run"> | undefined;
+  readonly other: Json<"Run"> | undefined;
   readonly isStored: boolean;
   readonly children?: ComponentChildren;
 }
@@ -106,8 +104,8 @@ function gistOf({ kind, agent, name, input, state }: Json<"Step">): string {
   return JSON.stringify([kind, agent, name, input, state]);
 }
 
-function verdictOn(before: Run, now: Run): string {
-  const same = (of: (run: Run) => unknown): boolean => JSON.stringify(of(before)) === JSON.stringify(of(now));
+function verdictOn(before: Json<"Run">, now: Json<"Run">): string {
+  const same = (of: (run: Json<"Run">) => unknown): boolean => JSON.stringify(of(before)) === JSON.stringify(of(now));
   const answer = same(({ result }) => [result?.answer, result?.structured]) ? "is the same" : "differs";
   return `The answer ${answer}. The steps ${same(({ steps }) => steps.map(gistOf)) ? "are the same" : "differ"}.`;
 }

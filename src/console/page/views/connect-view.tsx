@@ -6,7 +6,7 @@ import { Pending } from "../parts/notices.tsx";
 import { useSession } from "../state/session.ts";
 import { useResource } from "../state/use-resource.ts";
 
-type ClientSetup = Json<"ClientList">["clients"][number];
+type ClientJson = Json<"ClientList">["clients"][number];
 
 export function ConnectView(): VNode {
   const { server } = useSession();
@@ -33,7 +33,7 @@ export function ConnectView(): VNode {
   );
 }
 
-function curlSetup({ url, needs_token }: Json<"Server">): ClientSetup {
+function curlSetup({ url, needs_token }: Json<"Server">): ClientJson {
   const words = [
     `curl ${url}/ask`,
     ...(needs_token ? ['--header "Authorization: Bearer YOUR_TOKEN"'] : []),
@@ -45,7 +45,7 @@ function curlSetup({ url, needs_token }: Json<"Server">): ClientSetup {
 
 const COPIED_MS = 2000;
 
-function Setup({ client, place, text, note }: ClientSetup): VNode {
+function Setup({ client, place, text, note }: ClientJson): VNode {
   const [copied, setCopied] = useState(false);
   const block = useRef<HTMLPreElement>(null);
 

@@ -9,9 +9,9 @@ import type { Route } from "../state/route.ts";
 import { useSession } from "../state/session.ts";
 import { useResource } from "../state/use-resource.ts";
 
-type Report = Json<"UsageReport">;
-type Row = Report["usage"][number];
-type Limit = Report["limits"][number];
+type UsageJson = Json<"UsageReport">;
+type UsageLine = UsageJson["usage"][number];
+type Limit = UsageJson["limits"][number];
 
 const DAY_MS = 24 * 3600_000;
 const REFRESH_SECONDS = 10;
@@ -26,7 +26,7 @@ export function UsageView({ route }: { route: Route }): VNode {
   const days = Array.from({ length }, (_, at) =>
     new Date(Date.now() - (length - 1 - at) * DAY_MS).toISOString().slice(0, 10),
   );
-  const report = useResource<Report>(
+  const report = useResource<UsageJson>(
     withQuery(server.admin ? "/usage" : "/usage/me", { by, since: days[0], agent, principal }),
     { pollSeconds: () => REFRESH_SECONDS },
   );
@@ -91,7 +91,7 @@ export function UsageView({ route }: { route: Route }): VNode {
 }
 
 interface ChartsProps {
-  readonly rows: readonly Row[];
+  readonly rows: readonly UsageLine[];
   readonly by: "day" | "agent" | "principal";
   readonly days: readonly string[];
   readonly daily: number | undefined;
@@ -99,7 +99,7 @@ interface ChartsProps {
 
 function Charts({ rows, by, days, daily }: ChartsProps): VNode {
   const named = new Map(rows.map((row) => [row[by] ?? "", row]));
-  const sum = (of: (row: Row) => number | null | undefined): number =>
+  const sum = (of: (row: UsageLine) => number | null | undefined): number =>
     rows.reduce((all, row) => all + (of(row) ?? 0), 0);
   const plot = (measure: "cost_usd" | "runs" | "failures" | "mean_duration_ms") => ({
     isSeries: by === "day",
