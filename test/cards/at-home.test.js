@@ -268,6 +268,16 @@ describe("an upstream's tools", () => {
   });
 });
 
+test("a plugin's manifest may name other places for its servers and skills", async () => {
+  const { cards } = await read("p/agents/a.md", { skills: ["style"] }, FLAGS, {
+    "p/.claude-plugin/plugin.json": JSON.stringify({ mcpServers: "./config/servers.json", skills: ["./more/"] }),
+    "p/config/servers.json": JSON.stringify({ up: { command: "x", args: ["${CLAUDE_PLUGIN_ROOT}"] } }),
+    "p/more/style/SKILL.md": card({ name: "style", description: "Style." }, "Be brief."),
+  });
+  expect(cards[0].servers.map(({ server }) => server.args)).toEqual([[expect.stringMatching(/[/\\]p$/)]]);
+  expect(cards[0].instruction[0]).toContain("Be brief.");
+});
+
 describe("instruction files", () => {
   const NAMES =
     "CLAUDE.md CLAUDE.local.md AGENTS.md GEMINI.md .github/copilot-instructions.md .kiro/steering/a.md .cursorrules";

@@ -79,6 +79,8 @@ test("an input or a variable with no value is named, and its name is never sent 
   const asked = await withToken("${input:notes-key}");
   expect(wording(asked.errors)).toContain("${input:notes-key} has no value. Set INPUT_NOTES_KEY");
   expect(asked.config.servers).toEqual({});
+  expect(wording((await withToken("${secret:notes-key}")).errors)).toContain("Set INPUT_NOTES_KEY");
+  expect(wording((await withToken("${localEnv:TOKEN}")).warnings)).toContain("The variable TOKEN is not set.");
   expect(wording((await withToken("${env:NOTES_TOKEN}")).warnings)).toContain("The variable NOTES_TOKEN is not set.");
 });
 

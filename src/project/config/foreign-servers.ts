@@ -143,7 +143,11 @@ function withCodexVariables(block: JsonObject, env: Env): JsonObject {
 function ourVariables(text: string, { hasBareVariables }: ServerOrigin): string {
   const braced = text
     .replace(/\$\{\{ *(?:secrets|vars?|env)\.(\w+) *\}\}|(?<!\$)\{env:(\w+)\}|^(COPILOT_MCP_\w+)$/g, "$${$1$2$3}")
-    .replace(/\$\{(?:config:|command:|user_config\.)([^{}]+)\}|(?<!\$)\{(file:[^{}]+)\}/g, "$${input:$1$2}")
+    .replace(/\$\{(?:localEnv|containerEnv|Env):/g, "$${env:")
+    .replace(
+      /\$\{(?:config:|command:|secrets?[:.]|keychain:|user_config\.)([^{}]+)\}|(?<!\$)\{(file:[^{}]+)\}/g,
+      "$${input:$1$2}",
+    )
     .replaceAll("${/}", "${pathSeparator}");
   return hasBareVariables ? braced.replace(/\$([A-Z_][A-Z\d_]*)\b/g, "$${$1}") : braced;
 }

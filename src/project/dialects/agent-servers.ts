@@ -1,3 +1,4 @@
+import { dirname, join, relative } from "node:path";
 import { isJsonObject } from "../../base/json.ts";
 import type { CardContext } from "../cards/draft.ts";
 import { readConfigFile } from "../config/config-files.ts";
@@ -24,6 +25,25 @@ export interface AgentServer {
 }
 
 const NARROWING = /^(enabled|(en|dis)abled_tools|default_tools_approval_mode)$/;
+
+/** Where a plugin keeps its servers and its skills: the usual places, and those inside it that its manifest names. */
+export async function pluginPlaces(
+  plugin: string,
+  { files }: CardContext,
+): Promise<{ serverFiles: string[]; skillFolders: string[] }> {
+  const path = join(plugin, ".claude-plugin", "plugin.json");
+  // A fault in it is reported when its servers are read.
+  const manifest = files.isFile(path) ? await readConfigFile(path, { files, problems: noProblems() }) : undefined;
+  const named = (field: string): string[] =>
+    [manifest?.data[field]]
+      .flat()
+      .filter((one) => typeof one === "string")
+      .map((one) => join(plugin, one.replace("${CLAUDE_PLUGIN_ROOT}", ".")))
+      .filter((one) => !relative(plugin, one).startsWith(".."));
+  // An entry is a folder of skills, or one skill.
+  const skillFolders = named("skills").map((one) => (files.isFile(join(one, "SKILL.md")) ? dirname(one) : one));
+  return { serverFiles: [...new Set([join(plugin, ".mcp.json"), ...named("mcpServers"), path])], skillFolders };
+}
 
 /** The servers that an agent's file defines or names, and those of the `shared` files that its product would read. */
 export async function agentServers(
@@ -78,7 +98,8 @@ export async function agentServers(
     if (!file || !found) continue;
     // The operator's server of the same name wins.
     const theirs = serversIn(found.blocks, [], {}).filter(({ name }) => !settings.serverProblems.has(name));
-    for (const server of theirs) await add(server, originOf(path, file.data, surroundings), true);
+    for (const server of theirs)
+      await add(server, originOf(plugin ? join(plugin, ".mcp.json") : path, file.data, surroundings), true);
   }
   const home = originOf(plugin ? `${plugin}/.mcp.json` : source, {}, surroundings);
   // A remote file gets none of our variables or files.

@@ -9,7 +9,7 @@ import { asText, fieldOf, itemsOf, withoutUnset } from "../files/fields.ts";
 import { resolvePath } from "../files/files.ts";
 import { reportThrown } from "../files/problem.ts";
 import { fold } from "../files/yaml-document.ts";
-import { type AgentServer, agentServers } from "./agent-servers.ts";
+import { type AgentServer, agentServers, pluginPlaces } from "./agent-servers.ts";
 import {
   CODEX,
   DISPLAY_FIELDS,
@@ -70,8 +70,8 @@ export async function fromForeign(input: NamedInput, dialect: Dialect, context: 
   const root = plugin || (folder && /^(.*)[/\\]agents?[/\\]/.exec(source)?.[1]);
   const inKiro =
     take("includeMcpJson", "useLegacyMcpJson") === true && root ? [join(root, "settings", "mcp.json")] : [];
-  const inPlugin = plugin ? [join(plugin, ".mcp.json"), join(plugin, ".claude-plugin", "plugin.json")] : [];
-  const servers = await agentServers(take("mcpServers"), [...inKiro, ...inPlugin], plugin, context);
+  const inPlugin = plugin ? await pluginPlaces(plugin, context) : { serverFiles: [], skillFolders: [] };
+  const servers = await agentServers(take("mcpServers"), [...inKiro, ...inPlugin.serverFiles], plugin, context);
   // Kiro's only spares a question. Elsewhere it is the name that skills and commands have for `tools`.
   const allowed = take("allowedTools");
   const listed = listedTools(take("tools") ?? (dialect === KIRO ? undefined : allowed), dialect, context);
@@ -81,7 +81,8 @@ export async function fromForeign(input: NamedInput, dialect: Dialect, context: 
   const preloaded = isJsonObject(named) ? [] : (listOf(named, "skills", report) ?? []);
   const mayReadSkills = !listed || listed.some((tool) => tool === "*" || SKILL_TOOLS.test(splitSpecifier(tool).name));
   const hasSkills = mayReadSkills || preloaded.length > 0 || resources.some((one) => one.startsWith("skill://"));
-  const skillFolders = [...new Set([...context.settings.skillFolders, ...(root ? [join(root, "skills")] : [])])].filter(
+  const ownSkills = root ? [join(root, "skills"), ...inPlugin.skillFolders] : [];
+  const skillFolders = [...new Set([...context.settings.skillFolders, ...ownSkills])].filter(
     (path) => hasSkills && files.isFolder(path),
   );
   const prompt = await promptOf(take("developer_instructions", "prompt", "system"), context);
