@@ -152,6 +152,14 @@ test("a run is saved as a test that passes, and run again on the edited card bes
   await page.reload();
   await sees(page, "Edit the card, then press Run again.");
   expect(stage.model.requests).toHaveLength(asked);
+  // It lies where the run's own "Run again" does.
+  await page.getByRole("button", { name: "Run with real tools" }).hover();
+  const started = [];
+  page.on("request", (request) => request.url().endsWith("/retry") && started.push(request));
+  await page.mouse.down({ clickCount: 2 });
+  await page.mouse.up({ clickCount: 2 });
+  await page.evaluate(() => fetch("api").then(({ status }) => status));
+  expect(started).toHaveLength(0);
   await press(page, "Run with real tools");
   await sees(now, "Seen enough.");
   stage.before = undefined;

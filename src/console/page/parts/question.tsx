@@ -54,13 +54,7 @@ function Question({ run, question, place }: Props): VNode {
   }
   const isInert = isBusy || isAnswered || settledAt !== place;
   const button = (label: string, look: string, ...order: Parameters<typeof send>): VNode => (
-    <button
-      type="button"
-      class={look}
-      aria-disabled={isInert}
-      // The second click of a double click counts for nothing, however slow it is.
-      onClick={({ detail }) => isInert || detail > 1 || attempt(() => send(...order))}
-    >
+    <button type="button" class={look} aria-disabled={isInert} onClick={() => isInert || attempt(() => send(...order))}>
       {label}
     </button>
   );

@@ -4,14 +4,14 @@ import { useSession, type WaitingRun } from "./session.ts";
 import { useKept } from "./use-kept.ts";
 import { useResource } from "./use-resource.ts";
 
-type ConversationMessage = Json<"Conversation">["messages"][number];
+type MessageJson = Json<"Conversation">["messages"][number];
 
 /** A message and what came of it, be that a turn or a failure. A turn may outlast its run. */
 export interface Exchange {
   readonly key: string;
   readonly runId: string | undefined;
-  readonly message?: ConversationMessage;
-  answer?: ConversationMessage;
+  readonly message?: MessageJson;
+  answer?: MessageJson;
 }
 
 export interface Chat {
@@ -73,7 +73,7 @@ export function useChat(agent: string, reopened: string | undefined): Chat {
   };
 }
 
-function exchangesIn(messages: readonly ConversationMessage[]): Exchange[] {
+function exchangesIn(messages: readonly MessageJson[]): Exchange[] {
   const turns: Exchange[] = [];
   for (const message of messages) {
     const { role, run_id: runId } = message;
