@@ -3,13 +3,13 @@ import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import { AgentServeError, messageOf } from "../base/errors.ts";
 import { isJsonObject, type JsonObject, parseJson } from "../base/json.ts";
-import { compileSchema } from "../base/json-schema.ts";
 import { clip } from "../base/text.ts";
 import { withinTime } from "../base/time-limit.ts";
 import { readLooseJson } from "../models/mending/loose-json.ts";
 import { anyMap, text } from "../project/files/fields.ts";
 import { SourceFiles } from "../project/files/files.ts";
 import type { RunResult, RunUsage } from "../run/record.ts";
+import { compileAnswerSchema } from "./answer-schema.ts";
 import { FAILURE_STATUS } from "./failure-status.ts";
 import { SECRET_MARK } from "./portable.ts";
 import { named, nearestTool } from "./tool-names.ts";
@@ -75,8 +75,20 @@ function type<Value>(value: z.ZodType<Value>, prepare: AssertionType<Value>["pre
 
 const NOT_MEASURED = "not measured in a replay";
 
-const phrase = z.string().min(1);
-const phrases = z.array(phrase).min(1);
+/** promptfoo would read such a file, and we would look for its name. */
+const isNoFile = [
+  (value: string): boolean => !/^file:\/\/[^/\s]\S*\.\w+$/.test(value),
+  "cannot come from a file",
+] as const;
+/** The line end that a YAML block has is no part of it. */
+const phrase = z
+  .string()
+  .overwrite((value) => value.replace(/(?<=[^\n])\n$/, ""))
+  .min(1)
+  .refine(...isNoFile);
+const phrases = z.union([phrase.regex(/[^\s,]/, "must not be empty"), z.array(phrase).min(1)], {
+  error: "must be a list of texts",
+});
 const present = z.unknown().refine((value) => value !== undefined);
 const amount = z.number().min(0).optional();
 const range = { min: z.number().int().min(0).optional(), max: z.number().int().min(0).optional() };
@@ -85,12 +97,19 @@ const toolRule = z.strictObject({ ...toolChoice, ...range });
 type ToolRule = z.output<typeof toolRule>;
 const hasName = [({ name, pattern }: JsonObject): boolean => Boolean(name ?? pattern), 'needs a "name"'] as const;
 
-function containing(
+function containing(fold: (text: string) => string): (wanted: string) => AssertionCheck {
+  return (wanted) => containingList(fold, "every")([wanted]);
+}
+
+/** One text is a list with commas. */
+function containingList(
   fold: (text: string) => string,
   how: "some" | "every",
 ): (wanted: string | string[]) => AssertionCheck {
-  return (wanted) =>
-    ({ output }) => ({ holds: [wanted].flat()[how]((one) => fold(output).includes(fold(one))) });
+  return (wanted) => {
+    const list = Array.isArray(wanted) ? wanted : wanted.split(",").flatMap((one) => one.trim() || []);
+    return ({ output }) => ({ holds: list[how]((one) => fold(output).includes(fold(one))) });
+  };
 }
 const exact = (text: string): string => text.normalize();
 const anyCase = (text: string): string => text.normalize().toLowerCase();
@@ -106,17 +125,17 @@ export const ASSERTION_TYPES: Readonly<Record<string, AssertionType<unknown>>> =
           : isDeepStrictEqual(jsonOf(outcome), wanted),
     }),
   ),
-  contains: type(phrase, containing(exact, "every")),
-  "contains-all": type(phrases, containing(exact, "every")),
-  "contains-any": type(phrases, containing(exact, "some")),
-  icontains: type(phrase, containing(anyCase, "every")),
-  "icontains-all": type(phrases, containing(anyCase, "every")),
-  "icontains-any": type(phrases, containing(anyCase, "some")),
+  contains: type(phrase, containing(exact)),
+  "contains-all": type(phrases, containingList(exact, "every")),
+  "contains-any": type(phrases, containingList(exact, "some")),
+  icontains: type(phrase, containing(anyCase)),
+  "icontains-all": type(phrases, containingList(anyCase, "every")),
+  "icontains-any": type(phrases, containingList(anyCase, "some")),
   "starts-with": type(phrase, (wanted) => ({ output }) => ({
     holds: exact(output.trimStart()).startsWith(exact(wanted)),
   })),
   regex: type(phrase, (source) => {
-    const pattern = new RegExp(source);
+    const pattern = patternOf(source);
     return ({ output }) => ({ holds: inTime(() => pattern.test(output)) });
   }),
 
@@ -199,13 +218,21 @@ export const ASSERTION_TYPES: Readonly<Record<string, AssertionType<unknown>>> =
     got: error ? `${error.code}: ${error.message}` : "no failure",
   })),
 
-  "llm-rubric": type(text, (rubric) => async ({ judge }) => {
+  "llm-rubric": type(text.refine(...isNoFile), (rubric) => async ({ judge }) => {
     const { pass, reason, model } = await judge(rubric);
     return { holds: pass, reason, judge: model };
   }),
   javascript: type(text, ownCheck),
   typescript: type(text, ownCheck),
 };
+
+/** A pattern, or `/pattern/flags`. */
+function patternOf(written: string): RegExp {
+  const [, source, flags] = /^\/(.+)\/([gimsu]*)$/s.exec(written) ?? [];
+  if (source === undefined) return new RegExp(written);
+  if (!flags) throw new Error(`Leave out the slashes, or write \\${written} if the answer should have them`);
+  return new RegExp(source, flags.replace("g", ""));
+}
 
 function required(threshold: number | undefined, unit: string): number {
   if (threshold === undefined) throw new Error(`It needs a "threshold", in ${unit}`);
@@ -252,7 +279,7 @@ async function jsonCheck(
   schema: JsonObject | undefined,
   candidates: (output: string) => string[],
 ): Promise<AssertionCheck> {
-  const check = schema && (await compileSchema(schema));
+  const check = schema && (await compileAnswerSchema(schema));
   return async ({ output }) => {
     const values = candidates(output)
       .map(parseJson)
@@ -368,6 +395,10 @@ export function passTogether(results: readonly AssertionResult[], threshold: num
 export function meanScore(results: readonly AssertionResult[]): number {
   const weights = results.reduce((sum, { weight }) => sum + weight, 0);
   return results.reduce((sum, { score, weight }) => sum + (score * weight) / (weights || 1), 0);
+}
+
+export function withMembers(assertion: Assertion): Assertion[] {
+  return [assertion, ...assertion.members];
 }
 
 export function setCheck(members: readonly Assertion[], threshold: number | undefined): AssertionCheck {

@@ -133,6 +133,6 @@ function assertionIn(cell: string): JsonObject {
   if (!isType && !isSlip) return { type: "equals", value: cell };
   const text = rest?.trim() || undefined;
   const isData = /json|^(not-)?trajectory:/.test(type);
-  const list = /-(all|any)$|tool-(used|sequence)$/.test(type) ? text?.split(",").map((item) => item.trim()) : undefined;
+  const list = /tool-(used|sequence)$/.test(type) ? text?.split(",").map((item) => item.trim()) : undefined;
   return { type, threshold, value: (isData && text ? parseJson(text) : undefined) ?? list ?? text };
 }

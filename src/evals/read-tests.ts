@@ -18,7 +18,7 @@ import {
 } from "../project/files/problem.ts";
 import { parseYaml } from "../project/files/yaml-document.ts";
 import type { Project } from "../project/project.ts";
-import { ASSERTION_TYPES, type Assertion, setCheck } from "./assertions.ts";
+import { ASSERTION_TYPES, type Assertion, setCheck, withMembers } from "./assertions.ts";
 import { readTable, TABLE } from "./read-table.ts";
 import { type AssertionFields, type FileFields, fileSchema, type TestFields, testSchema } from "./suite-schema.ts";
 import type { Test } from "./test.ts";
@@ -216,6 +216,11 @@ async function readTest(
   }
 
   const inputs = turns.map(({ input }) => input);
+  const variable = variableIn([...turns.flatMap(({ assert }) => assert), ...suite.assert, ...own], inputs);
+  if (variable !== undefined) {
+    const hint = `Write the value, or use a javascript assertion with context.vars.${variable}.`;
+    report.error([], "invalid_field", `An assertion has {{${variable}}}, which is not filled in.`, hint);
+  }
   const description = fields.description ?? clip(inputs.map(describeInput).join(" / ").replace(/\s+/g, " "), 80);
   const name = recordingName(description, fields.description === undefined ? digest(inputs) : "", suite.names);
   const caller = fields.caller ?? shared.caller;
@@ -253,6 +258,18 @@ function inputsOf({
   ];
 }
 
+/** promptfoo fills a test's arguments into its assertions. Taken as text, `not-contains` would always hold. */
+function variableIn(
+  assertions: readonly Assertion[],
+  inputs: readonly Test["turns"][number]["input"][],
+): string | undefined {
+  const names = inputs.flatMap((input) => ("arguments" in input ? Object.keys(input.arguments) : "message"));
+  return assertions
+    .flatMap(withMembers)
+    .flatMap(({ expected }) => [...expected.matchAll(/\{\{ *(\w+) *\}\}/g)].map(([, name = ""]) => name))
+    .find((name) => names.includes(name));
+}
+
 function describeInput(input: Test["turns"][number]["input"]): string {
   if ("content" in input) return textOf(input.content);
   return Object.values(input.arguments)
@@ -281,7 +298,7 @@ async function readAssertions(list: readonly AssertionFields[] = [], source: Fil
       place.report.error(
         value === undefined ? [] : ["value"],
         "invalid_field",
-        `${type}: ${reason.replace(/\.?$/, ".")}`,
+        `${type}: ${reason.replace(/(?<![.?])$/, ".")}`,
       );
     }
   }

@@ -176,7 +176,9 @@ function callerOf(started: Started, named: readonly string[], result: RunResult 
 function answerAssertion({ error, structured, content = [] }: Partial<RunResult> = {}): JsonObject {
   if (error) return { type: "error-code", value: error.code };
   if (structured !== undefined && structured !== null) return { type: "json-subset", value: structured };
-  const [line = ""] = textOf(content).trim().split("\n", 1);
+  const [line = ""] = textOf(content)
+    .trim()
+    .split(/\n|\{\{/, 1);
   // Whole words, and none with a path in it, which another machine would spell otherwise.
   const start = /^[^/\\]{1,80}(?=\s|$)/u.exec(line)?.[0] ?? /^[^/\\]{1,80}/u.exec(line)?.[0];
   return start?.trim()

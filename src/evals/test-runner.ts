@@ -14,12 +14,12 @@ import { embeddedFile } from "../run/output-files.ts";
 import { type Began, contentOf, type Entry, type Question, type RunResult, type RunUsage } from "../run/record.ts";
 import { addUsage, Fold, type RunView } from "../run/view.ts";
 import {
-  type Assertion,
   type AssertionResult,
   applyAssertion,
   meanScore,
   passTogether,
   type TestOutcome,
+  withMembers,
 } from "./assertions.ts";
 import { FAILURE_STATUS } from "./failure-status.ts";
 import { askJudge, evidenceHash, evidenceOf } from "./judge.ts";
@@ -345,10 +345,6 @@ function sum(a: RunUsage, b: RunUsage): RunUsage {
 
 function membersIn(card: AgentCard | undefined): readonly string[] {
   return card ? membersOf(card) : [];
-}
-
-function withMembers(assertion: Assertion): Assertion[] {
-  return [assertion, ...assertion.members];
 }
 
 function usesJudge({ turns }: Test): boolean {

@@ -12,8 +12,10 @@ export function unprefixed(tool: string): string {
   return tool.slice(tool.includes("__", 1) ? tool.indexOf("__", 1) + 2 : 0);
 }
 
-/** The tool whose name is at most one edit from `written`, whatever their letter case. */
+/** The tool whose name differs from `written` only in one letter, in the order of two, or in letter case. */
 export function nearestTool(written: string, tools: readonly string[]): string | undefined {
-  const isNear = (name: string): boolean => distance(written.toLowerCase(), name.toLowerCase()) <= 1;
+  const sorted = (name: string): string => [...name.toLowerCase()].sort().join("");
+  const isNear = (name: string): boolean =>
+    distance(written.toLowerCase(), name.toLowerCase()) <= (sorted(written) === sorted(name) ? 2 : 1);
   return tools.find((tool) => isNear(tool) || isNear(unprefixed(tool)));
 }

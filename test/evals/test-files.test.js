@@ -23,6 +23,9 @@ test("each type of assertion passes and fails where it should, and its not- form
     ["icontains", "A CAFE\u0301", "café", "tea"],
     ["contains-all", "a b", ["a", "b"], ["a", "c"]],
     ["icontains-any", "a b", ["C", "B"], ["c", "d"]],
+    ["contains-any", "a b", "c, b", "c, d,"],
+    ["regex", "so BAD", "/bad/i\n", "bad"],
+    ["is-json", "{}", { type: "object" }, { required: ["a"], properties: { a: { default: 1 } } }],
     ["starts-with", "Yes, so", "Yes", "so"],
     ["regex", "8 C", "^\\d+ C$", "^C"],
     ["is-json", json, { required: ["city"] }, { properties: { city: { type: "number" } } }],
@@ -80,7 +83,7 @@ test("a run that fails is no pass, unless the test expects its code", async () =
 test("a forbidden tool fails the test though it is one of a list, and a slip in its name is no pass", async () => {
   const tests = [
     { type: "not-trajectory:tool-used", value: ["add", "wipe"] },
-    { type: "not-trajectory:tool-used", value: "wype" },
+    { type: "not-trajectory:tool-used", value: "wpie" },
     { type: "trajectory:tool-used", value: { name: "Wipe", max: 0 } },
   ].map((assertion) => ({ message: calling(["wipe", {}]), assert: [assertion] }));
   const slip = expect.stringContaining('Did you mean "wipe"?');
@@ -302,6 +305,10 @@ test.each([
   ["    assert:\n      - { type: javascript, value: 'file://no.ts' }", /a\.yaml:5: javascript: There is no file/],
   ["    input: { a: 1 }\n    assert: [{ type: is-json }]", /a\.yaml:3: This test has more than one input/],
   ["    agent: b\n    assert: [{ type: is-json }]", /a\.yaml:4: There is no agent "b"/],
+  ["    assert: [{ type: is-json, value: { items: { requried: [a] } } }]", /a\.yaml:4: .*Did you mean "required"/],
+  ["    assert: [{ type: not-regex, value: /bad/ }]", /a\.yaml:4: not-regex: Leave out the slashes/],
+  ["    assert: [{ type: not-contains, value: 'file://bad.txt' }]", /a\.yaml:4: "value" cannot come from a file/],
+  ["    assert: [{ type: not-contains, value: '{{ message }}' }]", /a\.yaml:3: An assertion has \{\{message\}\}/],
   ["    assert: [", /a\.yaml:4: This is not valid YAML/],
 ])("a test with %j is refused, with its line", async (rest, message) => {
   await expect(outcomes(project(`agent: a\r\ntests:\r\n  - message: x\r\n${rest}\r\n`))).rejects.toThrow(message);

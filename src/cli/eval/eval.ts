@@ -20,6 +20,8 @@ export async function evaluate(invocation: Invocation): Promise<number> {
   if (operands[0] === "add") return (await import("./stored-runs.ts")).addTest(invocation);
   const { mode = "live", compare, threshold } = flags;
   if (compare && flags.forceModel) throw usageError("--compare", "It cannot be used with --force-model.");
+  if (mode === "replay" && (flags.repeat ?? 1) > 1)
+    throw usageError("--repeat", "A replay goes the same way each time, so its interval would mean nothing.");
   const source = projectOptions(invocation);
   const project = await openProject(source, log);
   const tests = await chosenTests(operands, project, flags.filter, describeProblem);
