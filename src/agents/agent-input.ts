@@ -2,6 +2,7 @@ import { AgentServeError } from "../base/errors.ts";
 import { excessIn, isJsonObject, type JsonObject, type JsonSchema, propertiesOf } from "../base/json.ts";
 import type { SchemaChecks } from "../base/json-schema.ts";
 import { withField } from "../base/subschemas.ts";
+import { holdsRoundedInteger } from "../messages/call-arguments.ts";
 import type { AgentCard } from "../project/cards/card.ts";
 import type { RunRequest } from "../run/request.ts";
 
@@ -49,6 +50,9 @@ export async function checkedText(
   // Nearly every call takes this way, which needs no validator loaded.
   const isUsual = !card.inputSchema && !(card.attachments && "attachments" in given);
   if (isUsual && typeof given.message === "string") return { args: given, text: given.message };
+  if (holdsRoundedInteger(given)) {
+    throw refusal("an integer past 2^53 would lose digits. Give it as a string, in a field that takes one");
+  }
   const args = structuredClone(given);
   const fault = await (await checks(inputSchemaOf(card)))(args);
   if (fault !== undefined) throw refusal(fault);

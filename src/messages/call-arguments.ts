@@ -26,3 +26,9 @@ export function holdsLongInteger(value: unknown): boolean {
   // A short mantissa, as in 6.02e23, is a quantity that was never written out in full.
   return Number.isInteger(value) && !Number.isSafeInteger(value) && !/^-?[\d.]{1,14}e/.test(String(value));
 }
+
+/** Whether parsed JSON has an integer with so many significant digits that parsing has most likely rounded it. */
+export function holdsRoundedInteger(value: unknown): boolean {
+  if (typeof value === "object" && value !== null) return Object.values(value).some(holdsRoundedInteger);
+  return holdsLongInteger(value) && /^-?\d{14}\d*[1-9]0*$/.test(String(value));
+}

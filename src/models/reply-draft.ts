@@ -1,3 +1,4 @@
+import { parseJson } from "../base/json.ts";
 import type { AssistantMessage, Block } from "../messages/messages.ts";
 import { brokenOff, cutOff, declined, TransientFailure, tooLong } from "./failure.ts";
 import type { Emit } from "./meter.ts";
@@ -53,7 +54,9 @@ export class ReplyDraft {
     const failure = BAD_ENDINGS.find(([words]) => words.test(ending))?.[1];
     if (failure) throw failure(ending);
     if (this.refusal) throw declined(this.refusal.replace(/\.$/, ""));
-    const calls = this.calls.all.map(({ id, name, json }) => toolCall(id, name, json));
+    const calls = this.calls.all.map(({ id, name, json, wasParsed }) =>
+      toolCall(id, name, (wasParsed && parseJson(json)) || json),
+    );
     const isSound = (this.#text !== "" || calls.length > 0) && calls.every((call) => call.malformed === undefined);
     if (!ending && !(isClosed && isSound)) throw brokenOff();
     return assistantMessage(this.#text, calls, this.media);

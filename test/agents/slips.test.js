@@ -180,3 +180,12 @@ test("the idle upstreams of one-off conversations are bounded, and one that was 
   await expect.poll(up.sessions, { timeout: 30_000 }).toBeLessThanOrEqual(18);
   expect((await turn(conversationId)).text).toBe("got 3");
 });
+
+test("a structured answer whose integer would lose digits is asked for again", async () => {
+  const { call, model } = await openHarness({
+    cards: { a: { tool_output_schema: { type: "object", properties: { id: { type: ["integer", "string"] } } } } },
+    script: ['{"id":1234567890123456789}', '{"id":"1234567890123456789"}'],
+  });
+  expect(JSON.parse((await call("a", "go")).text)).toEqual({ id: "1234567890123456789" });
+  expect(model.requests[1].messages.at(-1).content).toContain("would lose digits");
+});

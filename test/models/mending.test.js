@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { lostDigits } from "../../src/messages/call-arguments.ts";
 import { textOf, userMessage } from "../../src/messages/messages.ts";
 import { answered, asker, chatStream, generic, mockProvider } from "./support.js";
 
@@ -114,7 +115,7 @@ describe("a call that a server leaves in the text", () => {
     "I used up__save (twice).",
     '{"name":"up__save","calls":3}',
     "<up__save>It went well.</up__save>",
-    "Tool: up__save is the one to use.",
+    "Tool: up__save (twice)",
     'up__save("milk") is how it would look.',
     `Write:\n${fenced('up__save("milk")', "python")}`,
     fenced("print(total=3)", "python"),
@@ -309,11 +310,22 @@ describe("a call's arguments", () => {
     expect(ask.requests[1].body.messages[2].tool_calls[0].function.arguments).toBe(sent);
   });
 
+  test("that the server has parsed, as Ollama does, are known to have lost a long integer's digits", async () => {
+    const { message } = await replyTo([piece("up__save", { count: 2 ** 60 })]);
+    expect(lostDigits(message.toolCalls[0])).toBe(true);
+  });
+
   const named = (json, name = "up__save") => piece(name, json, { id: "a" });
   const more = (json) => piece(undefined, json);
   test.each([
     ["after a stand-in", [named("{}"), more('{"text":'), more('"milk"}')]],
     ["after a stand-in, under the same id and name", [named("{}"), named('{"text":"milk"}')]],
+    ["after a stand-in, under the same name alone", [named("{ }"), piece("up__save", '{"text":"milk"}')]],
+    ["after a null", [named("null"), more('{"text":"milk"}')]],
+    [
+      "as a function_call",
+      [{ function_call: { name: "up__save" } }, { function_call: { arguments: '{"text":"milk"}' } }],
+    ],
     ["before a stand-in", [named('{"text":"milk"}'), named("{}")]],
     ["twice", [named('{"text":"milk"}'), named('{"text":"milk"}')]],
     ["in pieces, then whole", [named('{"text":'), more('"milk"}'), named('{"text":"milk"}')]],

@@ -86,7 +86,7 @@ function isImprovisedLine(text: string, tools: readonly ToolSpec[]): boolean {
     const firstField = /^["']?>?\s*(?:<|\{\s*["'])?([\w-]+)[>="']/.exec(after)?.[1] ?? "";
     const isCall = tag
       ? firstField in propertiesOf(tool.inputSchema)
-      : (label && /^\s*(\(|\{|(action input|arguments):)/i.test(after)) ||
+      : (label && /^(\(|\s*(\{|(action input|arguments):))/i.test(after)) ||
         (/^\((["'{]|\w+ ?[=:])/.test(after) && /^[^\n]*\)\s*$/.test(text.slice(index)));
     if (isCall && !quotingAt(text, index)) return true;
   }

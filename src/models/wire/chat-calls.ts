@@ -11,6 +11,8 @@ interface Draft {
   id: string | undefined;
   name: string;
   json: string;
+  /** The arguments came as a value, so `json` may not have the digits that the model wrote. */
+  wasParsed?: boolean;
   extra?: unknown;
 }
 
@@ -37,25 +39,30 @@ export class CallDrafts {
     if (draft.json === "" && name !== draft.name) draft.name = name.startsWith(draft.name) ? name : draft.name + name;
     draft.name ||= name;
     draft.json = isRestated(draft.json, json) ? json : draft.json + json;
+    draft.wasParsed = typeof given !== "string" || (given === "" && draft.wasParsed);
     draft.extra ??= extra_content;
     if (typeof index === "number") this.#byIndex.set(index, draft);
     if (id) this.#byId.set(id, draft);
   }
 }
 
+/** What servers send in the place of arguments that are still to come. */
+const STAND_IN = /^\s*(\{\s*\}|null|"")\s*$/;
+
 function isAnother(draft: Draft, id: CallDelta["id"], name: string, json: string): boolean {
   if (id && draft.id && id !== draft.id) return true;
   if (!isWhole(draft.json)) return false;
   if (name !== draft.name) return true;
-  // Under one id, `{}` only stands in for the arguments, and the same arguments are the same call.
-  const isSameCall = Boolean(id) && (draft.json === "{}" || json === "{}" || json === draft.json);
+  // Only an id tells a call that is sent again from a second one with the same arguments.
+  const isFilledIn = STAND_IN.test(draft.json) && !STAND_IN.test(json);
+  const isSameCall = isFilledIn || (Boolean(id) && (STAND_IN.test(json) || json === draft.json));
   return json.startsWith("{") && !isSameCall;
 }
 
 /** Some servers end with the whole arguments, or give in each piece all that they have so far. */
 function isRestated(sofar: string, json: string): boolean {
   if (!json.startsWith("{")) return false;
-  if (sofar === "{}") return true;
+  if (STAND_IN.test(sofar)) return true;
   // After a colon, such a piece is a nested object.
   return sofar.includes('"') && json.startsWith(sofar) && !/[:[,]\s*$/.test(sofar.slice(-20));
 }

@@ -26,6 +26,8 @@ interface ChatDelta {
   readonly reasoning?: string | null;
   readonly reasoning_details?: readonly JsonObject[] | null;
   readonly tool_calls?: readonly CallDelta[] | null;
+  /** The format's first way to make a call. */
+  readonly function_call?: CallDelta["function"] | null;
 }
 
 type ChatUsage = OpenAIClient.CompletionUsage & {
@@ -95,11 +97,13 @@ export class ChatDialect {
       typeof delta.content === "string" ? [{ text: delta.content }] : (delta.content ?? []);
     const thoughts =
       delta.reasoning_content || delta.reasoning || textIn(pieces.flatMap(({ thinking }) => thinking ?? []));
+    const olderCall = delta.function_call;
     const plain = {
       role: "assistant",
       content: textIn(pieces),
       reasoning_content: thoughts || undefined,
-      tool_calls: delta.tool_calls ?? undefined,
+      tool_calls:
+        delta.tool_calls ?? (olderCall?.name || olderCall?.arguments ? [{ index: 0, function: olderCall }] : undefined),
     } as const;
     return { choices: [{ delta: plain, finish_reason: choice?.finish_reason || undefined }] };
   }
