@@ -1,8 +1,8 @@
 import which from "which";
 import { AgentServeError } from "../base/errors.ts";
+import { searchPath } from "../base/search-path.ts";
 import type { Env } from "../project/config/config.ts";
 import { KNOWN_ENGINES } from "../project/config/engines.ts";
-import { childEnvironment } from "../tools/process/child-environment.ts";
 import type { ModelBackend, ModelsOptions, Target } from "./target.ts";
 
 /** An engine outlives a model call, so the agent that makes the call keeps it: see `agents/engine/`. */
@@ -40,6 +40,6 @@ export function engineOffer(env: Env): string | undefined {
   return found.join(" ") || undefined;
 }
 
-function isInstalled(command: string, env: Env, own?: Readonly<Record<string, string>>): boolean {
-  return which.sync(command, { path: childEnvironment(env, own).PATH, nothrow: true }) !== null;
+function isInstalled(command: string, env: Env, own: Env = {}): boolean {
+  return which.sync(command, { path: searchPath(env, own), nothrow: true }) !== null;
 }

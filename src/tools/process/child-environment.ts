@@ -1,4 +1,4 @@
-import { delimiter, dirname } from "node:path";
+import { searchPath } from "../../base/search-path.ts";
 import type { Env } from "../../project/config/config.ts";
 
 const WINDOWS = process.platform === "win32";
@@ -12,20 +12,14 @@ const BASICS = new Set([
   ..."USERPROFILE WINDIR".split(" "),
 ]);
 
-const SYSTEM_PATH = WINDOWS ? "" : "/usr/local/bin:/usr/bin:/bin";
-
-/**
- * The basics of `parent` with `own` on top. PATH ends with the running Node's folder,
- * because desktop hosts start us without the PATH of a login shell.
- */
+/** The basics of `parent` with `own` on top. */
 export function childEnvironment(parent: Env, own: Readonly<Record<string, string>> = {}): Record<string, string> {
   const env: Record<string, string> = {};
   for (const [name, value] of Object.entries(parent)) {
     if (value !== undefined && BASICS.has(spelling(name))) env[spelling(name)] = value;
   }
   for (const [name, value] of Object.entries(own)) env[spelling(name)] = value;
-  const folders = (env.PATH ?? SYSTEM_PATH).split(delimiter).filter(Boolean);
-  env.PATH = [...new Set([...folders, dirname(process.execPath)])].join(delimiter);
+  env.PATH = searchPath(env);
   return env;
 }
 
