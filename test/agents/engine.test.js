@@ -151,6 +151,8 @@ describe("an engine's turn", () => {
     [[{ say: "Half" }, { end: { stopReason: "max_tokens" } }], /limit of tokens/],
     [[{ say: "No" }, { end: { stopReason: "refusal" } }], /refused/],
     [[{ flood: 9 }], /more than 8000000 characters/],
+    [[{ noise: 129 }], /more than 128 MiB/],
+    [[{ repeat: [10_001, { sessionUpdate: "plan", entries: [] }] }], /more than 10000 plans/],
   ])("is no answer after %j, and is not tried again", async (moves, message) => {
     const { call, engine } = await onEngine([moves]);
     expect(await call("helper", "Go.")).toMatchObject({ state: "failed", text: expect.stringMatching(message) });
@@ -271,6 +273,7 @@ describe("permission requests", () => {
     [{ shell: true }, {}, "think read edit delete ls rm"],
     [{ shell: true }, { ...READER, shell_allow: ["ls"] }, "think read ls"],
     [{ allowWrite: true }, { builtin_tools: ["deep"] }, "think"],
+    [{ allowWrite: true }, { builtin_tools: [] }, "think"],
     [{ allowWrite: true }, { tools: "Read" }, "think read"],
     [{ allowWrite: true }, { ...READER, builtin_tools: ["write_file"] }, "think edit"],
     [{ shell: true }, { disallowedTools: "Write, Edit, Bash" }, "think read"],
@@ -304,6 +307,26 @@ describe("permission requests", () => {
     expect((await started.ended).text).toBe("reject_once reject_once ");
     expect(toolSteps(started)[1].output).toContain("--shell");
     expect(harness.agents(ANONYMOUS)[0].annotations.readOnlyHint).toBe(false);
+  });
+
+  test("another product's ask holds for a tool that only the engine has", async () => {
+    const { start } = await onEngine([[{ ask: at("edit", "a.txt") }]], {
+      card: { type: "agent", permission: { edit: "ask" } },
+      flags: { allowWrite: true },
+    });
+    const started = await start("helper", "Go.");
+    expect(await Promise.race([started.question, started.ended])).toMatchObject({ tool: "write_file" });
+  });
+
+  test("an engine's search of the web is off unless it is granted and needs no approval", async () => {
+    const isDenied = async (card, flags) => {
+      const { call, engine } = await onEngine([], { name: "gemini", card, flags });
+      await call("helper", "Go.");
+      return engine.having("policy")[0].policy.includes("google_web_search");
+    };
+    const web = { allowWeb: true };
+    const denied = [isDenied({}, {}), isDenied({ approve: ["web_search"] }, web), isDenied({}, web)];
+    expect(await Promise.all(denied)).toEqual([true, true, false]);
   });
 
   test.each(["cancelled", "end_turn"])(

@@ -1,7 +1,7 @@
 // A program that speaks the Agent Client Protocol as an agent. PLAY is a JSON list of turns, each a list of moves.
 // It appends all that it gets to the file LOG.
 import { spawn } from "node:child_process";
-import { appendFileSync } from "node:fs";
+import { appendFileSync, readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 
 const { LOG, PLAY = "[]", MANNER = "{}" } = process.env;
@@ -42,6 +42,12 @@ const MOVES = {
   flood: (times) => {
     for (let at = 0; at < times; at++) say("x".repeat(1_000_000));
   },
+  repeat: ([times, move]) => {
+    for (let at = 0; at < times; at++) MOVES.update(move);
+  },
+  noise: (mebibytes) => {
+    for (let at = 0; at < mebibytes; at++) send({ method: "_mock/noise", params: { text: "x".repeat(2 ** 20) } });
+  },
   update: ({ sessionUpdate, ...fields }) => update(sessionUpdate, fields),
   list: async () => say((await lent("tools/list")).tools.map(({ name }) => name).join()),
   call: async ([name, args]) => say((await lent("tools/call", { name, arguments: args })).content[0].text),
@@ -75,6 +81,8 @@ const MOVES = {
 const METHODS = {
   initialize: () => ({ protocolVersion: 1, agentCapabilities: capabilities }),
   "session/new": ({ mcpServers }) => {
+    const policy = process.argv.indexOf("--policy");
+    if (policy > 0) log({ policy: readFileSync(process.argv[policy + 1], "utf8") });
     [server] = mcpServers;
     return { sessionId: "s", modes };
   },

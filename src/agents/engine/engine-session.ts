@@ -30,6 +30,7 @@ import { promptOf } from "./prompt.ts";
 
 const START_MS = 120_000;
 const MOST_ANSWER_CHARS = 8_000_000;
+const MOST_PLANS_AND_REQUESTS = 10_000;
 const MOST_WAITING_CALLS = 100;
 const MOST_RESTARTS = 3;
 
@@ -79,6 +80,7 @@ export class EngineSession {
   #said: Block[] = [];
   #isInterrupted = false;
   #saidChars = 0;
+  #plansAndRequests = 0;
   #wake: () => void = () => {};
   readonly #ending = new AbortController();
 
@@ -199,7 +201,8 @@ export class EngineSession {
     const note = `You have these tools on the MCP server "${LENT_SERVER}": ${lent.map(({ name }) => name).join(", ")}.`;
     const system = lent.length > 0 ? `${instruction}\n\n${note}` : instruction;
     const card = this.#workspace === undefined ? undefined : this.#card;
-    const tools = card?.engineTools ?? [];
+    // No request says that it is for a search of the web, so nobody could be asked about one.
+    const tools = (card?.engineTools ?? []).filter((tool) => tool !== "web_search" || !this.#needsApproval([tool]));
     const runsFreely =
       tools.includes("execute") && card?.commandRules.length === 0 && !this.#needsApproval(["execute"]);
     const tempFolder = async (): Promise<string> => {
@@ -216,7 +219,11 @@ export class EngineSession {
     const program = new EngineProgram(
       this.#name,
       { ...launch, cwd },
-      { onUpdate: (update) => this.#hear(update), isAllowed: (call) => this.#isAllowed(call).catch(() => false) },
+      {
+        onUpdate: (update) => this.#hear(update),
+        onExcess: (limit) => this.#exceed(limit),
+        isAllowed: (call) => this.#isAllowed(call).catch(() => false),
+      },
     );
     this.#program = program;
     const { promptCapabilities, mcpCapabilities, sessionCapabilities } = await untilAborted(
@@ -257,17 +264,28 @@ export class EngineSession {
         return;
       }
       case "plan":
+        if (this.#isOneTooMany()) return;
         this.#call.run.plan(update.entries.map(({ content, status }) => ({ content, status })));
         return;
       default:
     }
   }
 
+  #isOneTooMany(): boolean {
+    if (++this.#plansAndRequests <= MOST_PLANS_AND_REQUESTS) return false;
+    this.#exceed(`${MOST_PLANS_AND_REQUESTS} plans and permission requests`);
+    return true;
+  }
+
+  #exceed(limit: string): void {
+    if (this.#ending.signal.aborted) return;
+    this.#ending.abort(new AgentServeError("limit_reached", `The engine wrote more than ${limit} in one turn.`));
+  }
+
   #say(block: Block): void {
     this.#saidChars += block.type === "text" ? block.text.length : JSON.stringify(block).length;
     if (this.#saidChars > MOST_ANSWER_CHARS) {
-      const reason = `The engine wrote more than ${MOST_ANSWER_CHARS} characters in one turn.`;
-      this.#ending.abort(new AgentServeError("limit_reached", reason));
+      this.#exceed(`${MOST_ANSWER_CHARS} characters`);
       return;
     }
     if (this.#isInterrupted && !isBlank([block])) {
@@ -282,6 +300,7 @@ export class EngineSession {
   }
 
   async #isAllowed(asked: ToolCallUpdate): Promise<boolean> {
+    if (this.#ending.signal.aborted || this.#isOneTooMany()) return false;
     const [call, card] = [this.#call, this.#card];
     const action = this.#actions.note(asked, call);
     const { told } = action;

@@ -51,17 +51,20 @@ const CLAUDE_TOOLS: Partial<Record<BuiltinTool, readonly string[]>> = {
 /** A request to search names only the folder. */
 const CLAUDE_UNSEARCHED = [".env", ".env.local", "*.secrets.yaml", ".agent-serve/**"].map((name) => `Read(**/${name})`);
 
-/** A subagent's requests would not reach us. */
-const GEMINI_POLICY = `[[rule]]
+function geminiPolicy({ tools }: Allowance): string {
+  // A subagent's requests would not reach us, and a search of the web has the same kind as one of files.
+  const denied = ["invoke_agent", "enter_plan_mode", ...(tools.includes("web_search") ? [] : ["google_web_search"])];
+  return `[[rule]]
 toolName = "*"
 decision = "ask_user"
 priority = 998
 
 [[rule]]
-toolName = ["invoke_agent", "enter_plan_mode"]
+toolName = ${JSON.stringify(denied)}
 decision = "deny"
 priority = 999
 `;
+}
 
 const RESTRICTIONS: Readonly<Record<string, Restrict>> = {
   claude({ tools }) {
@@ -104,9 +107,9 @@ const RESTRICTIONS: Readonly<Record<string, Restrict>> = {
     };
   },
 
-  async gemini(_allowance, _env, tempFolder) {
+  async gemini(allowance, _env, tempFolder) {
     const policy = join(await tempFolder(), "ask.toml");
-    await writeFile(policy, GEMINI_POLICY);
+    await writeFile(policy, geminiPolicy(allowance));
     const args = ["--approval-mode", "default", "--policy", policy, "--allowed-mcp-server-names", LENT_SERVER];
     return { mode: "default", args, withoutTools: "Run `gemini` in the workspace once, and trust the folder." };
   },

@@ -24,11 +24,14 @@ import type { EngineLaunch } from "./launch.ts";
 
 const CANCEL_MS = 1000;
 const EXIT_MS = 500;
+const MOST_OUTPUT_MEBIBYTES = 128;
 const SHOWN_CHARS = 1000;
 const AUTH_REQUIRED = RequestError.authRequired().code;
 
 interface Listener {
   onUpdate(update: SessionUpdate): void;
+  /** Its output has passed `limit`, and no more of it is read. */
+  onExcess(limit: string): void;
   isAllowed(call: ToolCallUpdate): Promise<boolean>;
 }
 
@@ -66,6 +69,13 @@ export class EngineProgram {
         return { outcome: isOpen ? { outcome: "selected", optionId } : { outcome: "cancelled" } };
       })
       .connect(ndJsonStream(Writable.toWeb(stdin), Readable.toWeb(stdout) as ReadableStream<Uint8Array>));
+    let bytes = 0;
+    stdout.on("data", ({ length }: Buffer) => {
+      bytes += length;
+      if (bytes <= MOST_OUTPUT_MEBIBYTES * 2 ** 20) return;
+      listener.onExcess(`${MOST_OUTPUT_MEBIBYTES} MiB`);
+      this.#connection.close();
+    });
     // Something that it started may hold its output open.
     void this.#tree.exited.then(() => sleep(EXIT_MS, undefined, { ref: false })).then(() => this.#connection.close());
   }

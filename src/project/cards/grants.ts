@@ -1,10 +1,11 @@
 import { mkdirSync } from "node:fs";
 import { choiceHint, messageOf } from "../../base/errors.ts";
+import { fieldOf } from "../files/fields.ts";
 import { resolvePath } from "../files/files.ts";
 import { fold } from "../files/yaml-document.ts";
 import { BUILTIN_TOOLS, type BuiltinTool, type PlainCard, WEB_TOOLS } from "./card.ts";
 import type { CardFields } from "./card-schema.ts";
-import type { CardContext, Restrictions } from "./draft.ts";
+import type { CardContext, NamedInput, Restrictions } from "./draft.ts";
 import { withheldIn } from "./notices.ts";
 
 const WRITES: readonly BuiltinTool[] = ["write_file", "edit_file", "delete"];
@@ -69,10 +70,10 @@ export function grantTools(
 export function grantToEngine(
   fields: CardFields<"agent">,
   granted: readonly BuiltinTool[],
-  { isComplete, restrictions }: Omit<ToolWishes, "subagents">,
+  { data, foreign, restrictions }: NamedInput,
   { settings: { options } }: CardContext,
 ): BuiltinTool[] {
-  const isListed = isComplete || fields.builtin_tools.length > 0;
+  const isListed = !!foreign || fields.builtin_tools.length > 0 || Array.isArray(fieldOf(data, "builtin_tools"));
   const inWorkspace = (fields.filesystem ?? (isListed ? "scratch" : "workspace")) === "workspace";
   const isFree = (tool: BuiltinTool): boolean => {
     if (WRITES.includes(tool)) return !!options.allowWrite || granted.includes("execute");

@@ -45,18 +45,17 @@ export async function plainCard(
   );
   const { foreign, restrictions } = input;
   const granted = grantTools(fields, { subagents, isComplete: !!foreign, restrictions }, context);
-  const asksOfCommands = restrictions?.commandRules.flat().some(({ effect }) => effect === "ask");
-  const asked = [...granted.builtinTools, ...(granted.memory?.tools ?? [])].filter(
-    (tool) => restrictions?.asked.includes(tool) || (tool === "execute" && asksOfCommands),
-  );
   const hasEngine = [model.model, ...model.fallbackModels, subagentModel].some((one) => isEngine(one, settings.config));
+  const engineTools =
+    hasEngine && !isUntrusted(context) ? grantToEngine(fields, granted.builtinTools, input, context) : undefined;
+  const asksOfCommands = restrictions?.commandRules.flat().some(({ effect }) => effect === "ask");
+  const asked = [
+    ...new Set([...granted.builtinTools, ...(granted.memory?.tools ?? []), ...(engineTools ?? [])]),
+  ].filter((tool) => restrictions?.asked.includes(tool) || (tool === "execute" && asksOfCommands));
   return {
     ...model,
     ...granted,
-    ...(hasEngine &&
-      !isUntrusted(context) && {
-        engineTools: grantToEngine(fields, granted.builtinTools, { isComplete: !!foreign, restrictions }, context),
-      }),
+    ...(engineTools && { engineTools }),
     commandRules: [...allowOnly(fields.shell_allow), ...(restrictions?.commandRules ?? [])],
     toolRules: restrictions?.toolRules ?? [],
     hasReadOnlyShell: restrictions?.isReadOnly ?? false,
