@@ -9,6 +9,10 @@ import type { AgentInput, Call, Reply, Roster } from "./agent.ts";
 import { argumentsAsText, bringsFiles } from "./agent-input.ts";
 import { readStructured } from "./structured-answer.ts";
 
+/** Workflows within workflows multiply, and all their members start before the first model call is counted. */
+const MOST_AGENT_CALLS = 10_000;
+const agentCalls = new WeakMap<LiveRun, number>();
+
 /** The whole of a run. */
 export function callRoot(card: AgentCard, run: LiveRun, roster: Roster): Promise<Reply> {
   const { modelCalls: mostModelCalls } = roster.project.config.limits;
@@ -31,6 +35,13 @@ export async function callAgent(
       `Calling "${card.name}" would nest agents more than ${agentDepth} deep.`,
       "limits.agent_depth",
     );
+  }
+  const calls = (agentCalls.get(parent.run) ?? 0) + 1;
+  agentCalls.set(parent.run, calls);
+  const mostCalls = Math.max(MOST_AGENT_CALLS, parent.mostModelCalls * agentDepth);
+  if (calls > mostCalls) {
+    parent.run.signal.throwIfAborted();
+    throw endRun(parent.run, `The run reached its limit of ${mostCalls} calls of agents.`, "limits.model_calls");
   }
   const stepId = `${parent.stepId}.${key}`;
   const call: Call = { ...parent, stepId, agent: card.name, depth: parent.depth + 1, final: final && parent.final };

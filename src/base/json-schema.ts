@@ -12,6 +12,8 @@ export const EXTRA_CHECK: unique symbol = Symbol.for("agent-serve.check");
 const MOST_FAULTS_NAMED = 8;
 /** Of a larger value only the first fault is named: a list of them all can take a hundred times its memory. */
 const MOST_CHARS_SEARCHED = 20_000;
+/** Definitions that each refer twice to the next double the work at every step. */
+const MOST_UNTIMED_REFERENCES = 16;
 
 /** What is known of a check that did not get to its end. */
 interface Progress {
@@ -45,8 +47,9 @@ export async function compileSchema(schema: JsonSchema): Promise<Check> {
     thorough ??= compile(true);
     return sizeOf(value) <= MOST_CHARS_SEARCHED && !thorough(value) ? describeFaults(thorough) : current.firstFault;
   };
-  // Only a pattern, or a reference to itself, can make a schema take more than linear time.
-  if (!hasPatterns && !isRecursive(rest)) return check;
+  // Only a pattern, or references that loop or multiply, can make a schema take more than linear time.
+  const hasManyReferences = JSON.stringify(rest).split('"$ref"').length - 1 > MOST_UNTIMED_REFERENCES;
+  if (!hasPatterns && !hasManyReferences && !isRecursive(rest)) return check;
 
   thorough = compile(true);
   const { withoutStalling } = await import("./time-limit.ts");

@@ -3,6 +3,8 @@ import { cpSync, readdirSync, rmSync, symlinkSync } from "node:fs";
 import { Agent, request } from "node:http";
 import { join, resolve } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { compileSchema } from "../../src/base/json-schema.ts";
+import { loadProject } from "../../src/project/load-project.ts";
 import { openHarness } from "../support/harness.js";
 import { call } from "../support/http-calls.js";
 import { serveHttp } from "../support/serve.js";
@@ -34,6 +36,29 @@ test("calls whose argument would keep a pattern busy for ever are refused, while
   for (const { status, json } of await Promise.all(endless)) {
     expect([status, json.detail]).toEqual([422, expect.stringContaining('"to" takes too long to check')]);
   }
+});
+
+test("a schema whose references double at each step is not checked to its end", async () => {
+  const twice = (at) => ({ allOf: Array(2).fill({ $ref: `#/$defs/${at + 1}` }) });
+  const $defs = { ...Array.from({ length: 60 }, (_, at) => twice(at)), 60: { type: "object" } };
+  const check = await compileSchema({ $defs, $ref: "#/$defs/0" });
+  expect(await check({})).toBe("the value takes too long to check against its schema");
+});
+
+test("only the first of a card's misspelt placeholders are reported", async () => {
+  const body = Array.from({ length: 1000 }, (_, at) => `{{caller.x${at}}}`).join("\n");
+  const folder = workspace({ "a.md": card({}, body) });
+  const { warnings } = await loadProject({ workspace: folder, agentCards: ["a.md"], env: {} });
+  expect(warnings.filter(({ code }) => code === "unknown_placeholder")).toHaveLength(50);
+});
+
+test("workflows that multiply end at the limit of calls of agents", async () => {
+  const wide = (member) => ({ type: "parallel", fan_out: Array(101).fill(member) });
+  const { call } = await openHarness({
+    cards: { outer: wide("inner"), inner: wide("worker"), worker: { model: "passthrough" } },
+    script: [],
+  });
+  expect((await call("outer", "Go.")).text).toContain("limit of 10000 calls of agents");
 });
 
 test.skipIf(process.platform === "win32")("what is asked while no descriptor is free works once some are", async () => {

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { onAbort } from "../../base/abort.ts";
 import { textBlocks, textOf } from "../../messages/messages.ts";
 import type { ParallelCard } from "../../project/cards/card.ts";
@@ -48,7 +49,10 @@ export function parallelAgent({ fanOut, fanIn, includeRequest }: ParallelCard): 
 
 /** One failure fails the call, so it stops the others. */
 async function allOrNone(names: readonly string[], { input, call }: Workflow): Promise<WorkflowAnswer[]> {
+  call.signal.throwIfAborted();
   const controller = new AbortController();
+  // Each member listens, and there may be many.
+  setMaxListeners(0, controller.signal);
   const unlink = onAbort(call.signal, () => controller.abort(call.signal.reason));
   const workflow = { input, call: { ...call, signal: controller.signal } };
   try {

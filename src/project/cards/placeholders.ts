@@ -58,6 +58,8 @@ interface NearPlaceholder {
 }
 
 const LOOSE = /(?<![\\$])\{\{ ?([\w-]+)(:[^{}\n]+?)? ?\}\}/g;
+/** Each is sought from the top of the text, to find its line. */
+const MOST_NEAR = 50;
 const WITH_ARGUMENT = ["file", "file_silent", "url", "resource"];
 const AS_MESSAGE = "Arguments are never filled in: the model gets them as JSON, in the message.";
 
@@ -73,10 +75,11 @@ export function nearPlaceholders(template: string, inputSchema: unknown): NearPl
     if (!argument && fields.includes(name)) found.set(written, { offset, written, hint: AS_MESSAGE });
     else if (proper) found.set(written, { offset, written, hint: `Did you mean ${proper}?` });
   }
-  for (const written of callerLookalikes(template).filter((each) => !isCallerName(each.slice(2, -2)))) {
+  const lookalikes = new Set(callerLookalikes(template).filter((each) => !isCallerName(each.slice(2, -2))));
+  for (const written of [...lookalikes].slice(0, MOST_NEAR)) {
     found.set(written, { offset: template.indexOf(written), written, hint: CALLER_CHOICES });
   }
-  return [...found.values()];
+  return [...found.values()].slice(0, MOST_NEAR);
 }
 
 export type Token = string | Placeholder;
