@@ -175,6 +175,20 @@ test("a card's engine is reported, with what it may do, and its script goes in",
   );
 });
 
+test("neither a variable in the description nor the private files of a linked package go in", async () => {
+  const linked = workspace({ "package.json": '{ "name": "ours" }', "index.js": "", "app.secrets.yaml": "a: 1" });
+  const cwd = workspace({
+    "agents/a.md": card({ description: "Works for ${USER}.", function_tools: ["code.js:run"] }),
+    "agents/code.js": 'import "ours";\nexport const run = () => 1;',
+    "node_modules/.keep": "",
+  });
+  symlinkSync(linked, join(cwd, "node_modules/ours"));
+  const flags = ["--format", "plugin", "--agent-cards", "agents", "-o", "out"];
+  await agentServe(["pack", ...flags], { cwd, env: { USER: "ann" } });
+  expect(JSON.parse(readFileSync(join(cwd, "out/.claude-plugin/plugin.json"))).description).toBe("The agents a.");
+  expect(readdirSync(join(cwd, "out/project/node_modules/ours"))).toEqual(["index.js", "package.json"]);
+});
+
 describe("pack refuses, with its place,", () => {
   const pack = (cwd, ...flags) =>
     agentServe(["pack", "--format", "mcpb", "--agent-cards", "agents", ...flags], { cwd });
@@ -198,6 +212,10 @@ describe("pack refuses, with its place,", () => {
       "agents/known.md": card({}, "Use one-from-the-env-file-1."),
       "agents/shaped.md": card({ function_tools: ["code.js:run"] }, `Use ghp_${"a1".repeat(18)}.`),
       "agents/code.js": `export const run = () => 1;\nconst apiKey = "${key}";`,
+      "agents/comment.md": `---\n# api_key: ${key}\nskills: [skills]\n---\nHelp.`,
+      "skills/a/SKILL.md": card({ name: "a", description: "A" }),
+      "skills/a/run.py": `API_KEY = "${key}"`,
+      "skills/a/wide.txt": Buffer.from("\ufeff\r\none-from-the-env-file-1", "utf16le"),
       "agents/fine.md": card({
         api_key: "${KEY}",
         http_tools: [{ ...tool, headers: { Authorization: "Bearer ${TOKEN}" } }],
@@ -205,7 +223,7 @@ describe("pack refuses, with its place,", () => {
       "agent-serve.yaml": `llm_retries: 1\nopenai: { api_key: ${key} }`,
       ".env": "MY_TOKEN=one-from-the-env-file-1",
     });
-    const { code, stderr } = await pack(cwd, "-o", "a.mcpb");
+    const { code, stderr } = await pack(cwd, "-o", "a.mcpb", "--stdio", "server one-from-the-env-file-1");
     const places = [
       "key.md:2",
       "windows.md:2",
@@ -219,10 +237,17 @@ describe("pack refuses, with its place,", () => {
       "known.md:4",
       "shaped.md:5",
       "code.js:2",
+      "comment.md:2",
     ];
     expect(stderr.match(/^\S+:\d+/gm).sort()).toEqual(
-      ["agent-serve.yaml:2", ...places.map((place) => `agents/${place}`)].sort(),
+      [
+        "agent-serve.yaml:2",
+        "skills/a/run.py:1",
+        "skills/a/wide.txt:2",
+        ...places.map((place) => `agents/${place}`),
+      ].sort(),
     );
+    expect(stderr).toContain("--stdio: This holds a key");
     expect([code, stderr.includes(key), existsSync(join(cwd, "a.mcpb"))]).toEqual([1, false, false]);
   });
 
@@ -256,13 +281,15 @@ describe("pack refuses, with its place,", () => {
     for (const fault of faults) expect(stderr).toMatch(fault);
   });
 
-  test("a repository's cards, and a folder that is not its own", async () => {
+  test("a repository's cards, a broken package.json, and a folder that is not its own", async () => {
     const cwd = workspace({ "agents/a.md": card() });
-    const [remote, taken] = await Promise.all([
+    const [remote, broken, taken] = await Promise.all([
       pack(cwd, "--agent-cards", "git+file:///nowhere"),
+      pack(workspace({ "agents/a.md": card(), "package.json": '{ "name": "team", }' })),
       agentServe(["pack", "--format", "plugin", "--agent-cards", "agents", "-o", "agents"], { cwd }),
     ]);
     expect(remote).toMatchObject({ code: 1, stderr: expect.stringContaining("Only cards on this machine") });
+    expect(broken).toMatchObject({ code: 1, stderr: expect.stringContaining("package.json: This is no valid JSON") });
     expect(taken).toMatchObject({ code: 2, stderr: expect.stringContaining("has files") });
   });
 });

@@ -3,12 +3,12 @@ import { isBuiltin } from "node:module";
 import { basename, dirname, join, posix, relative, resolve, sep } from "node:path";
 import { parse } from "@babel/parser";
 import type * as t from "@babel/types";
-import { messageOf } from "../../base/errors.ts";
+import { AgentServeError, messageOf } from "../../base/errors.ts";
 import { isJsonObject, type JsonObject, parseJson } from "../../base/json.ts";
 import { realPathOf } from "../../project/files/files.ts";
 import type { Problem } from "../../project/project.ts";
 import { resolveImport } from "../../tools/load-module.ts";
-import { type Contents, filesBelow, foldersUp } from "./contents.ts";
+import { type Contents, filesBelow, foldersUp, isInstalled } from "./contents.ts";
 
 type Place = Pick<Problem, "file" | "line">;
 
@@ -158,8 +158,12 @@ export class CodeTracer {
 /** Gives the files that it took. `skipped` matches paths from the package's folder. */
 export async function addPackage(contents: Contents, folder: string, path: string, skipped = /^$/): Promise<string[]> {
   const below = (file: string): string => relative(folder, file).replaceAll(sep, "/");
-  const files = await filesBelow(folder, (file) => !NOT_RUN.test(basename(file)) && !skipped.test(below(file)));
   const kind = path.startsWith("project/") ? "package" : "runtime";
+  const isLinked = kind === "package" && !isInstalled(folder);
+  const files = await filesBelow(folder, async (file, isFolder) => {
+    if (NOT_RUN.test(basename(file)) || skipped.test(below(file))) return false;
+    return !isLinked || !(await contents.leavesOut(file, isFolder, folder));
+  });
   for (const file of files) contents.copy(file, `${path}/${below(file)}`, kind);
   return files;
 }
@@ -172,8 +176,10 @@ export function packageFolder(name: string, from: string): string | undefined {
 
 export function manifestIn(folder: string): JsonObject {
   const file = join(folder, "package.json");
-  const data = existsSync(file) && parseJson(new TextDecoder().decode(readFileSync(file)));
-  return isJsonObject(data) ? data : {};
+  const data = existsSync(file) ? parseJson(new TextDecoder().decode(readFileSync(file))) : {};
+  if (isJsonObject(data)) return data;
+  const hint = "Remove any comment or trailing comma, and save it as UTF-8.";
+  throw new AgentServeError("invalid_input", "This is no valid JSON object.", { place: file, hint });
 }
 
 function nodesIn(root: t.Node): t.Node[] {

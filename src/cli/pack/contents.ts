@@ -84,10 +84,18 @@ export class Contents {
     const isIgnored = await gitignoreFor(realPathOf(folder));
     const isWanted = async (path: string, isFolder: boolean): Promise<boolean> => {
       if (LITTER.test(basename(path)) || existsSync(join(path, START_FILE))) return false;
-      if (await this.#isPrivate(path, isFolder)) this.leftOut.add(path);
-      return !this.leftOut.has(path) && !(await isIgnored(join(realPathOf(folder), relative(folder, path)), isFolder));
+      return (
+        !(await this.leavesOut(path, isFolder)) &&
+        !(await isIgnored(join(realPathOf(folder), relative(folder, path)), isFolder))
+      );
     };
     for (const path of await filesBelow(folder, isWanted)) await this.add(path, kind, { file: folder });
+  }
+
+  /** Whether a file or folder that lies among others is private. A package's `root` may be outside the workspace. */
+  async leavesOut(path: string, isFolder: boolean, root?: string): Promise<boolean> {
+    if (await this.#isPrivate(path, isFolder, root ? [root] : this.#roots)) this.leftOut.add(path);
+    return this.leftOut.has(path);
   }
 
   /** Takes a file as it is. */
@@ -115,13 +123,13 @@ export class Contents {
   }
 
   /** By the path as it is written, and by where that leads. */
-  async #isPrivate(path: string, isFolder = false): Promise<boolean> {
+  async #isPrivate(path: string, isFolder = false, roots = this.#roots): Promise<boolean> {
     for (const one of new Set([path, realPathOf(path)])) {
       const home = [this.#home ?? []]
         .flat()
         .flatMap((home) => [home, realPathOf(home)])
         .find((home) => isInside(home, one));
-      const root = home ?? this.#roots.flatMap((root) => [root, realPathOf(root)]).find((root) => isInside(root, one));
+      const root = home ?? roots.flatMap((root) => [root, realPathOf(root)]).find((root) => isInside(root, one));
       if (root === undefined) continue;
       const below = relative(root, one);
       if (home && !OPEN_IN_HOME.test(below.replaceAll(sep, "/") + (isFolder ? "/" : ""))) return true;
@@ -133,6 +141,11 @@ export class Contents {
     }
     return false;
   }
+}
+
+/** Whether a real path is in a package from a registry. One that is linked, as in a monorepo, is the user's own. */
+export function isInstalled(real: string): boolean {
+  return real.split(sep).includes("node_modules");
 }
 
 /** In order, and through links, but never round in a circle. */

@@ -24,7 +24,7 @@ import { manifestIn } from "./code.ts";
 import { type Contents, type Kind, START_FILE } from "./contents.ts";
 import { FORMATS, type PackInfo, writeTree } from "./formats.ts";
 import { addRuntime, gatherFiles } from "./gather.ts";
-import { checkFields, checkFiles } from "./leaks.ts";
+import { checkFields, checkFiles, leakFinder, urlIncludesIn } from "./leaks.ts";
 import { packedConfig } from "./packed-config.ts";
 import { clientSettings, type Loaded, loadWithStandIns, modelsOf, withoutStandIns } from "./settings.ts";
 
@@ -58,9 +58,6 @@ export async function pack(invocation: Invocation): Promise<number> {
   const options = projectOptions(invocation);
   const own = await loadSettings(options, checkedWorkspace(options), noProblems(), new SourceFiles());
   const source = await loadPublished(options, own);
-  const identity = identityOf(flags.name, source);
-  const output = resolve(flags.output ?? `${identity.name}${formatName === "mcpb" ? ".mcpb" : "-plugin"}`);
-  format.checkOutput(output);
 
   const { contents, code } = await gatherFiles(source, flags.include ?? [], log);
   const { paths, secrets } = await addConfig(contents, source);
@@ -68,19 +65,25 @@ export async function pack(invocation: Invocation): Promise<number> {
   for (const { key, value } of passed) {
     checkFields({ [key === "auth" ? "access_token" : key]: value }, () => ({ file: longName(key) }), contents);
   }
-  await checkFiles(contents, source.project, [
+  const findLeak = leakFinder(source.project, [
     ...secretsIn(own.env),
     ...secretsIn([...secrets].map(([name, value]) => ({ [name]: value }))),
   ]);
+  const checkText = (text: string, file: string): void => {
+    const leak = findLeak(text);
+    if (leak && contents.errors.every((one) => one.file !== file)) contents.refuse({ file }, leak.message, leak.hint);
+  };
+  for (const { key, value } of passed) checkText(value ?? "", longName(key));
+  await checkFiles(contents, source.project, findLeak);
   throwProblems(contents.errors);
 
   const { packed, shown } = await loadPacked({ ...options, ...paths }, contents, own);
+  const identity = identityOf(flags.name, own.workspace, packed);
+  checkText(Object.values(identity).join("\n"), "package.json");
+  const output = resolve(flags.output ?? `${identity.name}${formatName === "mcpb" ? ".mcpb" : "-plugin"}`);
+  format.checkOutput(output);
   const urls = [...contents.files.values()].flatMap(({ kind, bytes }) =>
-    kind === "card"
-      ? (Buffer.from(bytes)
-          .toString()
-          .match(/(?<=\{\{url:)[^{}\n]+/g) ?? [])
-      : [],
+    kind === "card" ? urlIncludesIn(Buffer.from(bytes).toString()).map(([url]) => url) : [],
   );
   const abilities = abilitiesOf(packed.project, urls).map(([subject, what]) => [subject, shown(what)]);
   const listing: PackInfo = {
@@ -169,12 +172,13 @@ async function loadPublished(options: ProjectOptions, own: Settings): Promise<Lo
   return { ...loaded, project: { ...loaded.project, warnings: project.warnings } };
 }
 
-/** From package.json, if there is one. Nothing is taken from a folder's name, the output's name or the clock. */
+/** From package.json and the packed cards. Nothing is taken from a variable, a folder's name or the clock. */
 function identityOf(
   given: string | undefined,
+  workspace: string,
   { project }: Loaded,
 ): Pick<PackInfo, "name" | "version" | "description" | "author"> {
-  const { name, version, description, author } = manifestIn(project.workspace);
+  const { name, version, description, author } = manifestIn(workspace);
   const text = (value: unknown): string | undefined => (typeof value === "string" && value.trim()) || undefined;
   const published = project.cards.filter(({ toolOnly }) => !toolOnly);
   const main = published.find(({ isDefault }) => isDefault);
