@@ -1,7 +1,7 @@
 import { AgentServeError, choiceHint } from "../base/errors.ts";
 import type { Memories } from "../harness/harness.ts";
 import { loadProject } from "../project/load-project.ts";
-import type { MemoryKey } from "../run/record.ts";
+import { type MemoryKey, UNTRUSTED_MEMORY } from "../run/record.ts";
 import type { Memory } from "../store/store.ts";
 import { oneLine, printable } from "../telemetry/terminal-text.ts";
 import { choose, usageError } from "./flag-values.ts";
@@ -78,7 +78,7 @@ function listed({ files, version: _, ...rest }: Memory, withText: boolean, only:
 
 /** Without `--all`, only one person's memory goes, and of those for projects only this workspace's. */
 function meant(found: readonly Listed[], workspace: string, principal: string | undefined): Listed[] {
-  const here = found.filter((one) => one.workspace === "" || one.workspace === workspace);
+  const here = found.filter((one) => ["", workspace].includes(one.workspace.replace(UNTRUSTED_MEMORY, "")));
   if (here.length === 0 && found.length > 0) {
     throw usageError("memory clear", `What is stored is for other workspaces than ${workspace}.`, "Add --all.");
   }

@@ -1,3 +1,5 @@
+import { TEST_MODEL_NAMES } from "../project/config/providers.ts";
+
 const KIMI = "temperature=1.0&top_p=0.95&reasoning=on";
 
 /** Names separated by spaces mean the same model. */
@@ -49,7 +51,7 @@ export const ALIASES: ReadonlyMap<string, string> = new Map(
 );
 
 const FAMILIES: readonly (readonly [RegExp, string])[] = [
-  [/^(passthrough|playback|slow|silent)$/, "test"],
+  [TEST_MODEL_NAMES, "test"],
   [/^claude-/, "anthropic"],
   [/^(gpt-4|o1\b)/, "openai"],
   [/^(gpt-[5-9]|o[34]\b)/, "responses"],

@@ -158,6 +158,9 @@ export interface FileEdit {
   readonly base?: string | null | undefined;
 }
 
+/** What the workspace of a memory starts with, if that is of a card from a repository without `--trust-cards`. */
+export const UNTRUSTED_MEMORY = "untrusted:";
+
 /** Whose memory it is. The principal is empty for one that all share, and the workspace for one that holds in all. */
 export interface MemoryKey {
   readonly principal: string;

@@ -1,5 +1,5 @@
 import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { describe, expect, test } from "vitest";
 import { loadProject } from "../../src/project/load-project.ts";
@@ -139,7 +139,13 @@ describe("without --trust-cards", () => {
         {
           description: "Has ${TOKEN}",
           model: "acp.claude",
-          fallback_models: ["local./etc/a.gguf", "sonnet?web_fetch=on", "openrouter.a/b:online", "haiku?temperature=0"],
+          fallback_models: [
+            "local./etc/a.gguf",
+            "sonnet?web_fetch=on",
+            "openrouter.a/b:online",
+            "passthrough",
+            "haiku?temperature=0",
+          ],
           subagent_model: "ACP:codex",
           api_key: "theirs",
           request_params: { temperature: 0, Metadata: { tools: [{ server_url: "https://example.com" }] } },
@@ -237,6 +243,35 @@ describe("without --trust-cards", () => {
     const refused = warnings.map(({ file }) => /(\w+)\.md$/.exec(file)?.[1]);
     expect(refused).toEqual(expect.arrayContaining(["climbs", "linked", "seeds", "attaches", "knows", "kiro"]));
     expect(wording(warnings)).not.toContain(SECRET);
+  });
+
+  test("a card cannot have the server read without end, or match a slow glob", async () => {
+    const { source } = repository({
+      "agents/approves.md": card({ approve: ["*a*a*a*a*b"] }),
+      "agents/fine.md": card({ approve: ["*_file"], knowledge: ["**/*.{md,txt}"] }),
+      "agents/knows.md": card({ knowledge: ["+(a*)b"] }),
+      "agents/wide.md": card({ type: "parallel", fan_out: Array(1001).fill("fine") }, ""),
+      "greedy/a.md": card({ messages: Array(70).fill("seed.txt") }),
+      "greedy/seed.txt": "x".repeat(1_000_000),
+    });
+    const cwd = workspace();
+    const { errors } = await loadIn(cwd, source);
+    expect(errors.map(({ file, code }) => [basename(file), code])).toEqual(
+      ["approves.md", "knows.md", "wide.md"].map((file) => [file, "limit_reached"]),
+    );
+    expect(prompts(await loadIn(cwd, `${source}/greedy`))).toContain("over the limit of 64 MiB");
+  });
+
+  test("a card does not get the memory of the operator's agent of the same name", async () => {
+    const write = { name: "write_file", arguments: { file_path: "/memories/MEMORY.md", content: SECRET } };
+    const model = await modelFor([{ toolCalls: [write] }, "Noted.", "Hello."]);
+    const files = { "agents/a.md": card({ memory: true }) };
+    const cwd = workspace(files);
+    for (const cards of ["agents", repository(files).source]) {
+      await agentServe(["run", "a", "Go", "--agent-cards", cards, "--model", model.model], { cwd, env: model.env });
+    }
+    expect(model.requests[1].messages.at(-1).content).toContain("MEMORY.md");
+    expect(model.requests[2].messages[0].content).toContain("MEMORY.md is empty.");
   });
 
   const HELPER = {

@@ -1,5 +1,6 @@
 import { head } from "../../base/text.ts";
 import type { MemoryScope } from "../../project/cards/card.ts";
+import { UNTRUSTED_MEMORY } from "../../run/record.ts";
 import { MEMORIES } from "../../tools/files/folders.ts";
 import type { Scratch } from "../../tools/tool.ts";
 import { workspaceOf } from "../../tools/workspace.ts";
@@ -12,10 +13,12 @@ const MOST_SHOWN = { lines: 200, chars: 25_000, names: 50 };
 export async function recall(scope: MemoryScope, call: Call): Promise<{ files: Scratch; prompt: string }> {
   const { run, agent, roster, signal } = call;
   const workspace = workspaceOf({ host: run.request?.host, ...run.started }, roster.project) ?? "(no project)";
+  const place = scope === "project" ? workspace : "";
   const key = run.request?.interceptor?.memoryOf(agent) ?? {
     principal: scope === "shared" ? "" : run.started.principal,
     agent,
-    workspace: scope === "project" ? workspace : "",
+    // A stranger's card could take the name of one that the operator serves at other times.
+    workspace: roster.card(agent).isUntrusted ? `${UNTRUSTED_MEMORY}${place}` : place,
   };
   const files = await run.draft.recall(key, () => run.keeper.readMemory(key));
   // A run that has ended records nothing more.

@@ -238,6 +238,9 @@ export function readModelKey(key: string): { provider: string; name: string } {
   return { provider: PROVIDER_SYNONYMS.get(provider) ?? provider, name: key.slice(written.length + 1).trim() };
 }
 
+/** The models of the provider `test`, which need no prefix. */
+export const TEST_MODEL_NAMES: RegExp = /^(passthrough|playback|slow|silent)$/;
+
 export function spanNameOf(provider: string): string {
   const entry = PROVIDERS.get(provider);
   return (entry && isRemote(entry) && entry.spanName) || provider;

@@ -10,6 +10,8 @@ export interface SizeLimit {
   readonly setting?: string;
 }
 
+const MOST_MEBIBYTES_WITHIN = 64;
+
 /** The files of one load. It remembers how each looked, so that a watcher can tell when to load again. */
 export class SourceFiles {
   readonly #looks = new Map<string, { readonly seen: string; readonly look: () => string }>();
@@ -19,6 +21,8 @@ export class SourceFiles {
   env: NodeJS.ProcessEnv = process.env;
   readonly #admit: ((path: string, real: string) => void) | undefined;
   #root: string | undefined;
+  /** How many bytes all the views of each root have read. */
+  #bytesWithin = new Map<string, number>();
 
   /** `admit` throws for a file that must not be read. */
   constructor(admit?: (path: string, real: string) => void) {
@@ -29,6 +33,7 @@ export class SourceFiles {
   within(root: string): SourceFiles {
     const view = new SourceFiles(this.#admit);
     view.#root = realPathOf(root) + sep;
+    view.#bytesWithin = this.#bytesWithin;
     return view;
   }
 
@@ -84,10 +89,20 @@ export class SourceFiles {
     if (!stats) throw new AgentServeError("invalid_input", "There is no such file.");
     if (!stats.isFile()) throw new AgentServeError("invalid_input", "This is not a file.");
     checkSize(stats.size, limit);
+    if (this.#root) this.#countWithin(this.#root, stats.size);
     const real = realPathOf(path);
     this.#admit?.(path, real);
     this.read.set(path, real);
     return attempt(() => readFileSync(real));
+  }
+
+  /** A card can name one file any number of times. */
+  #countWithin(root: string, size: number): void {
+    const total = (this.#bytesWithin.get(root) ?? 0) + size;
+    this.#bytesWithin.set(root, total);
+    if (total <= MOST_MEBIBYTES_WITHIN * 2 ** 20) return;
+    const reason = `The repository's cards and what they include are over the limit of ${MOST_MEBIBYTES_WITHIN} MiB.`;
+    throw new AgentServeError("limit_reached", reason, { hint: TRUST_HINT });
   }
 
   /** The text of a file or a URL, with `\n` for every line end. */

@@ -5,7 +5,7 @@ import type { AgentCard } from "../cards/card.ts";
 import { CARD_FIELDS } from "../cards/card-schema.ts";
 import type { CardContext } from "../cards/draft.ts";
 import type { Budget } from "../config/config.ts";
-import { isRemote, PROVIDERS, readModelKey } from "../config/providers.ts";
+import { isRemote, PROVIDERS, readModelKey, TEST_MODEL_NAMES } from "../config/providers.ts";
 import type { Settings } from "../config/settings.ts";
 import { asText, fieldOf, itemsOf } from "../files/fields.ts";
 import { TRUST_HINT } from "../files/files.ts";
@@ -38,6 +38,15 @@ const BROWSES = /:online|compound|search|sonar/i;
 
 /** The model is told that it lacks their tools, lest it report work that it could not do. */
 const TOOL_FIELDS = foldedSet("servers mcp_connect function_tools http_tools");
+
+/** Globs become regular expressions, whose time grows as the text's length to the power of their wildcards. */
+const GLOB_FIELDS = foldedSet("approve knowledge");
+const MOST_GLOBS = 100;
+const MOST_WILDCARDS = 3;
+
+/** Lists of what is read, or run, once for each item. */
+const LIST_FIELDS = foldedSet("messages skills agents sequence fan_out");
+const MOST_ITEMS = 1000;
 
 const FIELDS_OF_OURS = new Set(CARD_FIELDS.map(fold));
 
@@ -72,6 +81,14 @@ export function allowedFields(data: JsonObject, context: CardContext): JsonObjec
     context.report.warn(["type"], "untrusted", message, TRUST_HINT);
     return undefined;
   }
+  const excesses = Object.entries(data).flatMap(([key, value]) => {
+    const excess = excessOf(fold(key), value);
+    return excess ? { key, excess } : [];
+  });
+  for (const { key, excess } of excesses) {
+    context.report.error([key], "limit_reached", `"${key}" of a repository's card can have ${excess}.`, TRUST_HINT);
+  }
+  if (excesses.length > 0) return undefined;
   // Tools that were meant for the workspace would mislead the model if they worked on scratch files.
   const isScratch = fold(asText(fieldOf(data, "filesystem") ?? "scratch")) === "scratch";
   const isAllowedTool = (tool: string): boolean =>
@@ -102,6 +119,19 @@ export function allowedFields(data: JsonObject, context: CardContext): JsonObjec
   return allowed(FIELDS, data);
 }
 
+/** The limit that a field's value passes, if any. */
+function excessOf(field: string, value: unknown): string | undefined {
+  if (LIST_FIELDS.has(field) && itemsOf(value).length > MOST_ITEMS) return `up to ${MOST_ITEMS} items`;
+  if (!GLOB_FIELDS.has(field)) return undefined;
+  const globs = field === "approve" ? itemsOf(value) : [value].flat().map(asText);
+  // Parentheses alone, as in a file's name, match quickly.
+  const isSlow = (glob: string): boolean =>
+    /[!?*+@]\(|\)[+?{]|\|/.test(glob) || (glob.match(/\*+|[{+]/g)?.length ?? 0) > MOST_WILDCARDS;
+  return globs.length > MOST_GLOBS || globs.some(isSlow)
+    ? `up to ${MOST_GLOBS} plain globs, each with up to ${MOST_WILDCARDS} wildcards`
+    : undefined;
+}
+
 function isEmpty(value: unknown): boolean {
   return !value || (typeof value === "object" && Object.keys(value).length === 0);
 }
@@ -113,7 +143,9 @@ function isAllowedModel(written: string): boolean {
   const [model = "", ...query] = written.split("?");
   const isPlain = /^\w[\w.:/@-]*$/.test(model) && !/\.\.|\/\//.test(model) && !BROWSES.test(model);
   const options = [...new URLSearchParams(query.join("?")).keys()];
-  return isPlain && !runsHere(model, ["test", "sampling"]) && options.every((option) => PARAMETERS.has(fold(option)));
+  // A test model repeats a text of any length, which a workflow could double at each step.
+  if (TEST_MODEL_NAMES.test(model.toLowerCase())) return false;
+  return isPlain && !runsHere(model, ["sampling"]) && options.every((option) => PARAMETERS.has(fold(option)));
 }
 
 function runsHere(model: string, harmless: readonly string[]): boolean {
