@@ -48,6 +48,7 @@ export async function parseCard(input: CardInput, settings: Settings): Promise<C
 
   let card: AgentCard | undefined;
   try {
+    if (isUntrusted(context)) (await import("./repositories/untrusted.ts")).requireFewValues(data);
     let named: NamedInput = { ...input, data, name };
     if (dialect) named = await (await import("./dialects/from-foreign.ts")).fromForeign(named, dialect, context);
     else if (isUnsure)

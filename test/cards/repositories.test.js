@@ -250,14 +250,19 @@ describe("without --trust-cards", () => {
       "agents/approves.md": card({ approve: ["*a*a*a*a*b"] }),
       "agents/fine.md": card({ approve: ["*_file"], knowledge: ["**/*.{md,txt}"] }),
       "agents/knows.md": card({ knowledge: ["+(a*)b"] }),
+      "agents/many.md": card({ approvers: Array(5000).fill("a") }),
+      "agents/slots.md": card({}, "{{currentDate}}".repeat(1001)),
       "agents/wide.md": card({ type: "parallel", fan_out: Array(1001).fill("fine") }, ""),
       "greedy/a.md": card({ messages: Array(70).fill("seed.txt") }),
       "greedy/seed.txt": "x".repeat(1_000_000),
     });
     const cwd = workspace();
     const { errors } = await loadIn(cwd, source);
-    expect(errors.map(({ file, code }) => [basename(file), code])).toEqual(
-      ["approves.md", "knows.md", "wide.md"].map((file) => [file, "limit_reached"]),
+    expect(errors.map(({ file, message }) => [basename(file), message])).toEqual(
+      ["approves.md", "knows.md", "many.md", "slots.md", "wide.md"].map((file) => [
+        file,
+        expect.stringContaining("can have up to"),
+      ]),
     );
     expect(prompts(await loadIn(cwd, `${source}/greedy`))).toContain("over the limit of 64 MiB");
   });

@@ -1,14 +1,21 @@
 import { isAbsolute, join, resolve } from "node:path";
-import { choiceHint } from "../../base/errors.ts";
+import { AgentServeError, choiceHint } from "../../base/errors.ts";
 import { countLines } from "../../base/text.ts";
 import { fieldOf } from "../files/fields.ts";
-import { isUrl } from "../files/files.ts";
+import { isUrl, TRUST_HINT } from "../files/files.ts";
 import { type Position, reportThrown } from "../files/problem.ts";
 import { isCallerName } from "./caller-values.ts";
 import type { Instruction, InstructionPart } from "./card.ts";
 import type { TypedInput } from "./draft.ts";
 import { type CardContext, isUntrusted, localFolder, startsOf } from "./draft.ts";
-import { nearPlaceholders, PLACEHOLDERS, type Placeholder, tokenize, WITHOUT_VALUE } from "./placeholders.ts";
+import {
+  nearPlaceholders,
+  PLACEHOLDERS,
+  type Placeholder,
+  type Token,
+  tokenize,
+  WITHOUT_VALUE,
+} from "./placeholders.ts";
 
 const BUILT_IN = `You are a helpful agent.
 
@@ -27,6 +34,7 @@ const TELLING_NOTHING = [
   ...["clientDisplay", "model_specific", ...WITHOUT_VALUE],
 ];
 const MOST_INCLUDES = 100;
+const MOST_UNTRUSTED_PLACEHOLDERS = 1000;
 
 /** The card's instruction, from its body or its field, with all filled in that is known at load. */
 export async function instructionOf(
@@ -81,7 +89,15 @@ async function render(
     else if (part) parts.push(part);
   };
   let includes = 0;
-  for (const token of tokenize(template)) {
+  let placeholders = 0;
+  const tokensOf = (text: string): Token[] => {
+    const tokens = tokenize(text);
+    if (isUntrusted(context)) placeholders += tokens.filter((token) => typeof token !== "string").length;
+    if (placeholders <= MOST_UNTRUSTED_PLACEHOLDERS) return tokens;
+    const reason = `A repository's card can have up to ${MOST_UNTRUSTED_PLACEHOLDERS} placeholders.`;
+    throw new AgentServeError("limit_reached", reason, { hint: TRUST_HINT });
+  };
+  for (const token of tokensOf(template)) {
     if (typeof token === "string") {
       add(token);
       continue;
@@ -101,7 +117,7 @@ async function render(
       break;
     } else {
       const text = await include(token.name, token.argument.trim(), at, context);
-      for (const inner of tokenize(text)) add(typeof inner === "string" ? inner : fill(inner, at, input, context));
+      for (const inner of tokensOf(text)) add(typeof inner === "string" ? inner : fill(inner, at, input, context));
     }
   }
   return parts;

@@ -1,5 +1,6 @@
 // What a card from a repository gets without --trust-cards. Each list here says what is allowed, so that a field, a
 // tool or a provider that is added elsewhere is withheld until somebody has thought about it.
+import { AgentServeError } from "../../base/errors.ts";
 import { isJsonObject, type JsonObject } from "../../base/json.ts";
 import type { AgentCard } from "../cards/card.ts";
 import { CARD_FIELDS } from "../cards/card-schema.ts";
@@ -48,6 +49,9 @@ const MOST_WILDCARDS = 3;
 const LIST_FIELDS = foldedSet("messages skills agents sequence fan_out");
 const MOST_ITEMS = 1000;
 
+/** Each value may get a warning, whose line is sought among all the others. */
+const MOST_VALUES = 5000;
+
 const FIELDS_OF_OURS = new Set(CARD_FIELDS.map(fold));
 
 /** The settings as such a card sees them: no variable, no server, no grant, and no file but those under `root`. */
@@ -62,6 +66,19 @@ export function confinedTo(root: string, settings: Settings): Settings {
     serverProblems: new Map(),
     skillFolders: [],
   };
+}
+
+/** Throws if a card's fields, in any dialect, hold too many values. */
+export function requireFewValues(data: JsonObject): void {
+  const values: unknown[] = [data];
+  for (const value of values) {
+    const inner = typeof value === "object" && value !== null ? Object.values(value) : [];
+    if (values.length + inner.length > MOST_VALUES) {
+      const reason = `The fields of a repository's card can have up to ${MOST_VALUES} values.`;
+      throw new AgentServeError("limit_reached", reason, { hint: TRUST_HINT });
+    }
+    values.push(...inner);
+  }
 }
 
 /** A card's fields, in our dialect, without what it may not have. Nothing, if that is the whole card. */
