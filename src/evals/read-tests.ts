@@ -3,6 +3,7 @@ import * as z from "zod";
 import { digest } from "../base/digest.ts";
 import { AgentServeError, choiceHint, messageOf } from "../base/errors.ts";
 import { clip } from "../base/text.ts";
+import { holdsLongInteger } from "../messages/call-arguments.ts";
 import { type Block, textBlocks, textOf } from "../messages/messages.ts";
 import { parseFields } from "../project/files/fields.ts";
 import { resolvePath, SourceFiles } from "../project/files/files.ts";
@@ -113,6 +114,7 @@ export async function readFile(path: string, text: string, project: Project, pro
   }
   const report = reportTo(problems, (at) => ({ file: path, line: document.lineOf(at) }));
   const source: FilePlace = { report, folder: dirname(path), written: document.written };
+  refuseRounded(document.data, [], source);
   const fields = parseFields(fileSchema, document.data, source);
   if (!fields) return [];
   checkAgent(fields.agent, project, reportUnder(report, "agent"));
@@ -164,6 +166,20 @@ async function readRows(file: string, text: string, suite: Suite, problems: Prob
     );
   }
   return tests;
+}
+
+/** YAML rounds an integer past 2^53, and the test would then send or expect another number. */
+function refuseRounded(value: unknown, path: Path, source: FilePlace): void {
+  if (typeof value === "object" && value !== null) {
+    for (const [key, inner] of Object.entries(value)) refuseRounded(inner, [...path, key], source);
+  } else if (
+    holdsLongInteger(value) &&
+    path.at(-1) !== "value" &&
+    !/^(exclusive)?(min|max)imum$/i.test(String(path.at(-1)))
+  ) {
+    const message = `${source.written(path) ?? value} has too many digits to be kept exactly.`;
+    source.report.error(path, "invalid_field", message, "Put it in quotes.");
+  }
 }
 
 async function readTest(

@@ -125,6 +125,7 @@ describe("variables", () => {
     ["${GONE:-x}", "x"],
     ["${EMPTY:x}|${EMPTY:-x}", "|x"],
     ["${GONE:}", ""],
+    ["${A:-${GONE}}|${GONE:-<${A}>}|${GONE:-${LOST:-x}}", "a|<a>|x"],
   ])("%s gives %j", (text, expected) => {
     expect(expandText(text, { A: "a", EMPTY: "" })).toBe(expected);
   });

@@ -280,6 +280,11 @@ describe("a table of tests", () => {
     ["a.csv", "city,__expected\nOslo,similar(0.8): x", /a\.csv:2: .*cannot be "similar"/],
     ["a.csv", "city,Notes,__expected\nOslo,say x,x", /a\.csv:2: "Notes" is not an argument of "a"/],
     ["a.csv", "city,City,__expected\nOslo,Rome,x", /a\.csv:2: This row has two columns for "city"/],
+    [
+      "a.yaml",
+      "tests:\n  - input: { days: 1234567890123456789 }",
+      /a\.yaml:2: .*1234567890123456789 has too many digits/,
+    ],
     ["a.csv", "days,__expected\n1234567890123456789,x", /a\.csv:2: 1234567890123456789 has too many digits/],
     ["a.jsonl", '{"message":"x","tools":{"wipe":"no"},"__expected":"x"}', /a\.jsonl:1: "__expected" is not a known/],
     ["a.csv", "city,__expected\n", /a\.csv:1: The file has no tests/],

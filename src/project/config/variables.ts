@@ -4,7 +4,7 @@ import type { Path, Report } from "../files/problem.ts";
 import { fold } from "../files/yaml-document.ts";
 import type { Env } from "./config.ts";
 
-const VARIABLE = /\$\{([A-Za-z_]\w*)(?::(-?)([^{}]*))?\}/g;
+const VARIABLE = /\$\{([A-Za-z_]\w*)(?::(-?)([^{}]*(?:(?<=\$)\{[^{}]*\}[^{}]*)*))?\}/g;
 
 /** A variable that a card, the config or a flag names. It never holds the value. */
 export interface VariableUse {
@@ -35,8 +35,8 @@ export function inputVariable(id: string): string {
 
 /**
  * Fills in `${NAME}`, `${NAME:default}` and `${NAME:-default}`; the last also replaces an empty value, as in a shell.
- * An editor's `${env:NAME}` and `${input:id}` name a variable, and are no default. An unset variable with no default
- * stays as written. What is filled in is not read again.
+ * An editor's `${env:NAME}` and `${input:id}` name a variable, and are no default. A default may name a variable. An
+ * unset variable with no default stays as written. What is filled in is not read again.
  */
 export function expandText(
   text: string,
@@ -51,9 +51,10 @@ export function expandText(
       if (first === "env" && !dash && rest) [, name = "", dash, fallback] = /^([^:]*)(?::(-?)(.*))?$/s.exec(rest) ?? [];
       if (first === "input" && !dash && rest) [name, fallback] = [inputVariable(rest), undefined];
       const value = variableOf(env, name, { field, fallback, isFirst: at === 0 });
-      const result = dash ? value || fallback : (value ?? fallback);
-      if (result === undefined) onUnset?.(name, written);
-      return result ?? written;
+      if (value !== undefined && !(dash && value === "")) return value;
+      if (fallback !== undefined) return expandText(fallback, env, onUnset, field);
+      onUnset?.(name, written);
+      return written;
     },
   );
 }
