@@ -1,9 +1,14 @@
-import { createHash } from "node:crypto";
+import type { BinaryToTextEncoding } from "node:crypto";
 import { isJsonObject } from "./json.ts";
+
+/** It loads `node:crypto` at the first call, since listing tools needs none of it. */
+export function hashOf(data: string | Uint8Array, encoding: BinaryToTextEncoding, algorithm = "sha256"): string {
+  return process.getBuiltinModule("node:crypto").hash(algorithm, data, encoding);
+}
 
 /** A SHA-256 of JSON data, which the order of an object's keys does not change. */
 export function digest(value: unknown): string {
-  return createHash("sha256").update(JSON.stringify(value, inKeyOrder)).digest("base64url");
+  return hashOf(JSON.stringify(value, inKeyOrder), "base64url");
 }
 
 /** A replacer for `JSON.stringify`. */

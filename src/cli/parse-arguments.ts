@@ -52,7 +52,8 @@ export function parseArguments(argv: readonly string[], agentsInCode?: readonly 
       if (foreign) throw usageError(longName(foreign.key), `"${name}" has no such flag.`);
       parsed = { command: name, operands: command.args, typed };
     });
-    addFlags(command, commonFirst(flagsOf(row)), typed);
+    // The flags of all the commands together would be a cost to every start.
+    if (argv.includes(name)) addFlags(command, commonFirst(flagsOf(row)), typed);
   }
 
   // The flags of `serve` may also stand before any command.

@@ -1,4 +1,4 @@
-import { createHash, randomUUID } from "node:crypto";
+import { hashOf } from "../base/digest.ts";
 import { AgentServeError, messageOf } from "../base/errors.ts";
 import type { JsonObject } from "../base/json.ts";
 import type { Log } from "../base/log.ts";
@@ -28,14 +28,13 @@ const TOUCH_SHARE = 0.25;
 
 /** 122 random bits, behind a word that tells a person or a model what the id is for. */
 export function mintId(kind: string): string {
-  return `${kind}_${randomUUID().replaceAll("-", "")}`;
+  return `${kind}_${crypto.randomUUID().replaceAll("-", "")}`;
 }
 
 const MINTED_CONVERSATION = /^conversation_[0-9a-f]{32}$/;
 
 function namedId(principal: Principal, ...name: string[]): string {
-  const hash = createHash("sha256").update(JSON.stringify([principal.name, ...name]));
-  return `named_${hash.digest("hex")}`;
+  return `named_${hashOf(JSON.stringify([principal.name, ...name]), "hex")}`;
 }
 
 function unknownInstance(kind: Kind, id: string): AgentServeError {

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hashOf } from "../../base/digest.ts";
 
 const LONGEST = 64;
 /** Gemini refuses the whole request if one name starts with a digit or a dash. */
@@ -12,7 +12,7 @@ export function legalName(name: string, taken: (name: string) => boolean): strin
   if (LEGAL.test(name) && !taken(name)) return name;
   const stem = name.replace(/[^a-zA-Z0-9_-]/g, "_").replace(/^(?![a-zA-Z_])/, "_");
   for (let salt = 0; ; salt++) {
-    const hash = createHash("sha256").update(`${salt}:${name}`).digest("hex").slice(0, 8);
+    const hash = hashOf(`${salt}:${name}`, "hex").slice(0, 8);
     const candidate = `${stem.slice(0, LONGEST - hash.length - 1)}_${hash}`;
     if (!taken(candidate)) return candidate;
   }

@@ -1,6 +1,6 @@
-import { createHash } from "node:crypto";
 import { appendFile, mkdir, readFile, realpath, stat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
+import { hashOf } from "../../base/digest.ts";
 import { messageOf } from "../../base/errors.ts";
 import type { Log } from "../../base/log.ts";
 import { once } from "../../base/once.ts";
@@ -41,7 +41,7 @@ export class Permissions {
     if (!home) return undefined;
     const folder = await realpath(this.#folder);
     if (folder === (await realpath(workspace))) return join(home, TABLE);
-    const hash = createHash("sha256").update(folder).digest("hex").slice(0, 16);
+    const hash = hashOf(folder, "hex").slice(0, 16);
     return join(home, `auths-${basename(folder).slice(0, 100)}-${hash}.md`);
   });
 

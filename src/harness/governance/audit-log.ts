@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import type { JsonObject } from "../../base/json.ts";
 import type { LiveRun } from "../../run/live-run.ts";
 import type { Began, Entry } from "../../run/record.ts";
@@ -24,7 +23,7 @@ export class AuditLog {
     this.#keepMs = keepMs;
   }
 
-  write(event: AuditEvent, id: string = randomUUID(), at: number = Date.now(), isProvisional = false): void {
+  write(event: AuditEvent, id: string = crypto.randomUUID(), at: number = Date.now(), isProvisional = false): void {
     const [principal, agent] = [event.principal, event.agent].map((name) => name && ledgerName(name));
     this.#writer.line({ ...event, id, at, principal, agent, expiresAt: Math.ceil(at + this.#keepMs), isProvisional });
   }
@@ -33,7 +32,7 @@ export class AuditLog {
   tally(event: AuditEvent): void {
     const { tallies } = this.#current();
     const key = JSON.stringify(event);
-    const tally = tallies.get(key) ?? { id: randomUUID(), at: Date.now(), count: 0 };
+    const tally = tallies.get(key) ?? { id: crypto.randomUUID(), at: Date.now(), count: 0 };
     tallies.set(key, tally);
     this.write({ ...event, details: { ...event.details, count: ++tally.count } }, tally.id, tally.at);
   }

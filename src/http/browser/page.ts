@@ -1,5 +1,5 @@
-import { createHash } from "node:crypto";
 import type { Response } from "express";
+import { hashOf } from "../../base/digest.ts";
 
 /** HTML that is ours, or has been escaped. */
 export class Markup {
@@ -22,14 +22,14 @@ main { max-width: 28rem; margin: 18vh auto; padding: 0 1.5rem; overflow-wrap: an
 h1 { font-size: 1.35rem } label, input { display: block } input { width: 100%; box-sizing: border-box; margin: .25rem 0 1rem }
 input, button { font: inherit; padding: .45rem .9rem }`;
 
-const hashOf = (source: string): string => `'sha256-${createHash("sha256").update(source).digest("base64")}'`;
+const sourceHash = (source: string): string => `'sha256-${hashOf(source, "base64")}'`;
 
 /** `script` is ours, and holds no value: it reads those from the page. */
 export function sendPage(response: Response, title: string, body: Markup, script?: string): void {
   const policy = [
     "default-src 'none'; base-uri 'none'; frame-ancestors 'none'",
-    `style-src ${hashOf(STYLE)}`,
-    ...(script ? [`script-src ${hashOf(script)}`] : []),
+    `style-src ${sourceHash(STYLE)}`,
+    ...(script ? [`script-src ${sourceHash(script)}`] : []),
   ];
   const page = html`<!doctype html><html lang="en"><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1"><title>${title}</title>

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hashOf } from "../../base/digest.ts";
 import type { JsonObject } from "../../base/json.ts";
 import { type AssistantMessage, type Message, textOf } from "../../messages/messages.ts";
 import type { RemoteProvider } from "../../project/config/providers.ts";
@@ -105,5 +105,5 @@ function sealOf({ content, toolCalls = [] }: AssistantMessage): string {
 }
 
 function digest(text: string): string {
-  return createHash("sha256").update(text).digest("hex");
+  return hashOf(text, "hex");
 }

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hashOf } from "../../base/digest.ts";
 
 // MCP allows more, but the model providers behind its clients do not.
 const LONGEST = 64;
@@ -14,7 +14,7 @@ export function toToolName(text: string): string {
   const name = unaccented.replace(/[^\w-]+/g, "_");
   if (isToolName(name) && !/(?![\w-])[\p{L}\p{N}]/u.test(unaccented)) return name;
   // Letters were lost, so a digest keeps two such names apart.
-  const digest = createHash("sha256").update(text.normalize()).digest("hex").slice(0, 8);
+  const digest = hashOf(text.normalize(), "hex").slice(0, 8);
   return `${/[^\W_]/.test(name) ? name.slice(0, LONGEST - 9) : "agent"}_${digest}`;
 }
 

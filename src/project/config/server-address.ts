@@ -1,5 +1,5 @@
-import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
+import { hashOf } from "../../base/digest.ts";
 import { AgentServeError } from "../../base/errors.ts";
 import { resolvePath } from "../files/files.ts";
 import { splitCommandLine } from "./command-line.ts";
@@ -74,7 +74,7 @@ function urlName(url: string): string {
   const short = host.length > 15 ? host.slice(0, 9) + host.slice(-5) : host;
   if (!/^(localhost|[\d.]+|\[.*\])$/.test(hostname)) return short;
   const path = clean(pathname.split("/").filter(Boolean).join("/")).slice(0, 20);
-  return [short, port, path || createHash("md5").update(url).digest("hex").slice(0, 8)].filter(Boolean).join("_");
+  return [short, port, path || hashOf(url, "hex", "md5").slice(0, 8)].filter(Boolean).join("_");
 }
 
 function commandName(command: string, args: readonly string[]): string {

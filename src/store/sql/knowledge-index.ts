@@ -1,6 +1,6 @@
-import { createHash } from "node:crypto";
 import { basename, extname } from "node:path/posix";
 import { setImmediate as yieldTurn } from "node:timers/promises";
+import { hashOf } from "../../base/digest.ts";
 import type { Passage } from "../../documents/document.ts";
 import type { Collection, IndexedFile, IndexedPassage, PassageVector } from "../../tools/knowledge/collection.ts";
 import type { Database, Query, SqlDialect } from "./backend.ts";
@@ -198,7 +198,7 @@ class SqlCollection implements Collection {
     return async (query) => {
       const { id, path, place, line = null, page = null } = passage;
       const [heading, text] = [storable(passage.heading), storable(passage.text)];
-      const digest = createHash("sha256").update(embeddedText({ heading, text })).digest("base64url").slice(0, 22);
+      const digest = hashOf(embeddedText({ heading, text }), "base64url").slice(0, 22);
       const added = await query(sql, [id, this.#id, path, place, line, page, digest, heading, text]);
       const words = [`${basename(path, extname(path))} ${heading}`, text].map((part) => wordsOf(part).join(" "));
       if (added.length > 0) await query(this.#fullText.insert, [id, ...words.map((part) => part.toLowerCase())]);

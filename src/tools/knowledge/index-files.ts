@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hashOf } from "../../base/digest.ts";
 import { AgentServeError } from "../../base/errors.ts";
 import { type Passage, SCANNED } from "../../documents/document.ts";
 import type { DocumentReader } from "../../documents/document-reader.ts";
@@ -72,7 +72,7 @@ async function updateOf(
   let digest = "";
   try {
     const bytes = await explained(path, () => readBytes(file.real, path, MOST_FILE_MEBIBYTES));
-    digest = createHash("sha256").update(bytes).digest("base64url");
+    digest = hashOf(bytes, "base64url");
     if (digest === stored?.digest) return { ...stored, stamp };
     const passages = await reader.read({ name: path, kind: file.kind, bytes }, "passages", signal);
     const fault = faultOf(file, passages);

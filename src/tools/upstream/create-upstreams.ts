@@ -1,4 +1,5 @@
-import { createHash, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
+import { hashOf } from "../../base/digest.ts";
 import type { Log } from "../../base/log.ts";
 import type { ServerConfig } from "../../project/config/config.ts";
 import type { Project } from "../../project/project.ts";
@@ -75,6 +76,5 @@ function contentKeys(): (server: ServerConfig) => string {
   };
   const identifyFunctions = (_field: string, value: unknown): unknown =>
     typeof value === "function" ? remembered(value, randomUUID) : value;
-  return (server) =>
-    remembered(server, () => createHash("sha256").update(JSON.stringify(server, identifyFunctions)).digest("base64"));
+  return (server) => remembered(server, () => hashOf(JSON.stringify(server, identifyFunctions), "base64"));
 }

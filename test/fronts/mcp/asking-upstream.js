@@ -10,6 +10,7 @@ server.registerTool(
   {
     description: "Asks for these fields, or where to go, or to visit a URL.",
     inputSchema: { fields: z.record(z.string(), z.any()).optional(), url: z.string().optional() },
+    annotations: { readOnlyHint: true },
   },
   async ({ fields, url }) => {
     const requestedSchema = { type: "object", properties: fields ?? TRIP, required: fields ? [] : Object.keys(TRIP) };

@@ -1,6 +1,6 @@
-import { createHash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { JSONRPCRequest, RequestId } from "@modelcontextprotocol/server";
+import { hashOf } from "../../../base/digest.ts";
 import type { JsonObject } from "../../../base/json.ts";
 import type { Principal, Runs } from "../../../harness/harness.ts";
 import type { RunSummary } from "../../../run/view.ts";
@@ -57,5 +57,5 @@ async function findCall(
 
 /** Everybody with the same token can list these runs, and must not learn the session's id from them. */
 function digestOf(session: string): string {
-  return createHash("sha256").update(session).digest("base64url");
+  return hashOf(session, "base64url");
 }

@@ -1,4 +1,4 @@
-import { createHash, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -7,6 +7,7 @@ import type {
   StoredOAuthClientInformation,
   StoredOAuthTokens,
 } from "@modelcontextprotocol/client";
+import { hashOf } from "../../../base/digest.ts";
 import { systemCodeOf } from "../../../base/errors.ts";
 import type { RemoteServer } from "../../../project/config/config.ts";
 import type { UpstreamSetup } from "../setup.ts";
@@ -25,7 +26,7 @@ export interface Grant {
 export function grantPath({ server, project }: UpstreamSetup<RemoteServer>): string | undefined {
   if (!server.auth.persist || project.home === undefined) return undefined;
   const owner = server.auth.client ? `${server.url} ${server.auth.client.id}` : server.url;
-  return join(project.home, "oauth", `${createHash("sha256").update(owner).digest("hex").slice(0, 32)}.json`);
+  return join(project.home, "oauth", `${hashOf(owner, "hex").slice(0, 32)}.json`);
 }
 
 /** A secret of the config stays there, and is never stored with the tokens. */
