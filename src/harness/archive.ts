@@ -80,7 +80,7 @@ export class Archive {
     this.#timer ??= setTimeout(() => this.flush(), BATCH_MS);
   }
 
-  /** For a run whose caller may come back for its answer. */
+  /** For a run whose caller may come back for its answer, unless or until the store has that. */
   keepAnswer(fold: Fold): void {
     const summary = fold.summary();
     const input = fold.started.dropsText ? "" : summary.input;
@@ -121,6 +121,8 @@ export class Archive {
       try {
         await (await this.#options.store()).addRuns(batch);
         this.#failing = false;
+        for (const { record, summary } of batch)
+          if (!(record[0] as Started).dropsText) this.#answers.delete(summary.id);
       } catch (error) {
         this.#lose([...batch, ...this.#pending.splice(0)], messageOf(error));
       }

@@ -224,7 +224,9 @@ export class Execution implements Keeper {
     this.#seat.leave();
     run.finish(finished, () => {
       if (!this.handedOver) archive.add(run, this.#committed || this.isStored, this.#linked(this.files));
-      if (!this.handedOver && (this.isStored || run.request?.revisits)) archive.keepAnswer(run.fold);
+      const hasAnswerInStore = this.#committed && !run.started.dropsText;
+      if (!this.handedOver && !hasAnswerInStore && (this.isStored || run.request?.revisits))
+        archive.keepAnswer(run.fold);
       onEnd();
     });
     return finished.result;
