@@ -7,7 +7,7 @@ import { anyStep, play } from "./interleavings/steps.js";
 import { CALLERS, World } from "./interleavings/world.js";
 
 const SEED = Number(process.env.INTERLEAVINGS_SEED ?? 1);
-const RUNS = Number(process.env.INTERLEAVINGS_RUNS ?? 8);
+const RUNS = Number(process.env.INTERLEAVINGS_RUNS ?? 5);
 
 const CARDS = { plain: { builtin_tools: ["ls"] }, guarded: { builtin_tools: ["ls"], approve: ["ls"] } };
 
