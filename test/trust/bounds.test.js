@@ -17,10 +17,12 @@ const FILES = {
     use_history: false,
     tool_input_schema: { type: "object", properties: { to: { type: "string", pattern } } },
   }),
-  // Takes or frees every descriptor of the server's process.
+  // Takes or frees every descriptor of the server's process. A first run starts chores that load parts of their own, and
+  // a part that is starved halfway is lost for good, so this waits until no file is being read.
   "hog.cjs": `const fs = require("node:fs");
     const held = [];
-    process.on("SIGUSR2", () => {
+    process.on("SIGUSR2", function toggle() {
+      if (process.getActiveResourcesInfo().some((kind) => /^(FSReq|CloseReq)/.test(kind))) return setTimeout(toggle, 5);
       if (held.length > 0) for (const each of held.splice(0)) fs.closeSync(each);
       else try { for (;;) held.push(fs.openSync("/dev/null")); } catch {}
       console.error(held.length > 0 ? "descriptors taken" : "descriptors freed");
