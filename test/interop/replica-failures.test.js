@@ -89,7 +89,11 @@ test("under load, a replica is killed and the database restarted, and every ackn
     await postgres.stop("immediate");
     gate.open();
     expect((await fetch(`${survivor.url}/readyz`)).status).toBe(503);
-    await eventually(() => expect(tally.refusals).toContain("store_failed"));
+    // The callers may all be waiting for runs that they already have.
+    await eventually(async () => {
+      await attempt("clerk", { message: jobs.next(), conversation_id: conversations[0].id });
+      expect(tally.refusals).toContain("store_failed");
+    });
     await postgres.start();
     await moreAreDone();
   } finally {
