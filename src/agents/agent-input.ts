@@ -1,7 +1,7 @@
 import { AgentServeError } from "../base/errors.ts";
 import { excessIn, isJsonObject, type JsonObject, type JsonSchema, propertiesOf } from "../base/json.ts";
 import type { SchemaChecks } from "../base/json-schema.ts";
-import { withField } from "../base/subschemas.ts";
+import { subschemasOf, withField } from "../base/subschemas.ts";
 import { holdsRoundedInteger } from "../messages/call-arguments.ts";
 import type { AgentCard } from "../project/cards/card.ts";
 import type { RunRequest } from "../run/request.ts";
@@ -50,13 +50,28 @@ export async function checkedText(
   // Nearly every call takes this way, which needs no validator loaded.
   const isUsual = !card.inputSchema && !(card.attachments && "attachments" in given);
   if (isUsual && typeof given.message === "string") return { args: given, text: given.message };
-  if (holdsRoundedInteger(given)) {
+  if (holdsRoundedInteger(given) && holdsRoundedId(given, [card.inputSchema], card.inputSchema ?? {})) {
     throw refusal("an integer past 2^53 would lose digits. Give it as a string, in a field that takes one");
   }
   const args = structuredClone(given);
   const fault = await (await checks(inputSchemaOf(card)))(args);
   if (fault !== undefined) throw refusal(fault);
   return { args, text: argumentsAsText(card, args) };
+}
+
+/** A field of type `number` holds a quantity, such as 4.262988004198836e16, which loses nothing by being a double. */
+function holdsRoundedId(value: unknown, schemas: unknown[], root: JsonSchema): boolean {
+  const isLeaf = typeof value !== "object" || value === null;
+  if (isLeaf && !holdsRoundedInteger(value)) return false;
+  const parts = [...new Set(schemas.flatMap((schema) => subschemasOf(schema, root)))];
+  if (isLeaf) return !parts.some(({ type }) => [type].flat().includes("number"));
+  return Object.entries(value).some(([key, item]) => {
+    const below = (part: JsonSchema): unknown =>
+      Array.isArray(value)
+        ? (Object(part.prefixItems)[key] ?? part.items)
+        : (propertiesOf(part)[key] ?? part.additionalProperties);
+    return holdsRoundedId(item, parts.map(below), root);
+  });
 }
 
 /** The user message that a call's checked arguments become. */

@@ -4,6 +4,7 @@ import { card } from "../../support/workspace.js";
 import { stage } from "./stage.js";
 
 const text = { type: "string" };
+const ENERGY = 4.262988004198836e16;
 const takes = (schema) => card({ use_history: false, tool_input_schema: { type: "object", ...schema } });
 
 const set = stage({
@@ -40,6 +41,7 @@ test.each([
   ["query", { rows: ['{"size":"2","code":"7"}'], id: "7" }, { rows: [{ size: 2, code: "7" }], id: "7" }],
   ["query", { limit: null, tags: "", note: "", since: null }, { note: "", since: null }],
   ["query", { limit: 1e18, since: 6.02214076e23 }, { limit: 1e18, since: 6.02214076e23 }],
+  ["query", { since: ENERGY, rows: [{ size: ENERGY }] }, { since: ENERGY, rows: [{ size: ENERGY }] }],
   ["query", { note: "a", wait_for_previous: true }, { note: "a" }],
   ["open", { city: "Oslo", wait_for_previous: true, more: "5" }, { city: "Oslo", more: "5" }],
   ["waits", { wait_for_previous: true }, { wait_for_previous: true }],
@@ -52,6 +54,7 @@ test.each([
   ["query", { limit: "1.5" }, '"limit" must be integer'],
   ["query", { limit: "1234567890123456789" }, '"limit" must be integer'],
   ["query", { filter: { id: 2 ** 60 } }, "would lose digits"],
+  ["query", { limit: 2 ** 60, since: ENERGY }, "would lose digits"],
   ["query", { tags: "a,b" }, '"tags" must be array'],
   ["query", { filter: "[1]" }, '"filter" must be object'],
   ["query", { other: 1 }, '"other" is not a known field'],
