@@ -1,9 +1,8 @@
 import { createHash, createHmac } from "node:crypto";
-import { EventStreamCodec } from "@smithy/core/event-streams";
 import { describe, expect, test } from "vitest";
 import { textOf, userMessage } from "../../src/messages/messages.ts";
 import { workspace } from "../support/workspace.js";
-import { ADD, answered, asker, chatStream, choice, mockProvider, modelsWith, PNG } from "./support.js";
+import { ADD, answered, asker, bedrockFrame, chatStream, choice, mockProvider, modelsWith, PNG } from "./support.js";
 
 // Every test gives its credentials and a loopback address. The clouds' libraries are stand-ins in the workspace, and
 // the real ones are not installed, so nothing here can reach a credential chain or a metadata server.
@@ -11,15 +10,6 @@ const withLibrary = (name, source) => workspace({ [`node_modules/${name}/index.j
 const said = async (reply) => textOf((await reply).message.content);
 
 describe("Bedrock", () => {
-  const codec = new EventStreamCodec(String, (text) => Buffer.from(text));
-  const frame = ([type, payload]) => {
-    const kind = type.endsWith("Exception") ? "exception" : "event";
-    const headers = {
-      ":message-type": { type: "string", value: kind },
-      [`:${kind}-type`]: { type: "string", value: type },
-    };
-    return codec.encode({ headers, body: Buffer.from(JSON.stringify(payload)) });
-  };
   const delta = (contentBlockIndex, delta) => ["contentBlockDelta", { contentBlockIndex, delta }];
   const usage = { inputTokens: 10, outputTokens: 5, cacheReadInputTokens: 100, cacheWriteInputTokens: 20 };
   const ending = (stopReason) => [
@@ -39,7 +29,7 @@ describe("Bedrock", () => {
     const { url, requests } = await mockProvider(async (request) => {
       const answer = handle(request);
       if (answer.status) return answer;
-      const bytes = Buffer.isBuffer(answer) ? answer : Buffer.concat(answer.map(frame));
+      const bytes = Buffer.isBuffer(answer) ? answer : Buffer.concat(answer.map(bedrockFrame));
       request.response.writeHead(200, { "content-type": "application/vnd.amazon.eventstream" });
       for (let at = 0; at < bytes.length; at += 7) request.response.write(bytes.subarray(at, at + 7));
       request.response.end();
@@ -123,7 +113,7 @@ describe("Bedrock", () => {
     });
   });
 
-  const whole = Buffer.concat(ok().map(frame));
+  const whole = Buffer.concat(ok().map(bedrockFrame));
   test.each([
     ["cut off", [delta(0, { text: "a" }), ...ending("max_tokens")]],
     ["content filter", [delta(0, { text: "Blocked." }), ...ending("guardrail_intervened")]],

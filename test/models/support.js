@@ -1,5 +1,6 @@
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
+import { EventStreamCodec } from "@smithy/core/event-streams";
 import { onTestFinished } from "vitest";
 import { userMessage } from "../../src/messages/messages.ts";
 import { createModels } from "../../src/models/create-models.ts";
@@ -56,6 +57,17 @@ export async function mockProvider(handle) {
 }
 
 export const EVENT_STREAM = { "content-type": "text/event-stream; charset=utf-8" };
+
+/** An event of Bedrock's binary stream. */
+export function bedrockFrame([type, payload]) {
+  const kind = type.endsWith("Exception") ? "exception" : "event";
+  const headers = {
+    ":message-type": { type: "string", value: kind },
+    [`:${kind}-type`]: { type: "string", value: type },
+  };
+  const codec = new EventStreamCodec(String, (text) => Buffer.from(text));
+  return codec.encode({ headers, body: Buffer.from(JSON.stringify(payload)) });
+}
 
 export function event(data) {
   return `${data.type ? `event: ${data.type}\n` : ""}data: ${typeof data === "string" ? data : JSON.stringify(data)}\n\n`;

@@ -1,8 +1,7 @@
 // Libraries that are built into dist/, and that the tests of their features reach only through the source.
-import { EventStreamCodec } from "@smithy/core/event-streams";
 import { expect, test } from "vitest";
 import { modelFor, project } from "../cli/support.js";
-import { mockProvider } from "../models/support.js";
+import { bedrockFrame, mockProvider } from "../models/support.js";
 import { agentServe } from "../support/serve.js";
 import { card, workspace } from "../support/workspace.js";
 
@@ -23,17 +22,11 @@ test.skipIf(process.platform === "win32")("unbash parses a command for shell_all
 });
 
 test("smithy signs a request to Bedrock, and reads its event stream", async () => {
-  const codec = new EventStreamCodec(String, (text) => Buffer.from(text));
   const events = {
     contentBlockDelta: { contentBlockIndex: 0, delta: { text: "ok" } },
     messageStop: { stopReason: "end_turn" },
   };
-  const frames = Object.entries(events).map(([value, payload]) =>
-    codec.encode({
-      headers: { ":message-type": { type: "string", value: "event" }, ":event-type": { type: "string", value } },
-      body: Buffer.from(JSON.stringify(payload)),
-    }),
-  );
+  const frames = Object.entries(events).map(bedrockFrame);
   const { url, requests } = await mockProvider(({ response }) => {
     response.writeHead(200, { "content-type": "application/vnd.amazon.eventstream" }).end(Buffer.concat(frames));
   });
